@@ -1,0 +1,1 @@
+"""Settings, step folders, seeds, checkpoints and manifests: what every study shares."""

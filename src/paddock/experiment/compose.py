@@ -1,0 +1,55 @@
+"""From an experiment's name and overrides to one nested dictionary, through Hydra."""
+
+import re
+import warnings
+from pathlib import Path
+from typing import Any, cast
+
+import hydra
+import yaml
+from hydra.errors import HydraException, MissingConfigException
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from paddock.experiment.errors import InputError, suggestion
+
+# An override ends at white space, unless that is inside quotes, brackets or braces.
+_OVERRIDE = re.compile(r"""(?:"[^"]*"|'[^']*'|\[[^\]]*\]|\{[^}]*\}|\S)+""")
+
+
+def compose(config_folder: Path, name: str, overrides: str = "") -> dict[str, Any]:
+    """Compose `experiment/NAME.yaml`, with `overrides` such as "seed=1 algo.epochs=2"."""
+    config_folder = config_folder.resolve()
+    experiments = config_folder / "experiment"
+    if not (experiments / f"{name}.yaml").is_file():
+        names = [path.stem for path in experiments.glob("*.yaml")]
+        raise InputError(f"There is no config/experiment/{name}.yaml. {suggestion(name, names)}")
+
+    groups = {path.name for path in config_folder.iterdir() if path.is_dir()}
+    arguments = [_for_hydra(override, groups) for override in _OVERRIDE.findall(overrides)]
+    # The experiment file is the primary config, so it needs no `@package` line, and it can
+    # list another experiment under `defaults`. The groups are found through the search path.
+    arguments.append(f"hydra.searchpath=['file://{config_folder}']")
+    try:
+        with hydra.initialize_config_dir(str(experiments), version_base="1.3"):
+            with warnings.catch_warnings():
+                # Without `_self_` the file's own keys win, which is what everyone expects.
+                warnings.filterwarnings("ignore", ".*Defaults list is missing `_self_`")
+                composed = hydra.compose(name, arguments)
+            return cast(dict[str, Any], OmegaConf.to_container(composed, resolve=True))
+    except MissingConfigException as error:
+        cause = str(error).partition("Config search path")[0].strip()
+        raise InputError(cause) from None
+    except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
+        cause = f"{error}\n{error.__cause__ or ''}".strip()
+        raise InputError(f"Cannot read config/experiment/{name}.yaml: {cause}") from None
+
+
+def _for_hydra(override: str, groups: set[str]) -> str:
+    key, equals, _ = override.partition("=")
+    if override.startswith(("+", "~")) or (equals and key in groups):
+        return override
+    if not (key and equals):
+        raise InputError(f"Override '{override}' is not of the form key=value, without spaces.")
+    # Defaults live in the typed models, so Hydra need not know the key. The models check it.
+    return f"++{override}"

@@ -1,0 +1,75 @@
+"""Publish an experiment's current results in `results/NAME/`, with a record of their origin."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+from paddock.experiment import provenance
+from paddock.experiment.files import (
+    atomic_write,
+    hash_json,
+    read_json,
+    require_format,
+    write_json,
+)
+from paddock.experiment.steps import Step
+
+MANIFEST_FORMAT = 1
+
+
+def read_manifest(experiment_folder: Path) -> dict[str, Any] | None:
+    path = experiment_folder / "manifest.json"
+    if not path.exists():
+        return None
+    manifest = read_json(path)
+    require_format(path, manifest.get("format"), MANIFEST_FORMAT)
+    return manifest
+
+
+def is_published(step: Step) -> bool:
+    """Whether `results/NAME/` holds all that this publishing step would put there."""
+    folder = step.experiment_folder
+    manifest = read_manifest(folder)
+    return (
+        manifest is not None
+        and step.description.exists()
+        and manifest["published_by"] == step.folder.name
+        and all((folder / name).exists() for name in [*manifest["files"], "done"])
+    )
+
+
+def publish(step: Step) -> dict[str, Any]:
+    """Copy out the files and metrics of the experiment's own steps. Returns the manifest."""
+    folder = step.experiment_folder
+    results = {earlier.folder: earlier.result() for earlier in step.earlier("own")}
+    sources = {name: source / name for source in results for name in results[source].files}
+
+    if earlier_manifest := read_manifest(folder):
+        for name in set(earlier_manifest["files"]) - set(sources):
+            (folder / Path(name).name).unlink(missing_ok=True)
+    for name, source in sources.items():
+        with source.open("rb") as original, atomic_write(folder / name) as copy:
+            shutil.copyfileobj(original, copy)
+    metrics = {key: value for result in results.values() for key, value in result.metrics.items()}
+    write_json(folder / "metrics.json", metrics)
+
+    manifest = {
+        "format": MANIFEST_FORMAT,
+        "experiment": folder.name,
+        "digest": hash_json([result.digest for result in results.values()]),
+        "settings": step.settings,
+        "site": step.context["site"],
+        "published_by": step.folder.name,
+        "steps": {
+            source.name: {"digest": result.digest, "code": result.code}
+            for source, result in results.items()
+        },
+        "files": [*sources, "metrics.json"],
+        "code": {**provenance.code_version(), "commit": provenance.git_commit()},
+        "packages": provenance.packages(),
+        "hardware": provenance.hardware(),
+    }
+    write_json(folder / "manifest.json", manifest)
+    with atomic_write(folder / "done") as done:
+        done.write(f"{manifest['digest']}\n".encode())
+    return manifest

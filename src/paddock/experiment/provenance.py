@@ -1,0 +1,54 @@
+"""Which code, packages and machine made a result."""
+
+import functools
+import hashlib
+import importlib.metadata
+import os
+import platform
+import subprocess
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+import paddock
+
+_PACKAGE = Path(paddock.__file__).parent
+
+
+def hash_sources(folder: Path) -> str:
+    digest = hashlib.sha256()
+    for path in sorted(folder.rglob("*.py")):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()[:12]
+
+
+@functools.cache
+def code_version() -> dict[str, Any]:
+    """The release, and a hash of the source that also tells uncommitted edits apart."""
+    return {"version": paddock.__version__, "source": hash_sources(_PACKAGE)}
+
+
+def git_commit() -> str | None:
+    """The commit of the experiment repository, if it is under git."""
+    command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+    try:
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
+    except (FileNotFoundError, subprocess.CalledProcessError):
+        return None
+
+
+def packages() -> dict[str, str]:
+    installed = {each.name: each.version for each in importlib.metadata.distributions()}
+    return {"python": platform.python_version(), **dict(sorted(installed.items()))}
+
+
+def hardware() -> dict[str, Any]:
+    cpu_lines = Path("/proc/cpuinfo").read_text().splitlines()
+    models = (line.partition(":")[2].strip() for line in cpu_lines if line.startswith("model name"))
+    return {
+        "system": platform.platform(),
+        "cpu": next(models, platform.machine()),
+        "cores": len(os.sched_getaffinity(0)),
+        "memory_gib": round(psutil.virtual_memory().total / 2**30, 1),
+    }

@@ -1,0 +1,96 @@
+"""Typed settings, and errors that name the key and the remedy."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+)
+from pydantic_core import ErrorDetails
+
+from paddock.experiment.errors import InputError, suggestion
+
+# No shell expands the "~" in a YAML file or inside a quoted override.
+UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
+
+
+class Settings(BaseModel):
+    """Base of every group of settings: immutable, and closed to unknown keys."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True
+    )
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any]) -> Self:
+        """Validate `values`, reporting every bad key at once."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            problems = (_explain(problem, list(cls.dotted_keys())) for problem in error.errors())
+            raise InputError("\n".join(problems)) from None
+
+    @classmethod
+    def dotted_keys(cls) -> Iterator[str]:
+        for name, field in cls.model_fields.items():
+            yield name
+            if isinstance(field.annotation, type) and issubclass(field.annotation, Settings):
+                yield from (f"{name}.{key}" for key in field.annotation.dotted_keys())
+
+    def plain(self) -> dict[str, Any]:
+        """The settings as JSON values."""
+        return self.model_dump(mode="json")
+
+
+def _explain(problem: ErrorDetails, known_keys: list[str]) -> str:
+    key = ".".join(map(str, problem["loc"]))
+    if problem["type"] == "extra_forbidden":
+        group, _, name = key.rpartition(".")
+        misplaced = [known for known in known_keys if known.rpartition(".")[2] == name]
+        if misplaced:
+            return f"Unknown setting '{key}'. Did you mean {' or '.join(map(repr, misplaced))}?"
+        siblings = [known for known in known_keys if known.rpartition(".")[0] == group]
+        return f"Unknown setting '{key}'. {suggestion(key, siblings)}"
+    if problem["type"] == "missing":
+        return f"Setting '{key}' is missing. Give it in the experiment file."
+    subject = f"Setting '{key}'" if key else "Settings"
+    if problem["type"] == "value_error":
+        return f"{subject}: {problem['ctx']['error']}"
+    return f"{subject}: {problem['msg']}, but it is {problem['input']!r}."
+
+
+class SiteSettings(Settings):
+    """Facts about this machine. They never change a result."""
+
+    workers: PositiveInt | None = None
+    """Simulator processes. Unset: one per core of the job, and at most one per chunk."""
+    towns_folder: UserPath | None = None
+    """A folder of OpenDRIVE files, or a CARLA install."""
+    startup_timeout_s: PositiveFloat = 300.0
+    """How long a process may take to give its first answer."""
+
+
+class ExperimentSettings(Settings):
+    """What every experiment has. Each study adds its own groups."""
+
+    study: str
+    seed: NonNegativeInt = 0
+    site: SiteSettings = SiteSettings()
+
+
+def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested settings by their dotted keys."""
+    flat: dict[str, Any] = {}
+    for key, value in values.items():
+        if isinstance(value, Mapping):
+            flat |= flatten(value, f"{prefix}{key}.")
+        else:
+            flat[f"{prefix}{key}"] = value
+    return flat

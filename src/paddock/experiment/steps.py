@@ -1,0 +1,111 @@
+"""A step is one job's folder, named by a hash of everything that went into it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from paddock.experiment.files import hash_file, hash_json, read_json, require_format, write_json
+from paddock.experiment.provenance import code_version
+
+STEP_FORMAT = 1
+RESULTS = Path("results")
+
+
+@dataclass(frozen=True)
+class Result:
+    """What a finished step reports. Writing it is the step's last act."""
+
+    digest: str
+    """A hash of the content that was made, free of times, paths and pids."""
+    metrics: dict[str, float] = field(default_factory=dict)
+    files: list[str] = field(default_factory=list)
+    """Files in the step's folder. If one goes missing, the step runs again."""
+    code: dict[str, Any] = field(default_factory=code_version)
+
+
+@dataclass(frozen=True)
+class Step:
+    """A job's whole input. It is stored as `step.json`, so the job composes nothing."""
+
+    folder: Path
+    settings: dict[str, Any]
+    files: dict[str, list[Path]]
+    """The user's files, by role. Their content names the folder; their place does not."""
+    after: dict[str, list[Path]]
+    """The folders of earlier steps, by role."""
+    context: dict[str, Any]
+    """What the job needs but cannot change its result, such as the site's settings."""
+
+    @classmethod
+    def plan(
+        cls,
+        stem: Path,
+        settings: Mapping[str, Any],
+        *,
+        files: Mapping[str, Sequence[Path]] = {},
+        after: Mapping[str, Sequence["Step"]] = {},
+        context: Mapping[str, Any] = {},
+    ) -> Self:
+        """The step in the folder `<stem>-<hash>`."""
+        key = hash_json(
+            {
+                "settings": settings,
+                "files": {role: [hash_file(path) for path in files[role]] for role in files},
+                "after": {role: [step.folder.name for step in after[role]] for role in after},
+            }
+        )
+        return cls(
+            folder=stem.with_name(f"{stem.name}-{key[:10]}"),
+            settings=dict(settings),
+            files={role: list(paths) for role, paths in files.items()},
+            after={role: [step.folder for step in steps] for role, steps in after.items()},
+            context=dict(context),
+        )
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        stored = read_json(folder / "step.json")
+        require_format(folder / "step.json", stored["format"], STEP_FORMAT)
+        files, after = (
+            {role: [Path(path) for path in paths] for role, paths in stored[key].items()}
+            for key in ("files", "after")
+        )
+        return cls(folder, stored["settings"], files, after, stored["context"])
+
+    def save(self) -> None:
+        """Write `step.json` if it differs, so that its time changes only with its content."""
+        stored = {"format": STEP_FORMAT, "settings": self.settings, "context": self.context}
+        for key, by_role in (("files", self.files), ("after", self.after)):
+            stored[key] = {role: [str(path) for path in paths] for role, paths in by_role.items()}
+        if not self.description.exists() or read_json(self.description) != stored:
+            write_json(self.description, stored)
+
+    @property
+    def description(self) -> Path:
+        return self.folder / "step.json"
+
+    @property
+    def result_file(self) -> Path:
+        return self.folder / "result.json"
+
+    @property
+    def experiment_folder(self) -> Path:
+        """`results/NAME`, for a step in `results/NAME/steps/`."""
+        return self.folder.parent.parent
+
+    def earlier(self, role: str) -> list["Step"]:
+        return [Step.load(folder) for folder in self.after[role]]
+
+    def finish(self, result: Result) -> None:
+        write_json(self.result_file, {"format": STEP_FORMAT, **asdict(result)})
+
+    def result(self) -> Result:
+        stored = read_json(self.result_file)
+        require_format(self.result_file, stored.pop("format"), STEP_FORMAT)
+        return Result(**stored)
+
+    def is_finished(self) -> bool:
+        return self.result_file.exists() and all(
+            (self.folder / name).exists() for name in self.result().files
+        )
