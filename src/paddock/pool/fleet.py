@@ -1,0 +1,50 @@
+"""Start simulator workers under a supervisor."""
+
+import functools
+import sys
+from collections.abc import Sequence
+from multiprocessing.connection import Client
+from pathlib import Path
+
+from paddock.experiment.files import write_json
+from paddock.experiment.settings import SiteSettings
+from paddock.pool.messages import encode
+from paddock.pool.settings import ChunkSpec
+from paddock.supervisor.spec import ProcessSpec, maths_threads
+from paddock.supervisor.supervisor import Supervisor
+
+_PROBE_TIMEOUT_S = 0.5
+
+
+def start_workers(
+    supervisor: Supervisor, chunks: Sequence[ChunkSpec], site: SiteSettings, cores: int
+) -> list[Path]:
+    """Deal `chunks` out to workers, in order. Returns their addresses, for `Pool.connect`."""
+    workers = min(site.workers or cores, len(chunks))
+    addresses = []
+    for index in range(workers):
+        name = f"simulator-{index}"
+        address = supervisor.private_folder / f"{name}.socket"
+        recipe = supervisor.private_folder / f"{name}.json"
+        share = chunks[index * len(chunks) // workers : (index + 1) * len(chunks) // workers]
+        write_json(recipe, [chunk.plain() for chunk in share], durable=False)
+        supervisor.start(
+            ProcessSpec(
+                name=name,
+                argv=[sys.executable, "-m", "paddock.pool.worker", str(address), str(recipe)],
+                environment=maths_threads(1),
+                is_ready=functools.partial(_answers, address),
+                startup_timeout_s=site.startup_timeout_s,
+            )
+        )
+        addresses.append(address)
+    return addresses
+
+
+def _answers(address: Path) -> bool:
+    try:
+        with Client(str(address), "AF_UNIX") as connection:
+            connection.send_bytes(encode(["describe"]))
+            return connection.poll(_PROBE_TIMEOUT_S) and bool(connection.recv_bytes())
+    except (OSError, EOFError):
+        return False

@@ -1,0 +1,34 @@
+"""How many environments run, and how they are cut into chunks."""
+
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+
+from paddock.experiment.settings import Settings
+
+
+class PoolSettings(Settings):
+    envs: int = Field(256, ge=1, le=65_536)
+    """Environments that step together."""
+    chunk_size: int = Field(64, ge=1)
+    """Environments per chunk. Workers take whole chunks, so their number changes no result."""
+
+    @property
+    def chunks(self) -> int:
+        return self.envs // self.chunk_size
+
+    @model_validator(mode="after")
+    def _whole_chunks(self) -> Self:
+        if self.envs % self.chunk_size:
+            raise ValueError(
+                f"envs ({self.envs}) must be a multiple of chunk_size ({self.chunk_size})."
+            )
+        return self
+
+
+class ChunkSpec(Settings):
+    """A recipe for one chunk that can be sent to another process."""
+
+    factory: str
+    """`module:function`, returning a `paddock.pool.chunks.Chunk`."""
+    arguments: dict[str, Any]

@@ -1,0 +1,1 @@
+"""Starts, watches and ends processes. Knows nothing of learning."""
