@@ -1,0 +1,1 @@
+"""Learners and their networks. They know Gymnasium spaces, and no simulator."""

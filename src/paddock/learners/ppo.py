@@ -1,0 +1,182 @@
+"""Proximal policy optimisation (Schulman et al. 2017), with generalised advantage estimation."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from gymnasium.vector.utils import concatenate, create_empty_array
+from torch import Tensor
+
+from paddock.experiment.errors import PaddockError
+from paddock.experiment.seeds import derive_seed, stream
+from paddock.learners.agent import Agent
+from paddock.learners.episodes import EpisodeTally
+from paddock.learners.settings import PPOSettings
+from paddock.pool.messages import decode, encode
+from paddock.pool.pool import Pool
+
+
+class Batch(NamedTuple):
+    """Transitions, one per row."""
+
+    inputs: Tensor
+    draws: Tensor
+    log_probs: Tensor
+    values: Tensor
+    advantages: Tensor
+
+
+def estimate_advantages(
+    rewards: np.ndarray,
+    values: np.ndarray,
+    next_values: np.ndarray,
+    ended: np.ndarray,
+    discount: float,
+    gae_lambda: float,
+) -> np.ndarray:
+    """GAE over (step, env) arrays. `next_values` must be zero where an episode terminated."""
+    advantages = rewards + discount * next_values - values
+    for step in reversed(range(len(rewards) - 1)):
+        advantages[step] += discount * gae_lambda * ~ended[step] * advantages[step + 1]
+    return advantages
+
+
+class PPO:
+    """Each `update` is a function of the seed, its number and the state before it."""
+
+    def __init__(self, pool: Pool, settings: PPOSettings, seed: int) -> None:
+        self.pool, self.settings, self.seed = pool, settings, seed
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(derive_seed(seed, "weights"))
+            self.agent = Agent(
+                pool.single_observation_space, pool.single_action_space, settings.network
+            )
+        self.optimiser = torch.optim.Adam(self.agent.parameters(), eps=1e-5, fused=True)
+        self.samples_per_update = settings.rollout_steps * pool.num_envs
+        self.total_updates = math.ceil(settings.total_samples / self.samples_per_update)
+        self.updates = 0
+        self._episodes = EpisodeTally(pool.num_envs)
+        self._inputs = self.agent.inputs(pool.reset(seed=derive_seed(seed, "pool"))[0])
+
+    def update(self) -> dict[str, float]:
+        """Collect one rollout and learn from it. Returns what is worth logging."""
+        batch = self.collect()
+        learning_rate = self.settings.learning_rate * (1 - self.updates / self.total_updates)
+        self.optimiser.param_groups[0]["lr"] = learning_rate
+        losses = self.learn(batch)
+        self.updates += 1
+        return {**self._episodes.take_means(), **losses, "learner/learning_rate": learning_rate}
+
+    @torch.no_grad()
+    def collect(self) -> Batch:
+        agent, settings = self.agent, self.settings
+        rng = stream(self.seed, "actions", self.updates)
+        shape = (settings.rollout_steps, self.pool.num_envs)
+        inputs = torch.empty(shape[0] + 1, *self._inputs.shape)
+        rewards, final_values = np.zeros((2, *shape), np.float32)
+        ended = np.zeros(shape, bool)
+        parameters, draws = [], []
+
+        inputs[0] = self._inputs
+        for step in range(settings.rollout_steps):
+            parameters.append(agent.policy(inputs[step]))
+            draws.append(agent.head.sample(parameters[-1].numpy(), rng))
+            observations, rewards[step], terminated, truncated, infos = self.pool.step(
+                agent.head.to_action(draws[-1])
+            )
+            inputs[step + 1] = agent.inputs(observations)
+            ended[step] = terminated | truncated
+            self._episodes.add(rewards[step], ended[step], infos)
+            # A time limit is no true ending: the state in which it struck still has a value.
+            if (cut_short := truncated & ~terminated).any():
+                final_values[step, cut_short] = self._values_of(infos["final_obs"][cut_short])
+        self._inputs = inputs[-1].clone()
+
+        values = np.stack([agent.value(rows).numpy() for rows in inputs])
+        next_values = np.where(ended, final_values, values[1:])
+        advantages = estimate_advantages(
+            rewards, values[:-1], next_values, ended, settings.discount, settings.gae_lambda
+        )
+        all_draws = torch.from_numpy(np.concatenate(draws))
+        return Batch(
+            inputs=inputs[:-1].flatten(0, 1),
+            draws=all_draws,
+            log_probs=agent.head.log_prob_and_entropy(torch.cat(parameters), all_draws)[0],
+            values=torch.from_numpy(values[:-1]).flatten(),
+            advantages=torch.from_numpy(advantages).flatten(),
+        )
+
+    def _values_of(self, observations: np.ndarray) -> np.ndarray:
+        space = self.pool.single_observation_space
+        batched = concatenate(space, observations, create_empty_array(space, len(observations)))
+        return self.agent.value(self.agent.inputs(batched)).numpy()
+
+    def learn(self, batch: Batch) -> dict[str, float]:
+        rng = stream(self.seed, "minibatches", self.updates)
+        reports = []
+        for _ in range(self.settings.epochs):
+            order = torch.from_numpy(rng.permutation(len(batch.inputs)))
+            for rows in order.tensor_split(self.settings.minibatches):
+                loss, report = self.loss(Batch(*(part.index_select(0, rows) for part in batch)))
+                self.optimiser.zero_grad()
+                loss.backward()
+                norm = torch.nn.utils.clip_grad_norm_(
+                    self.agent.parameters(), self.settings.max_gradient_norm, foreach=True
+                )
+                if not norm.isfinite():
+                    raise PaddockError(
+                        f"The gradient is not finite in update {self.updates}. Check the "
+                        "observations and rewards for NaN, or lower algo.learning_rate."
+                    )
+                self.optimiser.step()
+                reports.append(report)
+        return {key: float(np.mean([report[key] for report in reports])) for key in reports[0]}
+
+    def loss(self, batch: Batch) -> tuple[Tensor, dict[str, float]]:
+        settings = self.settings
+        parameters = self.agent.policy(batch.inputs)
+        log_probs, entropies = self.agent.head.log_prob_and_entropy(parameters, batch.draws)
+        advantages = batch.advantages
+        if settings.normalise_advantages:
+            advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+        log_ratio = log_probs - batch.log_probs
+        ratio = log_ratio.exp()
+        clipped = ratio.clamp(1 - settings.clip_range, 1 + settings.clip_range)
+        policy_loss = -torch.minimum(ratio * advantages, clipped * advantages).mean()
+
+        values, returns = self.agent.value(batch.inputs), batch.values + batch.advantages
+        errors = (values - returns).square()
+        if (limit := settings.value_clip_range) is not None:
+            near_old_values = batch.values + (values - batch.values).clamp(-limit, limit)
+            errors = torch.maximum(errors, (near_old_values - returns).square())
+        value_loss = errors.mean() / 2
+
+        entropy = entropies.mean()
+        loss = policy_loss + settings.value_weight * value_loss - settings.entropy_weight * entropy
+        return loss, {
+            "loss/policy": policy_loss.item(),
+            "loss/value": value_loss.item(),
+            "learner/entropy": entropy.item(),
+            "learner/kl": (ratio.detach() - 1 - log_ratio.detach()).mean().item(),
+        }
+
+    def state(self) -> dict[str, Any]:
+        """Everything that later updates depend on, running episodes included."""
+        running = [self.pool.snapshot(), self._episodes.returns, self._episodes.lengths]
+        return {
+            "agent": self.agent.export(),
+            "optimiser": self.optimiser.state_dict(),
+            "updates": self.updates,
+            "inputs": self._inputs,
+            "episodes": torch.frombuffer(bytearray(encode(running)), dtype=torch.uint8),
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.agent.load_state_dict(state["agent"]["weights"])
+        self.optimiser.load_state_dict(state["optimiser"])
+        self.updates, self._inputs = state["updates"], state["inputs"]
+        snapshot, self._episodes.returns, self._episodes.lengths = decode(
+            state["episodes"].numpy().tobytes()
+        )
+        self.pool.restore(snapshot)
