@@ -1,0 +1,1 @@
+"""The driving study. Importing it registers the simulator with Gymnasium."""

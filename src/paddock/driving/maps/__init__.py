@@ -1,0 +1,1 @@
+"""Towns: OpenDRIVE files in, arrays of lanes out."""

@@ -1,0 +1,113 @@
+"""A town as a few flat arrays, which kernels read and processes share through the page cache.
+
+Coordinates are CARLA's: metres, with y pointing south on a map. Headings therefore grow
+clockwise, and a positive lateral offset is to the right.
+"""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+CELL_M = 4.0
+KERB_OFFSET_M = 1.5
+"""How far beyond the edge of the outermost driving lane people walk."""
+OVERPASS_CLEARANCE_M = 2.5
+"""Things that differ in height by more than this are on different roads."""
+
+
+class Surface(IntEnum):
+    """In order of how welcome a car is."""
+
+    DRIVING = 0
+    PARKING = 1
+    SHOULDER = 2
+    SIDEWALK = 3
+
+
+class Signal(IntEnum):
+    NONE = 0
+    LIGHT = 1
+    STOP = 2
+    YIELD = 3
+
+
+class Command(IntEnum):
+    """CARLA's `RoadOption`."""
+
+    LEFT = 1
+    RIGHT = 2
+    STRAIGHT = 3
+    FOLLOW = 4
+    CHANGE_LEFT = 5
+    CHANGE_RIGHT = 6
+
+
+def record(**fields: object) -> np.dtype:
+    """A structured type whose fields are attributes, both in NumPy and in kernels."""
+    return np.dtype((np.record, np.dtype(list(fields.items()), align=True)))
+
+
+# A lane runs in its direction of travel from one fork, merge, junction edge or signal to the next.
+LANE = record(
+    first_point="i4",
+    last_point="i4",
+    length_m="f4",
+    spacing_m="f4",
+    first_successor="i4",
+    successor_count="i4",
+    first_conflict="i4",
+    conflict_count="i4",
+    junction="i4",  # -1 outside junctions
+    command="i1",
+    signal="i1",  # Its stop line is where the lane starts.
+    phase="i1",  # A light is green in this one of its group's `phases`.
+    phases="i1",
+    light_group="i4",
+)
+
+POINT = record(
+    x="f4",
+    y="f4",
+    z="f4",
+    cos="f4",
+    sin="f4",
+    half_width_m="f4",
+    speed_limit_mps="f4",
+    pace_mps="f4",  # The most that keeps to the limits and curves in the rest of the lane.
+    lane="i4",
+    surface="i1",
+    change_left="?",  # The road marks allow a lane change.
+    change_right="?",
+    kerb="i1",  # The side with room to walk: 1 right, -1 left, 0 neither.
+)
+
+# Cars on two junction lanes can touch until the one on `lane` has travelled `clear_m` along it.
+CONFLICT = record(lane="i4", clear_m="f4", same_start="?")
+
+
+class Town(NamedTuple):
+    lanes: np.ndarray
+    points: np.ndarray
+    successors: np.ndarray
+    conflicts: np.ndarray
+    bucket_starts: np.ndarray
+    """With `bucket_points`, a spatial hash. Its size follows the roads' length, not their area."""
+    bucket_points: np.ndarray
+
+    def successors_of(self, lane: int) -> np.ndarray:
+        first = self.lanes[lane]["first_successor"]
+        return self.successors[first : first + self.lanes[lane]["successor_count"]]
+
+    def points_of(self, lane: int) -> np.ndarray:
+        return self.points[self.lanes[lane]["first_point"] : self.lanes[lane]["last_point"] + 1]
+
+
+def bucket_of(column: np.ndarray | int, row: np.ndarray | int, buckets: int) -> np.ndarray | int:
+    """Where a grid cell's points are kept. `buckets` is a power of two."""
+    return ((column * 2654435761 + row * 40503 * 65599) >> 8) & (buckets - 1)
+
+
+def positions(points: np.ndarray) -> np.ndarray:
+    """Records with x, y and z as an (n, 3) array."""
+    return np.stack([points["x"], points["y"], points["z"]], axis=-1, dtype=np.float64)
