@@ -1,0 +1,1 @@
+"""Routes: read, planned or generated, and matched to the lanes of a town."""

@@ -1,0 +1,112 @@
+"""The routes job: one town and a source of routes in, CaRL's route files and a stage out."""
+
+import contextlib
+import dataclasses
+import logging
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from paddock.driving.maps.builtin import builtin_opendrive
+from paddock.driving.maps.catalogue import find_town, town_key
+from paddock.driving.maps.reader import TownFacts, read_town
+from paddock.driving.maps.town import Town
+from paddock.driving.routes.files import Route, carl_file_name, read_routes, write_routes
+from paddock.driving.routes.generator import RouteGenerator
+from paddock.driving.routes.graph import LaneGraph
+from paddock.driving.routes.matching import StageBuilder
+from paddock.driving.routes.planner import Unplannable, densify
+from paddock.driving.routes.stage import Stage
+from paddock.experiment.errors import InputError
+from paddock.experiment.files import hash_file, hash_json
+from paddock.experiment.steps import Result, Step
+
+log = logging.getLogger(__name__)
+
+
+def load_town(name: str, file: Path | None) -> tuple[Town, TownFacts]:
+    """The town in `file`, or else the built-in one called `name`."""
+    if file:
+        return read_town(file)
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, f"{name}.xodr")).write_bytes(builtin_opendrive(name))
+        return read_town(path)
+
+
+def random_stage(
+    town: str, towns_folder: Path | None = None, routes: int = 50, length_m: float = 1000.0
+) -> Stage:
+    """A stage with random routes, made in memory."""
+    name, file = find_town(town, towns_folder)
+    graph = LaneGraph(load_town(name, file)[0])
+    builder = StageBuilder(graph, name)
+    builder.add(RouteGenerator(graph, name).routes(range(routes), length_m, seed=0))
+    return builder.build()
+
+
+def routes_in_town(file: Path, town: str) -> Iterator[Route]:
+    return (route for route in read_routes(file) if town_key(route.town) == town_key(town))
+
+
+def planned(graph: LaneGraph, route: Route) -> Route:
+    return route if route.is_dense else densify(graph, route)
+
+
+def make_routes(step: Step) -> Result:
+    """Prepare one town and its routes."""
+    name = step.settings["town"]
+    town_file = next(iter(step.files["town"]), None)
+    graph = LaneGraph(load_town(name, town_file)[0])
+    if town_file is None:
+        (step.folder / f"{name}.xodr").write_bytes(builtin_opendrive(name))
+
+    if given := step.files.get("dense_routes"):
+        files = [Path(shutil.copyfile(file, step.folder / file.name)) for file in given]
+    elif step.files.get("sparse_routes"):
+        files = [_densify_file(step, graph)]
+    else:
+        files = _generate(step, RouteGenerator(graph, name))
+
+    # Reading the files back makes a stage the same whether paddock or someone else wrote them.
+    builder = StageBuilder(graph, name)
+    for file in given or files:
+        with _blaming(file, name):
+            if not builder.add(routes_in_town(file, name)):
+                raise Unplannable("it holds no route in this town. Remove it.")
+    stage = builder.build()
+    stage.save(step.folder)
+    length_km = stage.course.routes["length_m"].sum() / 1000
+    log.info("%s: %d routes, %.1f km in all", name, len(stage.route_ids), length_km)
+    made = [*files, *(step.folder / "stage").iterdir()]
+    return Result(
+        digest=hash_json([hash_file(file) for file in files]),
+        files=sorted(str(path.relative_to(step.folder)) for path in made),
+    )
+
+
+@contextlib.contextmanager
+def _blaming(source: Path, town: str) -> Iterator[None]:
+    try:
+        yield
+    except Unplannable as error:
+        raise InputError(f"{source}, in {town}: {error}") from None
+
+
+def _densify_file(step: Step, graph: LaneGraph) -> Path:
+    [source], name = step.files["sparse_routes"], step.settings["town"]
+    with _blaming(source, name):
+        dense = [planned(graph, route) for route in routes_in_town(source, name)]
+    file = step.folder / carl_file_name(name, 0)
+    write_routes(file, (dataclasses.replace(route, town=name) for route in dense))
+    return file
+
+
+def _generate(step: Step, generator: RouteGenerator) -> list[Path]:
+    wanted = step.settings["random"]
+    files = []
+    for index in range(wanted["files"]):
+        numbers = range(index * wanted["count"], (index + 1) * wanted["count"])
+        files.append(step.folder / carl_file_name(step.settings["town"], index))
+        write_routes(files[-1], generator.routes(numbers, wanted["length_m"], wanted["seed"]))
+    return files

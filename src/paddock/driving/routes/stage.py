@@ -1,0 +1,53 @@
+"""A stage is one town with its routes: what a simulator needs before it can place a car."""
+
+import functools
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from paddock.driving.maps.town import CONFLICT, LANE, POINT, Town
+from paddock.driving.routes.course import GATE, ROUTE, WAYPOINT, Course
+from paddock.experiment.files import atomic_write, read_json, require_format, write_json
+
+STAGE_FORMAT = 1
+_RECORDS = {
+    "lanes": LANE,
+    "points": POINT,
+    "conflicts": CONFLICT,
+    "routes": ROUTE,
+    "waypoints": WAYPOINT,
+    "stop_lines": GATE,
+    "entries": GATE,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    town_name: str
+    town: Town
+    course: Course
+    route_ids: list[str]
+
+    def save(self, folder: Path) -> None:
+        for name, array in (self.town._asdict() | self.course._asdict()).items():
+            with atomic_write(folder / "stage" / f"{name}.npy") as file:
+                np.save(file, array)
+        about = {"format": STAGE_FORMAT, "town": self.town_name, "route_ids": self.route_ids}
+        write_json(folder / "stage" / "about.json", about)
+
+    @classmethod
+    @functools.cache
+    def load(cls, folder: Path) -> Self:
+        """Maps the arrays instead of reading them: workers start at once and share the memory."""
+        about = read_json(folder / "stage" / "about.json")
+        require_format(folder / "stage", about["format"], STAGE_FORMAT)
+
+        def array(name: str) -> np.ndarray:
+            # Copy-on-write, because numba would compile again for read-only arrays.
+            mapped = np.asarray(np.load(folder / "stage" / f"{name}.npy", mmap_mode="c"))
+            return mapped.view(_RECORDS.get(name, mapped.dtype))
+
+        town, course = Town(*map(array, Town._fields)), Course(*map(array, Course._fields))
+        return cls(about["town"], town, course, about["route_ids"])

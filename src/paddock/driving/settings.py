@@ -1,0 +1,64 @@
+"""The driving study's settings."""
+
+from typing import Literal, Self
+
+from pydantic import Field, NonNegativeInt, model_validator
+
+from paddock.experiment.settings import ExperimentSettings, Settings, UserPath
+from paddock.learners.settings import PPOSettings
+from paddock.pool.settings import PoolSettings
+
+
+class RouteSettings(Settings):
+    """Where a town's routes come from: `file`, `folder`, or else a random walk."""
+
+    file: UserPath | None = None
+    """A leaderboard 1.0 or 2.0 route file, to be densified."""
+    folder: UserPath | None = None
+    """A folder of CaRL's `route_<Town>_<NN>.xml.gz`, to be used as it is."""
+    count: int = Field(100, ge=1, le=10_000)
+    """Random routes per file."""
+    files: int = Field(1, ge=1, le=100)
+    """Files of random routes per town. CaRL's own launcher needs one per simulator."""
+    length_m: float = Field(1000.0, ge=20, le=50_000)
+    seed: NonNegativeInt = 0
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if self.file and self.folder:
+            raise ValueError("give either file or folder, not both.")
+        return self
+
+
+class TrafficSettings(Settings):
+    vehicles: int = Field(30, ge=0, le=500)
+    walkers: int = Field(10, ge=0, le=500)
+    radius_m: float = Field(100.0, ge=60, le=2000)
+    """Actors are kept within this distance of the ego: those left behind reappear near its edge."""
+    signals: bool = True
+    """Off: lights and signs do not exist, and junctions go by order of arrival."""
+
+
+class TrainingSettings(Settings):
+    towns: tuple[str, ...] | None = Field(None, min_length=1)
+    """Unset: all towns of `routes.file` or `routes.folder`, or else four built-in ones."""
+    routes: RouteSettings = RouteSettings()
+
+
+class EvaluationSettings(Settings):
+    towns: tuple[str, ...] | None = Field(None, min_length=1)
+    """Unset: all towns of `routes.file` or `routes.folder`, or else the built-in Maple."""
+    routes: RouteSettings = RouteSettings(count=50, seed=1)
+    seed: NonNegativeInt = 0
+    """Of the traffic. It is apart from the training seed, so all policies meet the same start."""
+    model: Literal["final", "best"] = "final"
+    animation_s: float = Field(60.0, gt=0, le=600)
+    """Simulated time shown in `drive.gif`."""
+
+
+class DrivingSettings(ExperimentSettings):
+    algo: PPOSettings = PPOSettings()
+    pool: PoolSettings = PoolSettings()
+    traffic: TrafficSettings = TrafficSettings()
+    train: TrainingSettings = TrainingSettings()
+    evaluation: EvaluationSettings = EvaluationSettings()
