@@ -16,7 +16,7 @@ class RouteSettings(Settings):
     """A leaderboard 1.0 or 2.0 route file, to be densified."""
     folder: UserPath | None = None
     """A folder of CaRL's `route_<Town>_<NN>.xml.gz`, to be used as it is."""
-    count: int = Field(100, ge=1, le=10_000)
+    count: int = Field(50, ge=1, le=10_000)
     """Random routes per file."""
     files: int = Field(1, ge=1, le=100)
     """Files of random routes per town. CaRL's own launcher needs one per simulator."""
@@ -30,10 +30,15 @@ class RouteSettings(Settings):
         return self
 
 
+class EvaluationRouteSettings(RouteSettings):
+    seed: NonNegativeInt = 1
+    """Not the training routes' seed, so that the routes are new even in a training town."""
+
+
 class TrafficSettings(Settings):
     vehicles: int = Field(30, ge=0, le=500)
     walkers: int = Field(10, ge=0, le=500)
-    radius_m: float = Field(100.0, ge=60, le=2000)
+    radius_m: float = Field(120.0, ge=60, le=2000)
     """Actors are kept within this distance of the ego: those left behind reappear near its edge."""
     signals: bool = True
     """Off: lights and signs do not exist, and junctions go by order of arrival."""
@@ -48,7 +53,7 @@ class TrainingSettings(Settings):
 class EvaluationSettings(Settings):
     towns: tuple[str, ...] | None = Field(None, min_length=1)
     """Unset: all towns of `routes.file` or `routes.folder`, or else the built-in Maple."""
-    routes: RouteSettings = RouteSettings(count=50, seed=1)
+    routes: EvaluationRouteSettings = EvaluationRouteSettings()
     seed: NonNegativeInt = 0
     """Of the traffic. It is apart from the training seed, so all policies meet the same start."""
     model: Literal["final", "best"] = "final"

@@ -9,7 +9,12 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from paddock.driving.maps.layouts import BUILTIN_TOWNS, Node, Street, lay_out
 
 _SIDEWALK_M = 3.0
-_SIGNAL_TYPES = {"lights": "1000001", "all_way_stop": "206", "side_stop": "206", "side_yield": "205"}
+_SIGNAL_TYPES = {
+    "lights": "1000001",
+    "all_way_stop": "206",
+    "side_stop": "206",
+    "side_yield": "205",
+}
 
 
 class _Pose(NamedTuple):
@@ -141,13 +146,17 @@ class _TownWriter:
                 lane_ids = [sign * each for each in range(1, outermost + 1 + sidewalks)]
                 for lane_id in sorted(lane_ids, reverse=True):
                     driving = lane_id in links
-                    lane = _add(group, "lane", id=lane_id, type="driving" if driving else "sidewalk")
+                    lane = _add(
+                        group, "lane", id=lane_id, type="driving" if driving else "sidewalk"
+                    )
                     link = _add(lane, "link")
                     for end, other in links.get(lane_id, {}).items():
                         _add(link, end, id=other)
                     width_m = self._width_m if driving else _SIDEWALK_M
                     _add(lane, "width", sOffset=0, a=width_m, b=0, c=0, d=0)
-                    mark, change = ("broken", "both") if abs(lane_id) < outermost else ("solid", "none")
+                    mark, change = (
+                        ("broken", "both") if abs(lane_id) < outermost else ("solid", "none")
+                    )
                     _add(lane, "roadMark", sOffset=0, type=mark, laneChange=change)
 
     def _write_street(self, street: Street) -> Element:

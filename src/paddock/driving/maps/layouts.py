@@ -72,7 +72,10 @@ def lay_out(recipe: Recipe) -> list[Node]:
         return complex(draw() - 0.5, draw() - 0.5) * 0.22
 
     grid = [
-        [Node((complex(column, row) + jitter()) * recipe.block_m) for column in range(recipe.columns)]
+        [
+            Node((complex(column, row) + jitter()) * recipe.block_m)
+            for column in range(recipe.columns)
+        ]
         for row in range(recipe.rows)
     ]
     inner_streets = []
@@ -95,7 +98,12 @@ def lay_out(recipe: Recipe) -> list[Node]:
         if draw() < 0.3:
             nodes.append(_bend(street, (0.07 + 0.06 * draw()) * (1 if draw() < 0.5 else -1)))
 
-    controls: list[Control] = ["lights"] * 5 + ["all_way_stop", "side_stop", "side_stop", "side_yield"]
+    controls: list[Control] = ["lights"] * 5 + [
+        "all_way_stop",
+        "side_stop",
+        "side_stop",
+        "side_yield",
+    ]
     for node in nodes:
         node.control = controls[int(draw() * len(controls))]
         node.corner_m = 4.5 + 3 * draw() if len(node.streets) > 2 else 10 + 14 * draw()

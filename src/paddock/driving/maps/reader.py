@@ -17,7 +17,9 @@ from paddock.driving.maps.town import (
     CONFLICT,
     KERB_OFFSET_M,
     LANE,
+    MIN_HALF_WIDTH_M,
     POINT,
+    STREET_CELL_M,
     Command,
     Signal,
     Surface,
@@ -32,7 +34,7 @@ MAX_COORDINATE_M = 100_000.0
 # A lane gets the widest spacing that keeps its chords this close to its true centre line.
 _SPACINGS_M = (1.0, 0.5, 0.25, 0.125)
 _TOLERANCE_M = 0.035
-_CORNERING_MPS2 = 2.8
+_CORNERING_MPS2 = 3.5
 _SLOWING_MPS2 = 2.0
 _SMOOTHING_M = 5.0
 _TURN_RAD = math.radians(35)
@@ -93,7 +95,19 @@ def _tabulate(strips: list[Strip], signals: dict[Strip, Signal]) -> Town:
         parts.append(points)
         point_count += len(points)
     points = np.concatenate(parts, dtype=POINT)
-    return Town(lanes, points, np.array(successors, np.int32), np.zeros(0, CONFLICT), *_index(points))
+    on_street = (
+        (points["surface"] == Surface.DRIVING)
+        & (lanes["junction"][points["lane"]] < 0)
+        & (points["half_width_m"] >= MIN_HALF_WIDTH_M)
+    )
+    return Town(
+        lanes,
+        points,
+        np.array(successors, np.int32),
+        np.zeros(0, CONFLICT),
+        *_spatial_hash(points, np.arange(len(points)), CELL_M),
+        *_spatial_hash(points, np.flatnonzero(on_street), STREET_CELL_M),
+    )
 
 
 def _resample(strip: Strip) -> tuple[np.ndarray, float]:
@@ -113,14 +127,20 @@ def _resample(strip: Strip) -> tuple[np.ndarray, float]:
     for name in ("speed_limit_mps", "change_left", "change_right"):
         points[name] = samples[name][nearest]
     heading = np.interp(at_m, distances_m, np.unwrap(samples["heading"]))
-    points["cos"], points["sin"], points["surface"] = np.cos(heading), np.sin(heading), strip.surface
+    points["cos"], points["sin"], points["surface"] = (
+        np.cos(heading),
+        np.sin(heading),
+        strip.surface,
+    )
 
     turn_per_point = uniform_filter1d(np.gradient(heading), round(_SMOOTHING_M / spacing_m))
     curvature = np.abs(turn_per_point) / max(at_m[1], spacing_m / 2)
     most_squared = np.minimum(points["speed_limit_mps"] ** 2, _CORNERING_MPS2 / (curvature + 1e-6))
     # v^2 + 2 b s is constant while braking, so its running minimum from the end is the envelope.
     braked = 2 * _SLOWING_MPS2 * at_m
-    points["pace_mps"] = np.sqrt(np.minimum.accumulate((most_squared + braked)[::-1])[::-1] - braked)
+    points["pace_mps"] = np.sqrt(
+        np.minimum.accumulate((most_squared + braked)[::-1])[::-1] - braked
+    )
     return points, length_m
 
 
@@ -134,12 +154,14 @@ def _command(strip: Strip) -> Command:
     return Command.RIGHT if turned > 0 else Command.LEFT
 
 
-def _index(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    buckets = 1 << len(points).bit_length()
-    columns, rows = (np.floor(points[axis] / CELL_M).astype(np.int64) for axis in "xy")
+def _spatial_hash(
+    points: np.ndarray, chosen: np.ndarray, cell_m: float
+) -> tuple[np.ndarray, np.ndarray]:
+    buckets = 1 << len(chosen).bit_length()
+    columns, rows = (np.floor(points[axis][chosen] / cell_m).astype(np.int64) for axis in "xy")
     homes = bucket_of(columns, rows, buckets)
     starts = np.append(0, np.bincount(homes, minlength=buckets).cumsum())
-    return starts.astype(np.int32), np.argsort(homes, kind="stable").astype(np.int32)
+    return starts.astype(np.int32), chosen[np.argsort(homes, kind="stable")].astype(np.int32)
 
 
 def _mark_kerbs(points: np.ndarray) -> None:

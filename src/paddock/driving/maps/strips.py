@@ -156,7 +156,9 @@ def _links(network: Network) -> Iterator[tuple[StripId, StripId]]:
 
     def end_of(link: RoadLink, lane_id: int) -> StripId:
         road = network.roads.get(link.road)
-        return StripId(link.road, len(road.sections) - 1 if road and not link.at_start else 0, lane_id)
+        return StripId(
+            link.road, len(road.sections) - 1 if road and not link.at_start else 0, lane_id
+        )
 
     for road in network.roads.values():
         for index, section in enumerate(road.sections):
@@ -199,7 +201,9 @@ def _place_signals(network: Network, driving: dict[StripId, Strip]) -> None:
         index = int(active_record(starts, np.array(placement.s)))
         start_s, end_s = _section_range(road, index)
         share = np.clip((placement.s - start_s) / max(end_s - start_s, 1e-9), 0, 1)
-        lane_ids = [each for each in road.sections[index].lanes if (road.id, index, each) in driving]
+        lane_ids = [
+            each for each in road.sections[index].lanes if (road.id, index, each) in driving
+        ]
         for lane_id in _governed(road, placement, lane_ids):
             strip = driving[StripId(road.id, index, lane_id)]
             along = share if _runs_with_s(road, lane_id) else 1 - share

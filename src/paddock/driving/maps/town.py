@@ -9,7 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-CELL_M = 4.0
+CELL_M, STREET_CELL_M = 4.0, 24.0
+MIN_HALF_WIDTH_M = 1.2
+"""Of a lane that a car fits in. Lanes that open or close are narrower."""
 KERB_OFFSET_M = 1.5
 """How far beyond the edge of the outermost driving lane people walk."""
 OVERPASS_CLEARANCE_M = 2.5
@@ -94,6 +96,9 @@ class Town(NamedTuple):
     bucket_starts: np.ndarray
     """With `bucket_points`, a spatial hash. Its size follows the roads' length, not their area."""
     bucket_points: np.ndarray
+    street_starts: np.ndarray
+    """With `street_points`, a coarser hash of the driving points outside junctions."""
+    street_points: np.ndarray
 
     def successors_of(self, lane: int) -> np.ndarray:
         first = self.lanes[lane]["first_successor"]

@@ -42,6 +42,12 @@ def read_routes(path: Path) -> Iterator[Route]:
     return (route for route in read_children(path, "routes", _read_route) if route)
 
 
+def towns_in_file(path: Path) -> list[str]:
+    if not (towns := list(dict.fromkeys(route.town for route in read_routes(path)))):
+        raise InputError(f"{path} holds no <route>.")
+    return towns
+
+
 def _read_route(route: Element) -> Route | None:
     if route.tag != "route":
         return None
@@ -102,7 +108,9 @@ def write_routes(path: Path, routes: Iterable[Route]) -> None:
 
 
 def _element(route: Route) -> Element:
-    element = Element("route", id=route.id, town=route.town, length=f"{route.distances_m()[-1]:.1f}")
+    element = Element(
+        "route", id=route.id, town=route.town, length=f"{route.distances_m()[-1]:.1f}"
+    )
     weathers = SubElement(element, "weathers")
     for weather in route.weathers:
         SubElement(weathers, "weather", {"route_percentage": "0", **weather})

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from paddock.driving.maps.town import MIN_HALF_WIDTH_M
 from paddock.driving.routes.files import Route
 from paddock.driving.routes.graph import LANE_CHANGE_M, LaneGraph
 from paddock.experiment.errors import InputError
@@ -12,7 +13,6 @@ from paddock.experiment.seeds import stream
 _CHANGE_CHANCE_PER_M = 0.1
 _HOLD_AFTER_CHANGE_M = 200.0
 _ROOM_AT_START_M = 10.0
-_MIN_HALF_WIDTH_M = 1.2
 _ATTEMPTS = 500
 
 _WEATHER_KEYS = (
@@ -42,7 +42,7 @@ class RouteGenerator:
     def __init__(self, graph: LaneGraph, town_name: str) -> None:
         self._graph, self._town_name = graph, town_name
         points, lanes = graph.town.points, graph.town.lanes
-        self._wide = points["half_width_m"] >= _MIN_HALF_WIDTH_M
+        self._wide = points["half_width_m"] >= MIN_HALF_WIDTH_M
         lane = lanes[points["lane"][graph.driving]]
         room_m = (lane["last_point"] - graph.driving) * lane["spacing_m"]
         can_start = (lane["junction"] < 0) & (room_m > _ROOM_AT_START_M) & self._wide[graph.driving]
@@ -74,7 +74,9 @@ class RouteGenerator:
 
     def _walk(self, rng: np.random.Generator, length_m: float) -> np.ndarray | None:
         town = self._graph.town
-        point = self._starts[np.searchsorted(self._start_ends_m, rng.uniform(0, self._start_ends_m[-1]))]
+        point = self._starts[
+            np.searchsorted(self._start_ends_m, rng.uniform(0, self._start_ends_m[-1]))
+        ]
         runs, walked_m, hold_until_m = [], 0.0, _ROOM_AT_START_M
         while True:
             lane_index = town.points["lane"][point]

@@ -64,7 +64,10 @@ class LaneGraph:
             return np.minimum(later, lane["last_point"]), later <= lane["last_point"]
 
         starts = np.flatnonzero(self._neighbours[side] >= 0)
-        (abreast, fits_mine), (ends, fits_theirs) = ahead(starts), ahead(self._neighbours[side][starts])
+        (abreast, fits_mine), (ends, fits_theirs) = (
+            ahead(starts),
+            ahead(self._neighbours[side][starts]),
+        )
         apart_m = np.linalg.norm(self._positions[abreast] - self._positions[ends], axis=1)
         fits = fits_mine & fits_theirs & (apart_m < _MAX_NEIGHBOUR_DISTANCE_M)
         marks = points["change_right" if side > 0 else "change_left"]

@@ -12,7 +12,7 @@ from paddock.driving.routes.planner import MAX_SNAP_M, Unplannable
 from paddock.driving.routes.stage import Stage
 
 _NEVER = (-1, 1e9)
-_MERGE_NOTICE_M = 32
+_MERGE_NOTICE_M = 50
 
 
 class StageBuilder:
@@ -68,6 +68,7 @@ def _resample(route: Route) -> np.ndarray:
     waypoints["command"] = dense["command"][np.searchsorted(distances_m, at_m, side="right") - 1]
 
     changing = waypoints["command"] >= Command.CHANGE_LEFT
+    changing[-1] = False
     for end in np.flatnonzero(changing[:-1] & ~changing[1:])[::-1] + 1:
         notice = np.arange(max(end - _MERGE_NOTICE_M, 0), end)
         waypoints["merge_in_m"][notice] = end - notice
@@ -94,7 +95,9 @@ def _match(graph: LaneGraph, route: Route, waypoints: np.ndarray) -> list[tuple[
     gates, start = [], 0
     while start < len(waypoints):
         # At a fork, the branch that the route takes is the one that fits for longest.
-        fits = {lane: plausible[start : start + 300] == lane for lane in set(plausible[start]) - {-1}}
+        fits = {
+            lane: plausible[start : start + 300] == lane for lane in set(plausible[start]) - {-1}
+        }
         runs = {lane: np.append(fit.any(axis=1), False).argmin() for lane, fit in fits.items()}
         lane_index = max(sorted(runs), key=runs.__getitem__)
         rows = np.arange(start, start + runs[lane_index])

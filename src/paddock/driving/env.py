@@ -1,0 +1,171 @@
+"""The embedded simulator as Gymnasium environments, under CaRL's training rules."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from paddock.driving.routes.stage import Stage
+from paddock.driving.settings import TrafficSettings
+from paddock.driving.sim.simulator import Simulator
+from paddock.driving.task.observation import CRITIC_SIZE, LIMIT, SCENE_SIZE
+from paddock.driving.task.state import STEP_S, Outcome
+from paddock.experiment.seeds import derive_seed
+
+Observations = dict[str, np.ndarray]
+Infos = dict[str, Any]
+
+_METADATA = {"render_modes": ["rgb_array"], "render_fps": round(1 / STEP_S)}
+_ENDINGS = {f"ended_{each.name.lower()}": each for each in Outcome if each != Outcome.RUNNING}
+
+
+class DrivingVectorEnv(VectorEnv):
+    """Many worlds, stepped by one kernel call per town.
+
+    `town` is a name, or one `Stage` or stage folder per world. Further keywords are the
+    `traffic` settings. World `i` of `reset(seed=s)` is the single environment's `seed=s + i`.
+    """
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        town: str | int | Sequence[Stage | Path | str] = "Alder",
+        towns_folder: Path | str | None = None,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        render_mode: str | None = None,
+        **traffic: Any,
+    ) -> None:
+        settings = TrafficSettings.parse(traffic)
+        if isinstance(town, str | int):
+            # Imported here so that workers, which only map finished stages, start without SciPy.
+            from paddock.driving.routes.job import random_stage
+
+            town = [
+                random_stage(str(town), Path(towns_folder) if towns_folder else None)
+            ] * num_envs
+        stages = [each if isinstance(each, Stage) else Stage.load(Path(each)) for each in town]
+        self.simulator = Simulator(stages, settings, strict=True)
+        self.num_envs, self.render_mode = len(stages), render_mode
+        self._autoreset_mode = AutoresetMode(autoreset_mode)
+        self.metadata = {**_METADATA, "autoreset_mode": self._autoreset_mode}
+        self.single_action_space = spaces.Box(-1, 1, (2,))
+        self.single_observation_space = spaces.Dict(
+            critic_only=spaces.Box(-LIMIT, LIMIT, (CRITIC_SIZE,)),
+            scene=spaces.Box(-LIMIT, LIMIT, (SCENE_SIZE,)),
+        )
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self._seeds = self.np_random.integers(2**63, size=self.num_envs, dtype=np.uint64)
+        self._episodes_begun = np.zeros(self.num_envs, np.int64)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Observations, Infos]:
+        """Options: `route`, an index for all worlds instead of a random one; and `reset_mask`."""
+        super().reset(seed=seed)
+        options = options or {}
+        worlds = np.flatnonzero(options.get("reset_mask", np.ones(self.num_envs)))
+        if seed is not None:
+            self._seeds[worlds] = [derive_seed(seed + int(world), "world") for world in worlds]
+            self._episodes_begun[worlds] = 0
+        self._begin(worlds, options.get("route"))
+        return self.simulator.observations(), {}
+
+    def _begin(self, worlds: np.ndarray, route: int | None = None) -> None:
+        episodes = {}
+        for world in worlds:
+            seed = derive_seed(int(self._seeds[world]), "episode", int(self._episodes_begun[world]))
+            routes = len(self.simulator.stages[world].route_ids)
+            episodes[world] = (seed % routes if route is None else route, seed)
+        self._episodes_begun[worlds] += 1
+        self.simulator.start(episodes)
+
+    def step(
+        self, actions: np.ndarray
+    ) -> tuple[Observations, np.ndarray, np.ndarray, np.ndarray, Infos]:
+        if not self._episodes_begun.all():
+            raise gym.error.ResetNeeded("Call reset before step.")
+        episodes = self.simulator.episodes
+        idle = episodes["outcome"] != Outcome.RUNNING.value
+        self.simulator.step(actions)
+        if self._autoreset_mode == AutoresetMode.NEXT_STEP and idle.any():
+            self._begin(np.flatnonzero(idle))
+
+        rewards = episodes["reward"] * ~idle
+        ended = episodes["outcome"] != Outcome.RUNNING.value
+        truncated = episodes["outcome"] == Outcome.COMPLETED.value
+        observations, infos = self.simulator.observations(), {}
+        if ended.any():
+            infos = self._ending_infos(ended)
+            if self._autoreset_mode == AutoresetMode.SAME_STEP:
+                final = np.full(self.num_envs, None, object)
+                for world in (worlds := np.flatnonzero(ended)):
+                    final[world] = {key: rows[world] for key, rows in observations.items()}
+                infos = {
+                    "final_obs": final,
+                    "_final_obs": ended,
+                    "final_info": infos,
+                    "_final_info": ended,
+                }
+                self._begin(worlds)
+                observations = self.simulator.observations()
+        return observations, rewards, ended & ~truncated, truncated, infos
+
+    def _ending_infos(self, ended: np.ndarray) -> Infos:
+        episodes = self.simulator.episodes
+        infos = {key: episodes["outcome"] == outcome.value for key, outcome in _ENDINGS.items()}
+        completion = 100 * episodes["passed_m"] / episodes["length_m"]
+        infos["route_completion"] = np.where(infos["ended_completed"], 100.0, completion)
+        return infos | {f"_{key}": ended for key in infos}
+
+    def render(self) -> tuple[np.ndarray, ...] | None:  # type: ignore[override]
+        if self.render_mode is None:
+            return None
+        from paddock.driving.pictures import draw_scene
+
+        return tuple(np.asarray(draw_scene(self.simulator, each)) for each in range(self.num_envs))
+
+    def snapshot(self) -> list[Any]:
+        return [self._seeds.copy(), self._episodes_begun.copy(), self.simulator.snapshot()]
+
+    def restore(self, snapshot: list[Any]) -> None:
+        self._seeds[:], self._episodes_begun[:], worlds = snapshot
+        self.simulator.restore(worlds)
+
+
+class DrivingEnv(gym.Env):
+    """One world. It takes the keywords of `DrivingVectorEnv`."""
+
+    metadata = _METADATA
+
+    def __init__(self, render_mode: str | None = None, **options: Any) -> None:
+        self._batch = DrivingVectorEnv(
+            autoreset_mode=AutoresetMode.DISABLED, render_mode=render_mode, **options
+        )
+        self.simulator, self.render_mode = self._batch.simulator, render_mode
+        self.observation_space = self._batch.single_observation_space
+        self.action_space = self._batch.single_action_space
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Observations, Infos]:
+        super().reset(seed=seed)
+        observations, infos = self._batch.reset(seed=seed, options=options)
+        return _only_row(observations), infos
+
+    def step(self, action: np.ndarray) -> tuple[Observations, float, bool, bool, Infos]:
+        observations, rewards, terminated, truncated, infos = self._batch.step(np.array([action]))
+        info = {key: values.item() for key, values in infos.items() if not key.startswith("_")}
+        return _only_row(observations), rewards.item(), terminated.item(), truncated.item(), info
+
+    def render(self) -> np.ndarray | None:  # type: ignore[override]
+        return frames[0] if (frames := self._batch.render()) else None
+
+
+def _only_row(observations: Observations) -> Observations:
+    return {key: rows[0] for key, rows in observations.items()}

@@ -1,0 +1,1 @@
+"""The embedded simulator: batches of worlds, stepped by numba kernels."""

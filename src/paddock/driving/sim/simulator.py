@@ -1,0 +1,97 @@
+"""Many worlds behind one array interface. Gymnasium's conventions are added in `driving.env`."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+from paddock.driving.routes.stage import Stage
+from paddock.driving.settings import TrafficSettings
+from paddock.driving.sim.occupancy import Occupancy
+from paddock.driving.sim.state import Worlds
+from paddock.driving.sim.world import Batch, advance, drive_by_rule
+from paddock.driving.task.observation import CRITIC_SIZE, SCENE_SIZE
+from paddock.driving.task.state import Outcome, Rules
+from paddock.experiment.errors import InputError
+
+
+class Simulator:
+    """One world per entry of `stages`. An episode depends only on its route, seed and actions."""
+
+    def __init__(self, stages: Sequence[Stage], traffic: TrafficSettings, *, strict: bool) -> None:
+        self.stages, self.rules = list(stages), Rules(strict, traffic.signals)
+        self.state = Worlds.blank(len(stages), traffic)
+        self.episodes = self.state.episodes
+        # A world that has no episode yet must not be stepped.
+        self.episodes["outcome"] = Outcome.COMPLETED
+        self._scenes = np.zeros((len(stages), SCENE_SIZE), np.float32)
+        self._critic_inputs = np.zeros((len(stages), CRITIC_SIZE), np.float32)
+        self._none, self._all = np.zeros(len(stages), bool), np.ones(len(stages), bool)
+        self._batches: list[tuple[slice, Batch]] = []
+        first = 0
+        for stage, run in itertools.groupby(stages):
+            rows = slice(first, first := first + len(list(run)))
+            batch = Batch(
+                stage.town,
+                stage.course,
+                self.rules,
+                traffic.radius_m,
+                Worlds(*(array[rows] for array in self.state)),
+                self._scenes[rows],
+                self._critic_inputs[rows],
+                Occupancy.empty(stage.town, traffic),
+                near=np.zeros(self.state.actors.shape[1], np.int64),
+                in_sight=np.zeros_like(self.state.actors[0]),
+            )
+            self._batches.append((rows, batch))
+
+    def start(self, episodes: dict[int, tuple[int, int]]) -> None:
+        """Begin an episode in some worlds. `episodes` gives each a route and a seed."""
+        starting = self._none.copy()
+        for world, (route, seed) in episodes.items():
+            if not 0 <= route < (routes := len(self.stages[world].route_ids)):
+                raise InputError(f"There is no route {route}. Choose from 0 to {routes - 1}.")
+            for array in self.state:
+                array[world : world + 1].view(np.uint8).fill(0)
+            self.episodes["route"][world], self.state.worlds["random_state"][world] = route, seed
+            starting[world] = True
+        self._advance(np.zeros((len(starting), 2), np.float32), starting, self._none)
+
+    def step(self, actions: np.ndarray) -> None:
+        """Advance every running episode by a tenth of a second."""
+        actions = np.array(actions, np.float32, order="C")
+        if actions.shape != (len(self.stages), 2) or not np.isfinite(actions).all():
+            raise InputError(
+                f"Each of the {len(self.stages)} worlds needs two finite numbers, steer and "
+                f"pedal, but the actions are {actions!r}."
+            )
+        self._advance(actions, self._none, self._all)
+
+    def _advance(self, actions: np.ndarray, starting: np.ndarray, stepping: np.ndarray) -> None:
+        for rows, batch in self._batches:
+            advance(batch, actions[rows], starting[rows], stepping[rows])
+
+    def observations(self) -> dict[str, np.ndarray]:
+        return {"critic_only": self._critic_inputs.copy(), "scene": self._scenes.copy()}
+
+    def expert_actions(self) -> np.ndarray:
+        return self._drive_by_rule(blind=False)
+
+    def blind_actions(self) -> np.ndarray:
+        return self._drive_by_rule(blind=True)
+
+    def _drive_by_rule(self, *, blind: bool) -> np.ndarray:
+        actions = np.zeros((len(self.stages), 2), np.float32)
+        for rows, batch in self._batches:
+            drive_by_rule(batch, blind, actions[rows])
+        return actions
+
+    def snapshot(self) -> list[np.ndarray]:
+        return [array.view(np.uint8).copy() for array in self._arrays()]
+
+    def restore(self, snapshot: list[np.ndarray]) -> None:
+        for array, saved in zip(self._arrays(), snapshot, strict=True):
+            array.view(np.uint8)[:] = saved
+
+    def _arrays(self) -> list[np.ndarray]:
+        return [*self.state, self._scenes, self._critic_inputs]

@@ -1,0 +1,172 @@
+"""The kernels that Python calls: start, step or drive a batch of worlds in one town."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from paddock.driving.maps.town import Town
+from paddock.driving.routes.course import Course
+from paddock.driving.sim.chance import street_point, uniform
+from paddock.driving.sim.ego import collide, move_ego, place_ego
+from paddock.driving.sim.lights import clock_s, light_state
+from paddock.driving.sim.occupancy import Occupancy, clear
+from paddock.driving.sim.state import DECIDE_EVERY, Worlds
+from paddock.driving.sim.traffic import (
+    decide,
+    enter_ego,
+    enter_vehicle,
+    move_vehicle,
+    spawn_vehicle,
+)
+from paddock.driving.sim.walkers import enter_walker, move_walker, spawn_walker, steer_walker
+from paddock.driving.task import drivers
+from paddock.driving.task.geometry import is_within
+from paddock.driving.task.kernels import kernel, routine
+from paddock.driving.task.observation import observe, observe_for_critic
+from paddock.driving.task.progress import enter_route, locate, route_of
+from paddock.driving.task.referee import COLLISIONS, judge
+from paddock.driving.task.reward import reward
+from paddock.driving.task.state import EGO, SIGHT_M, Kind, Outcome, Rules
+
+_TRIES_AT_START, _TRIES_PER_DECISION = 400, 48
+_TRIES_PER_CROWD = 12
+_CLEAR_AT_START_M = 8.0
+
+
+class Batch(NamedTuple):
+    """Worlds that share a town, with everything that the kernels read and write."""
+
+    town: Town
+    course: Course
+    rules: Rules
+    radius_m: float
+    state: Worlds
+    scenes: np.ndarray
+    critic_inputs: np.ndarray
+    # Scratch space, used by one world after another.
+    occupancy: Occupancy
+    near: np.ndarray
+    in_sight: np.ndarray
+
+
+@kernel
+def advance(batch: Batch, actions: np.ndarray, starting: np.ndarray, stepping: np.ndarray) -> None:
+    """Start the blank worlds marked `starting`, and step the running ones marked `stepping`."""
+    town, course, rules, state = batch.town, batch.course, batch.rules, batch.state
+    for index in range(len(actions)):
+        world, episode, actors = state.worlds[index], state.episodes[index], state.actors[index]
+        ego, starts = actors[EGO], starting[index]
+        if starts:
+            world.light_offset_s = uniform(world, 0.0, 1000.0)
+            enter_route(course, episode)
+            place_ego(ego, route_of(course, episode)[0])
+            locate(town, course, episode, ego)
+        elif not stepping[index] or episode.outcome != Outcome.RUNNING:
+            continue
+        if episode.steps % DECIDE_EVERY == 0:
+            _decide_for_others(batch, index, starts)
+        if not starts:
+            _move_others(batch, index)
+            move_ego(world, episode, ego, float(actions[index, 0]), float(actions[index, 1]))
+            ego.z = route_of(course, episode)[episode.passed_m].z
+
+        count = _look_around(batch, actors)
+        seen = batch.in_sight[:count]
+        if not starts:
+            episode.events = 0
+            collide(episode, actors, batch.near[:count])
+            judge(town, course, rules, episode, seen, _light_ahead(batch, index))
+            if episode.events & COLLISIONS:
+                ego.speed_mps = seen[EGO].speed_mps = 0.0
+            episode.reward = reward(episode, seen)
+        observe(town, course, rules, episode, seen, _light_ahead(batch, index), batch.scenes[index])
+        observe_for_critic(episode, batch.critic_inputs[index])
+
+
+@kernel
+def drive_by_rule(batch: Batch, blind: bool, actions: np.ndarray) -> None:
+    """Fill `actions` with the expert's or the blind follower's."""
+    town, course = batch.town, batch.course
+    for index in range(len(actions)):
+        episode, light = batch.state.episodes[index], _light_ahead(batch, index)
+        seen = batch.in_sight[: _look_around(batch, batch.state.actors[index])]
+        if episode.outcome == Outcome.RUNNING:
+            actions[index, 0], actions[index, 1] = (
+                drivers.blind(town, course, episode, seen[EGO])
+                if blind
+                else drivers.expert(town, course, batch.rules, episode, seen, light)
+            )
+
+
+@routine
+def _light_ahead(batch: Batch, index: int) -> int:
+    world, episode = batch.state.worlds[index], batch.state.episodes[index]
+    lane = batch.course.stop_lines[episode.next_stop_line].lane
+    return light_state(batch.town, lane, clock_s(world, episode))
+
+
+@routine
+def _look_around(batch: Batch, actors: np.ndarray) -> int:
+    """Copy the actors in sight, the ego first, to where the task reads them. Returns how many."""
+    count = 0
+    for other in range(len(actors)):  # Written without a branch, which could not be predicted.
+        batch.near[count] = other
+        count += (actors[other].kind != Kind.ABSENT) & is_within(
+            actors[EGO], actors[other], SIGHT_M
+        )
+    for place in range(count):
+        batch.in_sight[place] = actors[batch.near[place]]
+    return count
+
+
+@routine
+def _move_others(batch: Batch, index: int) -> None:
+    world, actors = batch.state.worlds[index], batch.state.actors[index]
+    cars = batch.state.drivers[index]
+    for car in range(len(cars)):
+        if actors[1 + car].kind != Kind.ABSENT:
+            move_vehicle(batch.town, world, actors[1 + car], cars[car])
+    for walker in actors[1 + len(cars) :]:
+        move_walker(walker)
+
+
+@routine
+def _decide_for_others(batch: Batch, index: int, at_start: bool) -> None:
+    """Let vehicles and walkers decide, and bring back near the ego those that are absent."""
+    town, rules, occupancy, state = batch.town, batch.rules, batch.occupancy, batch.state
+    world, episode, actors = state.worlds[index], state.episodes[index], state.actors[index]
+    cars, walkers = state.drivers[index], state.walkers[index]
+    first_walker, now_s = 1 + len(cars), clock_s(world, episode)
+
+    clear(occupancy)
+    enter_ego(town, batch.course, rules, occupancy, world, episode, actors[EGO], now_s)
+    for other in range(1, len(actors)):
+        actor = actors[other]
+        if actor.kind == Kind.ABSENT or not is_within(actor, actors[EGO], batch.radius_m):
+            actor.kind = Kind.ABSENT.value
+        elif other < first_walker:
+            enter_vehicle(town, rules, occupancy, other, actor, cars[other - 1])
+        else:
+            enter_walker(town, occupancy, other, actor, walkers[other - first_walker])
+
+    # Once the episode runs, nothing appears close enough to take the ego by surprise.
+    near_m = _CLEAR_AT_START_M if at_start else min(SIGHT_M, 0.7 * batch.radius_m)
+    for other in range(1, len(actors)):
+        if actors[other].kind == Kind.VEHICLE:
+            decide(town, rules, occupancy, actors, other, cars[other - 1], now_s)
+        elif actors[other].kind == Kind.WALKER:
+            steer_walker(town, world, actors, other, walkers[other - first_walker])
+        else:
+            for tries in range(_TRIES_AT_START if at_start else _TRIES_PER_DECISION):
+                point = street_point(town, world, actors[EGO], near_m, 0.95 * batch.radius_m)
+                crowd = 1 + tries // _TRIES_PER_CROWD  # Emptier lanes get the first chance.
+                if point >= 0 and (
+                    spawn_vehicle(
+                        town, occupancy, world, other, actors[other], cars[other - 1], point, crowd
+                    )
+                    if other < first_walker
+                    else spawn_walker(
+                        town, world, actors[other], walkers[other - first_walker], point
+                    )
+                ):
+                    break

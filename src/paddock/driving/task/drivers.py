@@ -1,0 +1,173 @@
+"""Two rule-based drivers: an expert, and a blind lane follower that shows what needs no eyes.
+
+The expert sees the map and the actors' poses and speeds. It does not see their intentions.
+"""
+
+import math
+
+import numpy as np
+
+from paddock.driving.maps.town import Command, Signal, Town
+from paddock.driving.routes.course import Course
+from paddock.driving.task import vehicle
+from paddock.driving.task.geometry import clip, in_frame, is_within, reach_m, relative_heading
+from paddock.driving.task.kernels import Record, routine
+from paddock.driving.task.observation import sight
+from paddock.driving.task.progress import route_of, signal_at
+from paddock.driving.task.state import EGO, SIGHT_M, Kind, Light, Rules
+
+_BRAKING_MPS2 = 3.5
+_HARD_BRAKING_MPS2 = 6.0
+_REACTION_S = 0.4
+_SPEED_GAIN_PER_S = 3.0
+_STANDING_GAP_M = 2.0
+_GIVE_WAY_S = 2.5
+
+
+@routine
+def blind(town: Town, course: Course, episode: Record, ego: Record) -> tuple[float, float]:
+    """Steer and pedal to follow the route at the pace of its limits and curves."""
+    route = route_of(course, episode)
+    return _steer(route, episode, ego), _pedal(ego, _road_speed(town, route, episode, ego))
+
+
+@routine
+def expert(
+    town: Town, course: Course, rules: Rules, episode: Record, actors: np.ndarray, light: int
+) -> tuple[float, float]:
+    ego, route = actors[EGO], route_of(course, episode)
+    target_mps = min(
+        _road_speed(town, route, episode, ego),
+        _stop_line_speed(town, course, rules, episode, ego, light),
+        _junction_speed(town, course, rules, episode, actors),
+    )
+    for other in actors[EGO + 1 :]:
+        target_mps = min(target_mps, _speed_for_actor(route, episode, ego, other))
+    return _steer(route, episode, ego), _pedal(ego, target_mps)
+
+
+@routine
+def _steer(route: np.ndarray, episode: Record, ego: Record) -> float:
+    """Pure pursuit."""
+    target = route[min(int(episode.progress_m + 3 + 0.35 * ego.speed_mps), episode.length_m)]
+    ahead_m, right_m = in_frame(ego, target.x, target.y)
+    ahead_m += vehicle.WHEELBASE_M / 2  # The rear axle is what moves along an arc.
+    curvature = 2 * right_m / max(ahead_m**2 + right_m**2, 1.0)
+    angle_rad = math.atan(curvature * vehicle.WHEELBASE_M)
+    return clip(angle_rad / vehicle.full_steer_rad(ego.speed_mps), -1.0, 1.0)
+
+
+@routine
+def _pedal(ego: Record, target_mps: float) -> float:
+    wanted_mps2 = _SPEED_GAIN_PER_S * (target_mps - ego.speed_mps)
+    if target_mps < 0.3:
+        wanted_mps2 -= 2
+    wanted_mps2 += vehicle.drag_mps2(ego.speed_mps)
+    full_mps2 = (
+        vehicle.full_throttle_mps2(ego.speed_mps) if wanted_mps2 > 0 else vehicle.FULL_BRAKE_MPS2
+    )
+    return clip(wanted_mps2 / full_mps2, -1.0, 1.0)
+
+
+@routine
+def _approach_speed(ego: Record, room_m: float, final_mps: float) -> float:
+    """The speed from which braking reaches `final_mps` within `room_m`."""
+    braking_m = room_m - _REACTION_S * ego.speed_mps
+    return math.sqrt(max(final_mps**2 + 2 * _BRAKING_MPS2 * braking_m, 0.0))
+
+
+@routine
+def _can_stop(actor: Record, room_m: float) -> bool:
+    return actor.speed_mps**2 / (2 * _HARD_BRAKING_MPS2) + 0.2 * actor.speed_mps < room_m
+
+
+@routine
+def _road_speed(town: Town, route: np.ndarray, episode: Record, ego: Record) -> float:
+    speed_mps = math.inf
+    for ahead_m in range(
+        0, min(int(10 + 5 * ego.speed_mps), episode.length_m - episode.passed_m), 2
+    ):
+        pace_mps = town.points[route[episode.passed_m + ahead_m].point].pace_mps
+        speed_mps = min(speed_mps, max(_approach_speed(ego, ahead_m, pace_mps), pace_mps))
+    return speed_mps
+
+
+@routine
+def _stop_line_speed(
+    town: Town, course: Course, rules: Rules, episode: Record, ego: Record, light: int
+) -> float:
+    line = course.stop_lines[episode.next_stop_line]
+    signal = signal_at(town, rules, line.lane)
+    room_m = line.at_m - episode.progress_m - ego.half_length_m
+    if signal == Signal.LIGHT:
+        must_stop = light == Light.RED or (light == Light.YELLOW and _can_stop(ego, room_m + 1.5))
+    else:
+        must_stop = signal == Signal.STOP and not episode.stop_served
+    return _approach_speed(ego, room_m - 0.8, 0.0) if must_stop else math.inf
+
+
+@routine
+def _junction_speed(
+    town: Town, course: Course, rules: Rules, episode: Record, actors: np.ndarray
+) -> float:
+    """Wait at a junction's edge for vehicles whose way crosses ours."""
+    ego, entry = actors[EGO], course.entries[episode.next_entry]
+    room_m = entry.at_m - episode.progress_m - ego.half_length_m
+    if room_m > SIGHT_M or not _can_stop(ego, room_m + 1.5):
+        return math.inf
+    lane = town.lanes[entry.lane]
+    gives_way = signal_at(town, rules, entry.lane) >= Signal.STOP
+    for conflict in town.conflicts[lane.first_conflict : lane.first_conflict + lane.conflict_count]:
+        if conflict.same_start:
+            continue
+        has_priority = gives_way and signal_at(town, rules, conflict.lane) == Signal.NONE
+        for other in actors[EGO + 1 :]:
+            if other.kind == Kind.VEHICLE and _is_using(town, conflict, other, has_priority):
+                return _approach_speed(ego, room_m - 0.8, 0.0)
+    return math.inf
+
+
+@routine
+def _is_using(town: Town, conflict: Record, other: Record, has_priority: bool) -> bool:
+    """Whether a vehicle is on a conflicting lane, or is about to be."""
+    lane = town.lanes[conflict.lane]
+    start = town.points[lane.first_point]
+    if not is_within(other, start, max(conflict.clear_m + 5, 5 * other.speed_mps)):
+        return False
+    ahead_m, right_m = in_frame(start, other.x, other.y)
+    if (
+        ahead_m < 0
+        and abs(right_m) < 1.5 - 0.1 * ahead_m
+        and relative_heading(start, other)[0] > 0.8
+    ):
+        room_m = -ahead_m - other.half_length_m
+        notice_s = _GIVE_WAY_S if has_priority else 0.5
+        return room_m < other.speed_mps * (notice_s + other.speed_mps / (2 * _HARD_BRAKING_MPS2))
+    last = lane.first_point + int((conflict.clear_m + other.half_length_m) / lane.spacing_m)
+    for point in town.points[lane.first_point : min(last, lane.last_point) + 1]:
+        if is_within(other, point, 0.7) and relative_heading(point, other)[0] > 0.97:
+            return True
+    return False
+
+
+@routine
+def _speed_for_actor(route: np.ndarray, episode: Record, ego: Record, other: Record) -> float:
+    ahead_m, right_m, cos, sin = sight(route, episode, other)
+    if ahead_m <= 0:
+        return math.inf
+    is_walker = other.kind == Kind.WALKER
+    # Where across the route it is, now or soon. Vehicles turn, so their forecast is short.
+    drift_m = other.speed_mps * sin * (3.0 if is_walker else 0.6)
+    nearest_m = abs(clip(0.0, min(right_m, right_m + drift_m), max(right_m, right_m + drift_m)))
+    clearance_m = 0.7 if is_walker else 0.45
+    in_the_way = nearest_m < ego.half_width_m + reach_m(other, sin, cos) + clearance_m
+
+    merge_in_m = route[episode.passed_m].merge_in_m
+    if merge_in_m and cos > 0.8 and ahead_m < merge_in_m:
+        command = route[episode.passed_m + merge_in_m - 1].command
+        in_the_way |= 0 < (right_m if command == Command.CHANGE_RIGHT else -right_m) < 5
+    if not in_the_way:
+        return math.inf
+    gap_m = ahead_m - ego.half_length_m - reach_m(other, cos, sin) - _STANDING_GAP_M
+    along_mps = 0.0 if is_walker else max(other.speed_mps * cos, 0.0)
+    return _approach_speed(ego, gap_m - 0.4 * along_mps, along_mps)

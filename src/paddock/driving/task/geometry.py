@@ -1,0 +1,102 @@
+"""Frames, boxes and searches, on records that have `x`, `y`, `cos` and `sin`."""
+
+import math
+
+import numpy as np
+
+from paddock.driving.maps.town import CELL_M, OVERPASS_CLEARANCE_M, Town, bucket_of
+from paddock.driving.task.kernels import Record, routine
+
+_STEEPEST = 0.1
+
+routine(bucket_of)
+
+
+@routine
+def clip(value: float, low: float, high: float) -> float:
+    return min(max(value, low), high)
+
+
+@routine
+def in_frame(pose: Record, x: float, y: float) -> tuple[float, float]:
+    """How far ahead of `pose`, and how far to its right."""
+    dx, dy = x - pose.x, y - pose.y
+    return dx * pose.cos + dy * pose.sin, dy * pose.cos - dx * pose.sin
+
+
+@routine
+def relative_heading(pose: Record, other: Record) -> tuple[float, float]:
+    """The cosine and sine of the turn from `pose` to `other`."""
+    return pose.cos * other.cos + pose.sin * other.sin, pose.cos * other.sin - pose.sin * other.cos
+
+
+@routine
+def is_within(one: Record, other: Record, distance_m: float) -> bool:
+    """Near each other, and not on different levels."""
+    near = (one.x - other.x) ** 2 + (one.y - other.y) ** 2 < distance_m**2
+    return near & (abs(one.z - other.z) < OVERPASS_CLEARANCE_M + _STEEPEST * distance_m)
+
+
+@routine
+def reach_m(actor: Record, cos: float, sin: float) -> float:
+    """How far a box extends along an axis at this angle to its heading."""
+    return actor.half_length_m * abs(cos) + actor.half_width_m * abs(sin)
+
+
+@routine
+def boxes_overlap(one: Record, other: Record, after_s: float) -> bool:
+    """By separating axes, once both have kept their speed and heading for `after_s`."""
+    dx = other.x - one.x + after_s * (other.speed_mps * other.cos - one.speed_mps * one.cos)
+    dy = other.y - one.y + after_s * (other.speed_mps * other.sin - one.speed_mps * one.sin)
+    cos, sin = relative_heading(one, other)
+    return (
+        abs(dx * one.cos + dy * one.sin) < one.half_length_m + reach_m(other, cos, sin)
+        and abs(dy * one.cos - dx * one.sin) < one.half_width_m + reach_m(other, sin, cos)
+        and abs(dx * other.cos + dy * other.sin) < other.half_length_m + reach_m(one, cos, sin)
+        and abs(dy * other.cos - dx * other.sin) < other.half_width_m + reach_m(one, sin, cos)
+        and abs(one.z - other.z) < OVERPASS_CLEARANCE_M
+    )
+
+
+@routine
+def bucket_range(starts: np.ndarray, column: int, row: int) -> tuple[int, int]:
+    bucket = bucket_of(column, row, len(starts) - 1)
+    return starts[bucket], starts[bucket + 1]
+
+
+@routine
+def nearest_point(
+    town: Town, x: float, y: float, z: float, worst_surface: int
+) -> tuple[int, float]:
+    """The nearest point on this surface or a better one, and how far outside its lane (x, y) is.
+
+    Looks one cell around. Gives (-1, inf) if nothing is there.
+    """
+    best, best_m = -1, math.inf
+    column, row = math.floor(x / CELL_M), math.floor(y / CELL_M)
+    for cell in range(9):
+        first, end = bucket_range(town.bucket_starts, column + cell // 3 - 1, row + cell % 3 - 1)
+        for index in town.bucket_points[first:end]:
+            point = town.points[index]
+            if point.surface <= worst_surface and abs(point.z - z) < OVERPASS_CLEARANCE_M:
+                ahead_m, right_m = in_frame(point, x, y)
+                outside_m = abs(right_m) - point.half_width_m + 2 * max(abs(ahead_m) - 0.6, 0.0)
+                if outside_m < best_m:
+                    best, best_m = index, outside_m
+    return (best, best_m) if best_m < 2 * CELL_M else (-1, math.inf)
+
+
+@routine
+def along_lane_m(town: Town, index: int) -> float:
+    lane = town.lanes[town.points[index].lane]
+    return (index - lane.first_point) * lane.spacing_m
+
+
+@routine
+def project(waypoints: np.ndarray, first: int, last: int, x: float, y: float) -> int:
+    """The waypoint from `first` to `last` that is abreast of (x, y)."""
+    best, best_m2 = first, math.inf
+    for index in range(first, last + 1, 6):
+        distance_m2 = (waypoints[index].x - x) ** 2 + (waypoints[index].y - y) ** 2
+        best, best_m2 = (index if distance_m2 < best_m2 else best), min(distance_m2, best_m2)
+    return int(clip(best + in_frame(waypoints[best], x, y)[0] + 0.5, first, last))

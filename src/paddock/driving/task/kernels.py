@@ -1,0 +1,41 @@
+"""How the simulator's functions are compiled.
+
+None of them allocates, so they are compiled without numba's reference counting. With it, every
+call that passes a tuple of arrays spends atomic operations on each, which outweigh the work.
+"""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+from numba.extending import register_jitable
+
+from paddock.experiment.files import hash_json
+from paddock.experiment.provenance import hash_sources
+
+Record = Any
+"""One element of a structured array. Writing to its attributes writes to the array."""
+
+F = TypeVar("F", bound=Callable[..., Any])
+# Infinity stands for "nothing there", so of the fast-maths licences "ninf" is not given.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "fastmath": {"nnan", "nsz", "arcp", "contract"}}
+_DRIVING = Path(__file__).parents[1]
+_SOURCES = hash_json([hash_sources(_DRIVING / part) for part in ("maps", "task", "sim")])[:10]
+
+
+def routine(function: F) -> F:
+    """Compiled when a kernel calls it, and plain Python when a test or debugger does."""
+    return register_jitable(forceinline=True, **_OPTIONS)(function)
+
+
+def view(function: F) -> F:
+    """A routine that returns part of an array. Without reference counts, it must be inlined."""
+    return numba.njit(inline="always")(function)
+
+
+def kernel(function: F) -> F:
+    """An entry point from Python, compiled once and cached on disk."""
+    # numba names its cache after the function and watches only that file, not the routines.
+    function.__qualname__ += f"_{_SOURCES}"
+    return numba.njit(cache=True, **_OPTIONS)(function)

@@ -1,0 +1,112 @@
+"""What the task knows of a world: its actors, and the ego's way along its route."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+from paddock.driving.maps.town import record
+
+STEP_S = 0.1
+STANDING_MPS = 0.1
+SIGHT_M = 60
+"""The task needs no actor that is farther from the ego than this."""
+EGO = 0
+"""The ego's place among a world's actors."""
+COMFORT_WINDOW = 15
+COMFORT_BOUNDS = 6
+
+
+class Kind(IntEnum):
+    ABSENT = 0
+    VEHICLE = 1
+    WALKER = 2
+
+
+class Light(IntEnum):
+    GREEN = 0
+    YELLOW = 1
+    RED = 2
+
+
+class Event(IntEnum):
+    """Bits of `episode.events`, each set for the one step in which it happens."""
+
+    HIT_VEHICLE = 1
+    HIT_WALKER = 2
+    HIT_SCENERY = 4
+    RAN_RED_LIGHT = 8
+    RAN_STOP_SIGN = 16
+    TOO_SLOW = 32
+
+
+class Outcome(IntEnum):
+    RUNNING = 0
+    COMPLETED = 1
+    COLLISION = 2
+    RED_LIGHT = 3
+    STOP_SIGN = 4
+    OFF_ROAD = 5
+    DEVIATED = 6
+    BLOCKED = 7
+    TIMED_OUT = 8
+
+
+ACTOR = record(
+    x="f8",
+    y="f8",
+    z="f8",
+    cos="f8",
+    sin="f8",
+    speed_mps="f8",
+    half_length_m="f8",
+    half_width_m="f8",
+    kind="i8",
+)
+
+EPISODE = record(
+    route="i8",
+    steps="i8",
+    outcome="i8",
+    events="i8",
+    # The last action, and how the ego moved.
+    steer="f8",
+    pedal="f8",
+    acceleration_mps2="f8",
+    yaw_rate_rps="f8",
+    # Along the route.
+    first_waypoint="i8",
+    length_m="i8",
+    passed_m="i8",
+    progress_m="f8",
+    offset_m="f8",
+    next_stop_line="i8",
+    next_entry="i8",
+    stop_served="?",
+    # Among the lanes.
+    in_junction="?",
+    outside_lanes="?",
+    off_road="?",
+    in_scenery="?",
+    off_centre="f8",  # In half lane widths.
+    speed_limit_mps="f8",
+    # The leaderboard's tallies.
+    standing_steps="i8",
+    time_allowed_s="f8",
+    passed_far_off_m="f8",
+    passed_outside_lanes_m="f8",
+    speed_checks="i8",
+    own_speed_sum="f8",
+    traffic_speed_sum="f8",
+    speed_percentage="f8",
+    # The reward's memory.
+    rewarded_m="i8",
+    near_miss_steps_left="i8",
+    discomfort_steps_left=("i8", (COMFORT_BOUNDS,)),
+    motion_history=("f8", (3, COMFORT_WINDOW)),
+    reward="f8",
+)
+
+
+class Rules(NamedTuple):
+    strict: bool
+    """CaRL's training rules, where any infraction ends the episode; else the leaderboard's."""
+    signals: bool
