@@ -38,8 +38,8 @@ def is_published(step: Step) -> bool:
     )
 
 
-def publish(step: Step) -> dict[str, Any]:
-    """Copy out the files and metrics of the experiment's own steps. Returns the manifest."""
+def publish(step: Step) -> None:
+    """Copy out the files and metrics of the experiment's own steps."""
     folder = step.experiment_folder
     results = {earlier.folder: earlier.result() for earlier in step.earlier("own")}
     sources = {name: source / name for source in results for name in results[source].files}
@@ -72,4 +72,3 @@ def publish(step: Step) -> dict[str, Any]:
     write_json(folder / "manifest.json", manifest)
     with atomic_write(folder / "done") as done:
         done.write(f"{manifest['digest']}\n".encode())
-    return manifest

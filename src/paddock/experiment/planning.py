@@ -27,6 +27,13 @@ Study = Callable[[Path, dict[str, Any]], Plan]
 """Takes the folder for the experiment's steps, and its composed settings."""
 
 
+def overrides_from(config: Mapping[str, Any]) -> str:
+    """The overrides in Snakemake's `--config`, which has no other use here."""
+    if stray := [f"{key}={value}" for key, value in config.items() if key != "hydra"]:
+        raise InputError(f'Settings go inside one value: --config hydra="{" ".join(stray)}".')
+    return str(config.get("hydra") or "")
+
+
 def prepare(
     name: str, overrides: str, studies: Mapping[str, Study], tell: Callable[[str], None]
 ) -> Step:

@@ -44,12 +44,16 @@ class Training:
         meter = ProgressMeter(self._folder, self._samples, total, "samples")
         saved_s = time.monotonic()
         # Purging hides what an interrupted run logged after its last checkpoint.
-        with SummaryWriter(str(self._folder / "tensorboard"), purge_step=self._samples + 1) as board:
+        with SummaryWriter(
+            str(self._folder / "tensorboard"), purge_step=self._samples + 1
+        ) as board:
             while learner.updates < learner.total_updates:
                 report = learner.update()
                 self._history.append({"samples": self._samples, **report})
                 score = self._keep_if_best()
-                progress = meter.report(self._samples, "" if score is None else f"return {score:.1f}")
+                progress = meter.report(
+                    self._samples, "" if score is None else f"return {score:.1f}"
+                )
                 for key, value in {**report, "learner/samples_per_s": progress.rate_per_s}.items():
                     board.add_scalar(key, value, self._samples)
                 if time.monotonic() - saved_s > _CHECKPOINT_EVERY_S:

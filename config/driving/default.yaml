@@ -1,0 +1,17 @@
+# @package _global_
+study: driving
+
+train:
+  routes: {count: 50, length_m: 1000}
+
+evaluation:
+  routes: {count: 50, length_m: 1000}
+
+traffic:
+  vehicles: 30
+  walkers: 10
+  signals: true
+
+pool:
+  envs: 256
+  chunk_size: 64

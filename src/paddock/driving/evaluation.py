@@ -1,0 +1,47 @@
+"""The evaluation job: score the trained policy, plot its learning, and film it."""
+
+import dataclasses
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from paddock.driving.pictures import Recorder
+from paddock.driving.settings import TrafficSettings
+from paddock.driving.trials import Driver, Trial, run_trials, score_driver, trials_of
+from paddock.experiment.steps import Result, Step
+from paddock.learners.agent import Agent
+from paddock.learners.curve import plot_learning_curve
+from paddock.learners.history import read_history
+
+
+def policy_driver(model: Path) -> Driver:
+    torch.set_num_threads(1)  # The count changes the bits, and `--cores` changes the count.
+    agent = Agent.load(model)
+    return lambda simulator: agent.act(simulator.observations())
+
+
+def film(
+    trial: Trial, traffic: TrafficSettings, driver: Driver, duration_s: float, path: Path
+) -> dict[str, Any]:
+    """Drive one whole route and save its start as a GIF. Returns the drive's record."""
+    label = f"{trial.stage.town_name}, route {trial.stage.route_ids[trial.route]}"
+    recorder = Recorder(label, duration_s)
+    [record] = run_trials([trial], traffic, driver, recorder)
+    recorder.save(path)
+    return record
+
+
+def evaluate(step: Step) -> Result:
+    """Evaluate a trained driving policy."""
+    [training] = step.earlier("train")
+    driver = policy_driver(training.folder / f"model_{step.settings['model']}.pth")
+    result = score_driver(step, driver)
+    title = f"{step.experiment_folder.name}: training episodes"
+    plot_learning_curve(read_history(training.folder), title, step.folder / "learning_curve.png")
+    # The first route, however it went: a chosen one would flatter the policy.
+    traffic = TrafficSettings.parse(step.settings["traffic"])
+    film(
+        trials_of(step)[0], traffic, driver, step.settings["animation_s"], step.folder / "drive.gif"
+    )
+    return dataclasses.replace(result, files=[*result.files, "learning_curve.png", "drive.gif"])

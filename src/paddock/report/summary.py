@@ -1,0 +1,35 @@
+"""The lines that end a run: its scores, and where its files are."""
+
+from pathlib import Path
+
+from paddock.experiment.files import read_json
+from paddock.experiment.manifest import read_manifest
+
+_DRIVERS = {"policy": "", "expert": "expert_", "blind follower": "blind_"}
+
+
+def summarise(folder: Path) -> str:
+    manifest, metrics = read_manifest(folder), read_json(folder / "metrics.json")
+    assert manifest is not None
+    lines = [f"{folder.name} is done.", "", *_driving_scores(metrics), "", f"In {folder}/:"]
+    names = sorted([*manifest["files"], "manifest.json"])
+    lines += ["  " + "  ".join(names[first : first + 4]) for first in range(0, len(names), 4)]
+    lines += [
+        "",
+        f"More drives: paddock play {folder.name}",
+        f"All curves:  tensorboard --logdir {folder}",
+    ]
+    return "\n".join(lines)
+
+
+def _driving_scores(metrics: dict[str, float]) -> list[str]:
+    routes = f"{metrics['routes']} routes"
+    return [
+        f"{routes:<16}{'driving score':>14}{'route completion':>18}{'penalty':>9}",
+        *(
+            f"{name:<16}{metrics[f'{prefix}driving_score']:>14.1f}"
+            f"{metrics[f'{prefix}route_completion']:>18.1f}"
+            f"{metrics[f'{prefix}infraction_penalty']:>9.2f}"
+            for name, prefix in _DRIVERS.items()
+        ),
+    ]
