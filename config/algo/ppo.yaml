@@ -1,8 +1,8 @@
 name: ppo
 total_samples: 5_000_000
 rollout_steps: 64
-minibatches: 8
-epochs: 3
+minibatches: 16
+epochs: 2
 learning_rate: 1.0e-3
 discount: 0.99
 gae_lambda: 0.95

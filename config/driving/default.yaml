@@ -13,5 +13,5 @@ traffic:
   signals: true
 
 pool:
-  envs: 256
-  chunk_size: 64
+  envs: 512
+  chunk_size: 128

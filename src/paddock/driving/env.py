@@ -21,7 +21,7 @@ Observations = dict[str, np.ndarray]
 Infos = dict[str, Any]
 
 _METADATA = {"render_modes": ["rgb_array"], "render_fps": round(1 / STEP_S)}
-_ENDINGS = {f"ended_{each.name.lower()}": each for each in Outcome if each != Outcome.RUNNING}
+_ENDINGS = np.array([outcome.name.lower() for outcome in Outcome])
 
 
 class DrivingVectorEnv(VectorEnv):
@@ -118,10 +118,13 @@ class DrivingVectorEnv(VectorEnv):
 
     def _ending_infos(self, ended: np.ndarray) -> Infos:
         episodes = self.simulator.episodes
-        infos = {key: episodes["outcome"] == outcome.value for key, outcome in _ENDINGS.items()}
-        completion = 100 * episodes["passed_m"] / episodes["length_m"]
-        infos["route_completion"] = np.where(infos["ended_completed"], 100.0, completion)
-        return infos | {f"_{key}": ended for key in infos}
+        outcomes, completion = episodes["outcome"], 100 * episodes["passed_m"] / episodes["length_m"]
+        return {
+            "ending": _ENDINGS[outcomes],
+            "_ending": ended,
+            "route_completion": np.where(outcomes == Outcome.COMPLETED.value, 100.0, completion),
+            "_route_completion": ended,
+        }
 
     def render(self) -> tuple[np.ndarray, ...] | None:  # type: ignore[override]
         if self.render_mode is None:

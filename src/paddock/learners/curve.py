@@ -9,21 +9,21 @@ from matplotlib.ticker import EngFormatter
 from paddock.experiment.files import atomic_write
 from paddock.learners.history import History
 
-_ENDING = "episode/ended_"
+_ENDING = "ending/"
 _WINDOWS_PER_RUN = 25
 
 
 def plot_learning_curve(history: History, title: str, path: Path) -> None:
-    """The return and, if the environment reports them as `ended_*`, how episodes end."""
+    """The return and, if the environment reports an `ending`, how episodes end."""
     rows = [row for row in history if "episode/return" in row]
     samples, counts = ([row[key] for row in rows] for key in ("samples", "episode/count"))
     window = np.ones(max(len(rows) // _WINDOWS_PER_RUN, 1))
 
     def smoothed(key: str) -> np.ndarray:
-        totals = np.multiply([row[key] for row in rows], counts)
+        totals = np.multiply([row.get(key, 0) for row in rows], counts)
         return np.convolve(totals, window, "same") / np.convolve(counts, window, "same")
 
-    endings = sorted({key for row in rows for key in row if key.startswith(_ENDING) and row[key]})
+    endings = sorted({key for row in rows for key in row if key.startswith(_ENDING)})
     figure = Figure(figsize=(11 if endings else 6, 4), dpi=120, layout="constrained")
     figure.suptitle(title)
     panels = figure.subplots(1, 2 if endings else 1, squeeze=False)[0]

@@ -7,12 +7,12 @@ import numpy as np
 
 
 class EpisodeTally:
-    """Sums rewards per episode, and averages whatever numbers episodes report as they end."""
+    """Sums rewards per episode, and averages what episodes report as they end."""
 
     def __init__(self, envs: int) -> None:
         self.returns = np.zeros(envs)
         self.lengths = np.zeros(envs, np.int64)
-        self._ended: defaultdict[str, list[float]] = defaultdict(list)
+        self._ended: defaultdict[str, list[Any]] = defaultdict(list)
 
     def add(self, rewards: np.ndarray, ended: np.ndarray, infos: dict[str, Any]) -> None:
         self.returns += rewards
@@ -24,13 +24,18 @@ class EpisodeTally:
         self.returns[ended], self.lengths[ended] = 0, 0
         final = infos.get("final_info", {})
         for key, values in final.items():
-            if f"_{key}" in final and isinstance(values, np.ndarray) and values.dtype != object:
+            if f"_{key}" in final and isinstance(values, np.ndarray) and values.dtype.kind in "biufU":
                 self._ended[key] += values[final[f"_{key}"]].ravel().tolist()
 
     def take_means(self) -> dict[str, float]:
-        """Means over the episodes that ended since the last call; empty if none did."""
-        means = {f"episode/{key}": float(np.mean(values)) for key, values in self._ended.items()}
-        if means:
-            means["episode/count"] = len(self._ended["return"])
+        """Means over the episodes that ended since the last call. For labels, each one's share."""
+        means = {"episode/count": float(len(self._ended["return"]))} if self._ended else {}
+        for key, values in self._ended.items():
+            if values and isinstance(values[0], str):
+                labels, counts = np.unique(values, return_counts=True)
+                for label, count in zip(labels, counts, strict=True):
+                    means[f"{key}/{label}"] = int(count) / len(values)
+            elif values:
+                means[f"episode/{key}"] = float(np.mean(values))
         self._ended.clear()
         return means

@@ -85,6 +85,8 @@ class Pool(VectorEnv):
             dicts = [part or {} for part in parts]
             keys = dict.fromkeys(itertools.chain(*dicts))
             return {key: self._join([each.get(key) for each in dicts]) for key in keys}
+        if all(part is not None for part in parts):
+            return np.concatenate(parts)
         blank = None if example.dtype == object else 0
         return np.concatenate(
             [

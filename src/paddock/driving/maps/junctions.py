@@ -27,18 +27,18 @@ def with_conflicts(town: Town) -> Town:
     last_shared_point = np.zeros(len(keys), np.int64)
     np.maximum.at(last_shared_point, pair_of, theirs)
 
-    conflicts: list[tuple[int, float, bool]] = []
+    starts = positions(points[lanes["first_point"]])
+    found = []
     for key, last_point in zip(keys, last_shared_point, strict=True):
         lane, other = divmod(key, len(lanes))
-        if lane == other or _leads_to(town, lane, other) or _leads_to(town, other, lane):
-            continue
-        if lanes["conflict_count"][lane] == 0:
-            lanes["first_conflict"][lane] = len(conflicts)
-        lanes["conflict_count"][lane] += 1
-        starts = positions(points[lanes["first_point"][[lane, other]]])
-        clear_m = (last_point - lanes["first_point"][other]) * lanes["spacing_m"][other]
-        conflicts.append((other, clear_m, bool(np.linalg.norm(starts[0] - starts[1]) < 1.0)))
-    return town._replace(conflicts=np.array(conflicts, CONFLICT))
+        if not (lane == other or _leads_to(town, lane, other) or _leads_to(town, other, lane)):
+            crosses = np.linalg.norm(starts[lane] - starts[other]) > 1.0
+            clear_m = (last_point - lanes["first_point"][other]) * lanes["spacing_m"][other]
+            found.append((lane, crosses, other, clear_m))
+            lanes["conflict_count"][lane] += 1
+            lanes["branch_count"][lane] += not crosses
+    lanes["first_conflict"] = lanes["conflict_count"].cumsum() - lanes["conflict_count"]
+    return town._replace(conflicts=np.array([each[2:] for each in sorted(found)], CONFLICT))
 
 
 def _leads_to(town: Town, lane: int, other: int, reach_m: float = _CONFLICT_DISTANCE_M) -> bool:

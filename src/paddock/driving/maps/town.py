@@ -60,6 +60,7 @@ LANE = record(
     successor_count="i4",
     first_conflict="i4",
     conflict_count="i4",
+    branch_count="i4",  # The first of its conflicts, with lanes that start where it does.
     junction="i4",  # -1 outside junctions
     command="i1",
     signal="i1",  # Its stop line is where the lane starts.
@@ -85,7 +86,7 @@ POINT = record(
 )
 
 # Cars on two junction lanes can touch until the one on `lane` has travelled `clear_m` along it.
-CONFLICT = record(lane="i4", clear_m="f4", same_start="?")
+CONFLICT = record(lane="i4", clear_m="f4")
 
 
 class Town(NamedTuple):

@@ -12,6 +12,7 @@ import numpy as np
 from paddock.driving.maps.town import Town, record
 from paddock.driving.settings import TrafficSettings
 from paddock.driving.sim.state import MAX_CROSSED_LANES, PATH_LANES
+from paddock.driving.task.geometry import branches, crossings
 from paddock.driving.task.kernels import Record, routine
 
 
@@ -112,12 +113,9 @@ def find_leader(
         lane = town.lanes[lane_index]
         found = first_body(occupancy, lane_index, actor, from_m, math.inf)
         # A car that took another branch is in the way until the branches have parted.
-        for index in range(lane.first_conflict, lane.first_conflict + lane.conflict_count):
-            branch = town.conflicts[index]
-            if branch.same_start:
-                to_m = occupancy.entries[found].along_m if found else math.inf
-                to_m = min(to_m, branch.clear_m + 3)
-                found = first_body(occupancy, branch.lane, actor, from_m, to_m) or found
+        for branch in branches(town, lane):
+            to_m = min(occupancy.entries[found].along_m if found else math.inf, branch.clear_m + 3)
+            found = first_body(occupancy, branch.lane, actor, from_m, to_m) or found
         if found:
             leader = occupancy.entries[found]
             return leader.along_m - leader.half_length_m - from_m, leader.speed_mps, leader.held
@@ -130,9 +128,8 @@ def is_contested(
     town: Town, occupancy: Occupancy, lane_index: int, actor: int, rank: float
 ) -> bool:
     """Whether someone else is on, has claimed or has a better request for a conflicting lane."""
-    lane = town.lanes[lane_index]
-    for conflict in town.conflicts[lane.first_conflict : lane.first_conflict + lane.conflict_count]:
-        index = 0 if conflict.same_start else occupancy.first_entries[conflict.lane]
+    for conflict in crossings(town, town.lanes[lane_index]):
+        index = occupancy.first_entries[conflict.lane]
         while index:
             entry = occupancy.entries[index]
             if entry.role == Role.BODY:

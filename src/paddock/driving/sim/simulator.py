@@ -10,6 +10,7 @@ from paddock.driving.settings import TrafficSettings
 from paddock.driving.sim.occupancy import Occupancy
 from paddock.driving.sim.state import Worlds
 from paddock.driving.sim.world import Batch, advance, drive_by_rule
+from paddock.driving.task.kernels import bind
 from paddock.driving.task.observation import CRITIC_SIZE, SCENE_SIZE
 from paddock.driving.task.state import Outcome, Rules
 from paddock.experiment.errors import InputError
@@ -44,6 +45,9 @@ class Simulator:
                 in_sight=np.zeros_like(self.state.actors[0]),
             )
             self._batches.append((rows, batch))
+        self._no_actions = np.zeros((len(stages), 2), np.float32)
+        self._kernel = bind(advance, batch, self._no_actions, self._none, self._all)
+        self._bytes = [array.view(np.uint8).reshape(len(stages), -1) for array in self.state]
 
     def start(self, episodes: dict[int, tuple[int, int]]) -> None:
         """Begin an episode in some worlds. `episodes` gives each a route and a seed."""
@@ -51,11 +55,11 @@ class Simulator:
         for world, (route, seed) in episodes.items():
             if not 0 <= route < (routes := len(self.stages[world].route_ids)):
                 raise InputError(f"There is no route {route}. Choose from 0 to {routes - 1}.")
-            for array in self.state:
-                array[world : world + 1].view(np.uint8).fill(0)
+            for array in self._bytes:
+                array[world] = 0
             self.episodes["route"][world], self.state.worlds["random_state"][world] = route, seed
             starting[world] = True
-        self._advance(np.zeros((len(starting), 2), np.float32), starting, self._none)
+        self._advance(self._no_actions, starting, self._none)
 
     def step(self, actions: np.ndarray) -> None:
         """Advance every running episode by a tenth of a second."""
@@ -69,7 +73,7 @@ class Simulator:
 
     def _advance(self, actions: np.ndarray, starting: np.ndarray, stepping: np.ndarray) -> None:
         for rows, batch in self._batches:
-            advance(batch, actions[rows], starting[rows], stepping[rows])
+            self._kernel(batch, actions[rows], starting[rows], stepping[rows])
 
     def observations(self) -> dict[str, np.ndarray]:
         return {"critic_only": self._critic_inputs.copy(), "scene": self._scenes.copy()}

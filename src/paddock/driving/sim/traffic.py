@@ -221,8 +221,11 @@ def decide(
     actor = actors[index]
     speed_mps, lane = actor.speed_mps, town.lanes[driver.path[0]]
     range_m = _braking_m(speed_mps, _BRAKING_MPS2) + 1.2 * speed_mps + 12
-    tail_m, leader_mps, leader_held = find_leader(town, occupancy, index, driver, range_m + 30)
+    tail_m, leader_mps, leader_held = find_leader(town, occupancy, index, driver, range_m + 15)
     keep_m = actor.half_length_m + _HEADWAY_S * speed_mps
+    if speed_mps == 0 and leader_mps == 0 and tail_m < keep_m + _STANDING_GAP_M:  # In a queue.
+        driver.admitted, driver.asking, driver.held, driver.acceleration_mps2 = 0, -1, True, 0.0
+        return
     point = town.points[lane.first_point + int(driver.along_m / lane.spacing_m)]
     target_mps = min(
         _free_speed(driver, point), _approach_speed(tail_m - keep_m - _STANDING_GAP_M, leader_mps)

@@ -10,7 +10,7 @@ import numpy as np
 from paddock.driving.maps.town import Command, Signal, Town
 from paddock.driving.routes.course import Course
 from paddock.driving.task import vehicle
-from paddock.driving.task.geometry import clip, in_frame, is_within, reach_m, relative_heading
+from paddock.driving.task.geometry import clip, crossings, in_frame, is_within, reach_m, relative_heading
 from paddock.driving.task.kernels import Record, routine
 from paddock.driving.task.observation import sight
 from paddock.driving.task.progress import route_of, signal_at
@@ -115,11 +115,8 @@ def _junction_speed(
     room_m = entry.at_m - episode.progress_m - ego.half_length_m
     if room_m > SIGHT_M or not _can_stop(ego, room_m + 1.5):
         return math.inf
-    lane = town.lanes[entry.lane]
     gives_way = signal_at(town, rules, entry.lane) >= Signal.STOP
-    for conflict in town.conflicts[lane.first_conflict : lane.first_conflict + lane.conflict_count]:
-        if conflict.same_start:
-            continue
+    for conflict in crossings(town, town.lanes[entry.lane]):
         has_priority = gives_way and signal_at(town, rules, conflict.lane) == Signal.NONE
         for other in actors[EGO + 1 :]:
             if other.kind == Kind.VEHICLE and _is_using(town, conflict, other, has_priority):

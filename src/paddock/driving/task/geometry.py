@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from paddock.driving.maps.town import CELL_M, OVERPASS_CLEARANCE_M, Town, bucket_of
-from paddock.driving.task.kernels import Record, routine
+from paddock.driving.task.kernels import Record, routine, view
 
 _STEEPEST = 0.1
 
@@ -86,6 +86,19 @@ def nearest_point(
     return (best, best_m) if best_m < 2 * CELL_M else (-1, math.inf)
 
 
+@view
+def branches(town: Town, lane: Record) -> np.ndarray:
+    """The conflicts with lanes that start where this one does."""
+    return town.conflicts[lane.first_conflict : lane.first_conflict + lane.branch_count]
+
+
+@view
+def crossings(town: Town, lane: Record) -> np.ndarray:
+    """The conflicts with lanes that cross or join this one."""
+    first = lane.first_conflict
+    return town.conflicts[first + lane.branch_count : first + lane.conflict_count]
+
+
 @routine
 def along_lane_m(town: Town, index: int) -> float:
     lane = town.lanes[town.points[index].lane]
@@ -96,7 +109,7 @@ def along_lane_m(town: Town, index: int) -> float:
 def project(waypoints: np.ndarray, first: int, last: int, x: float, y: float) -> int:
     """The waypoint from `first` to `last` that is abreast of (x, y)."""
     best, best_m2 = first, math.inf
-    for index in range(first, last + 1, 6):
+    for index in range(first, last + 1, 8):
         distance_m2 = (waypoints[index].x - x) ** 2 + (waypoints[index].y - y) ** 2
         best, best_m2 = (index if distance_m2 < best_m2 else best), min(distance_m2, best_m2)
     return int(clip(best + in_frame(waypoints[best], x, y)[0] + 0.5, first, last))

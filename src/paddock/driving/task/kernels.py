@@ -34,6 +34,16 @@ def view(function: F) -> F:
     return numba.njit(inline="always")(function)
 
 
+def bind(compiled: Any, *arguments: Any) -> Callable[..., None]:
+    """A kernel for arguments of these types, which it then takes on trust.
+
+    Working out the types of nested tuples at every call takes as long as stepping five worlds.
+    """
+    if not hasattr(compiled, "compile"):  # NUMBA_DISABLE_JIT=1
+        return compiled
+    return compiled.compile(tuple(map(numba.typeof, arguments)))
+
+
 def kernel(function: F) -> F:
     """An entry point from Python, compiled once and cached on disk."""
     # numba names its cache after the function and watches only that file, not the routines.

@@ -1,0 +1,112 @@
+"""The driving study's speed. Ours and the peer's rounds alternate, so both meet the same noise."""
+
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+import envpool
+import numpy as np
+import torch
+from sb3_peer import make_peer
+
+from paddock.driving.env import DrivingVectorEnv
+from paddock.driving.plan import plan
+from paddock.driving.routes.job import make_routes
+from paddock.driving.settings import DrivingSettings
+from paddock.driving.training import training_chunks
+from paddock.experiment.compose import compose
+from paddock.experiment.planning import Plan
+from paddock.experiment.steps import RESULTS
+from paddock.learners.ppo import PPO
+from paddock.pool.fleet import start_workers
+from paddock.pool.pool import Pool
+from paddock.supervisor.supervisor import Supervisor
+
+_ROUNDS = 7
+_CORES = 2
+
+
+class Figure(NamedTuple):
+    name: str
+    unit: str
+    paddock: float
+    peer_name: str
+    peer: float
+
+
+def _medians(*rounds: Callable[[], float]) -> list[float]:
+    """The first round of each warms up and is left out."""
+    rates = [[each() for each in rounds] for _ in range(_ROUNDS + 1)]
+    return [median(column) for column in zip(*rates[1:], strict=True)]
+
+
+def _simulator(experiment: Plan, settings: DrivingSettings) -> Figure:
+    """The expert drives, so that the ego meets junctions and queues. Its time is not counted."""
+    [train, *_], worlds, steps = experiment.own, settings.pool.chunk_size, 200
+    envs = [
+        DrivingVectorEnv(town=[folder] * worlds, autoreset_mode="SameStep", **train.settings["traffic"])
+        for folder in train.after["routes"]
+    ]
+    for env in envs:
+        env.reset(seed=0)
+
+    def ours() -> float:
+        spent_s = 0.0
+        for env in envs:
+            for _ in range(steps):
+                actions, start_s = env.simulator.expert_actions(), time.process_time()
+                env.step(actions)
+                spent_s += time.process_time() - start_s
+        return len(envs) * steps * worlds / spent_s
+
+    highway = envpool.make("highway-v0", "gymnasium", num_envs=worlds, num_threads=1)
+    highway.reset()
+    ticks_per_step = highway.config["simulation_frequency"] // highway.config["policy_frequency"]
+
+    def peer() -> float:
+        keep_lane, start_s = np.ones(worlds, np.int32), time.process_time()
+        for _ in range(10):
+            highway.step(keep_lane)
+        return 10 * worlds * ticks_per_step / (time.process_time() - start_s)
+
+    rate, peer_rate = _medians(ours, peer)
+    return Figure("simulator", "physics ticks per CPU-second", rate, "EnvPool highway-v0", peer_rate)
+
+
+def _training(experiment: Plan, settings: DrivingSettings) -> Figure:
+    torch.set_num_threads(settings.algo.threads)
+    chunks = training_chunks(experiment.own[0])
+    towns = [town for chunk in chunks for town in chunk.arguments["town"]]
+    peer = make_peer(DrivingVectorEnv(**chunks[0].arguments | {"town": towns}), settings.algo)
+    with tempfile.TemporaryDirectory() as logs, Supervisor(Path(logs), Path(logs, "events")) as boss:
+        addresses = start_workers(boss, chunks, settings.site, _CORES)
+        boss.wait_until_ready()
+        learner = PPO(Pool.connect(addresses), settings.algo, settings.seed)
+        samples = learner.samples_per_update
+
+        def rate_of(update: Callable[[], object]) -> float:
+            start_s = time.perf_counter()
+            for _ in range(3):
+                update()
+            return 3 * samples / (time.perf_counter() - start_s)
+
+        rate, peer_rate = _medians(
+            lambda: rate_of(learner.update),
+            lambda: rate_of(lambda: peer.learn(samples, reset_num_timesteps=False)),
+        )
+    return Figure("PPO_000", "samples per second on two cores", rate, "Stable-Baselines3", peer_rate)
+
+
+def measure() -> Iterator[Figure]:
+    experiment = plan(RESULTS / "PPO_000" / "steps", compose(Path("config"), "PPO_000"))
+    for step in experiment.own[0].after["routes"]:
+        routes = next(each for each in experiment.shared if each.folder == step)
+        if not routes.is_finished():
+            routes.save()
+            routes.finish(make_routes(routes))
+    assert isinstance(experiment.settings, DrivingSettings)
+    yield _simulator(experiment, experiment.settings)
+    yield _training(experiment, experiment.settings)
