@@ -47,7 +47,9 @@ def _simulator(experiment: Plan, settings: DrivingSettings) -> Figure:
     """The expert drives, so that the ego meets junctions and queues. Its time is not counted."""
     [train, *_], worlds, steps = experiment.own, settings.pool.chunk_size, 200
     envs = [
-        DrivingVectorEnv(town=[folder] * worlds, autoreset_mode="SameStep", **train.settings["traffic"])
+        DrivingVectorEnv(
+            town=[folder] * worlds, autoreset_mode="SameStep", **train.settings["traffic"]
+        )
         for folder in train.after["routes"]
     ]
     for env in envs:
@@ -73,31 +75,38 @@ def _simulator(experiment: Plan, settings: DrivingSettings) -> Figure:
         return 10 * worlds * ticks_per_step / (time.process_time() - start_s)
 
     rate, peer_rate = _medians(ours, peer)
-    return Figure("simulator", "physics ticks per CPU-second", rate, "EnvPool highway-v0", peer_rate)
+    return Figure(
+        "simulator", "physics ticks per CPU-second", rate, "EnvPool highway-v0", peer_rate
+    )
 
 
 def _training(experiment: Plan, settings: DrivingSettings) -> Figure:
-    torch.set_num_threads(settings.algo.threads)
     chunks = training_chunks(experiment.own[0])
     towns = [town for chunk in chunks for town in chunk.arguments["town"]]
     peer = make_peer(DrivingVectorEnv(**chunks[0].arguments | {"town": towns}), settings.algo)
-    with tempfile.TemporaryDirectory() as logs, Supervisor(Path(logs), Path(logs, "events")) as boss:
+    with (
+        tempfile.TemporaryDirectory() as logs,
+        Supervisor(Path(logs), Path(logs, "events")) as boss,
+    ):
         addresses = start_workers(boss, chunks, settings.site, _CORES)
         boss.wait_until_ready()
         learner = PPO(Pool.connect(addresses), settings.algo, settings.seed)
         samples = learner.samples_per_update
 
-        def rate_of(update: Callable[[], object]) -> float:
+        def rate_of(update: Callable[[], object], torch_threads: int) -> float:
+            torch.set_num_threads(torch_threads)
             start_s = time.perf_counter()
             for _ in range(3):
                 update()
             return 3 * samples / (time.perf_counter() - start_s)
 
         rate, peer_rate = _medians(
-            lambda: rate_of(learner.update),
-            lambda: rate_of(lambda: peer.learn(samples, reset_num_timesteps=False)),
+            lambda: rate_of(learner.update, 1),
+            lambda: rate_of(lambda: peer.learn(samples, reset_num_timesteps=False), _CORES),
         )
-    return Figure("PPO_000", "samples per second on two cores", rate, "Stable-Baselines3", peer_rate)
+    return Figure(
+        "PPO_000", "samples per second on two cores", rate, "Stable-Baselines3", peer_rate
+    )
 
 
 def measure() -> Iterator[Figure]:

@@ -118,7 +118,10 @@ class DrivingVectorEnv(VectorEnv):
 
     def _ending_infos(self, ended: np.ndarray) -> Infos:
         episodes = self.simulator.episodes
-        outcomes, completion = episodes["outcome"], 100 * episodes["passed_m"] / episodes["length_m"]
+        outcomes, completion = (
+            episodes["outcome"],
+            100 * episodes["passed_m"] / episodes["length_m"],
+        )
         return {
             "ending": _ENDINGS[outcomes],
             "_ending": ended,

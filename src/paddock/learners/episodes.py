@@ -24,7 +24,11 @@ class EpisodeTally:
         self.returns[ended], self.lengths[ended] = 0, 0
         final = infos.get("final_info", {})
         for key, values in final.items():
-            if f"_{key}" in final and isinstance(values, np.ndarray) and values.dtype.kind in "biufU":
+            if (
+                f"_{key}" in final
+                and isinstance(values, np.ndarray)
+                and values.dtype.kind in "biufU"
+            ):
                 self._ended[key] += values[final[f"_{key}"]].ravel().tolist()
 
     def take_means(self) -> dict[str, float]:

@@ -16,6 +16,11 @@ from torch import Tensor, nn
 from paddock.experiment.errors import InputError
 
 
+def _halves(parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    half = parameters.shape[1] // 2
+    return parameters[:, :half], parameters[:, half:]
+
+
 class Head(nn.Module, ABC):
     def __init__(self, features: int, outputs: int) -> None:
         super().__init__()
@@ -56,11 +61,11 @@ class BetaHead(Head):
         return nn.functional.softplus(self.linear(features)) + 1
 
     def sample(self, parameters: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        draws = rng.beta(*np.hsplit(parameters, 2))
+        draws = rng.beta(*_halves(parameters))
         return draws.clip(self._MARGIN, 1 - self._MARGIN).astype(np.float32)
 
     def typical(self, parameters: np.ndarray) -> np.ndarray:
-        alpha, beta = np.hsplit(parameters, 2)
+        alpha, beta = _halves(parameters)
         return alpha / (alpha + beta)
 
     def to_action(self, draws: np.ndarray) -> np.ndarray:
@@ -94,11 +99,11 @@ class GaussianHead(Head):
         return torch.cat([mean, self.log_deviation.expand_as(mean)], dim=1)
 
     def sample(self, parameters: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        mean, log_deviation = np.hsplit(parameters, 2)
+        mean, log_deviation = _halves(parameters)
         return mean + np.exp(log_deviation) * rng.standard_normal(mean.shape, np.float32)
 
     def typical(self, parameters: np.ndarray) -> np.ndarray:
-        return np.hsplit(parameters, 2)[0]
+        return _halves(parameters)[0]
 
     def to_action(self, draws: np.ndarray) -> np.ndarray:
         return draws.reshape(-1, *self._space.shape).clip(self._space.low, self._space.high)

@@ -32,7 +32,7 @@ def train(step: Step, chunks: Sequence[ChunkSpec]) -> Result:
             ProcessSpec(
                 name="learner",
                 argv=[*learner, str(step.folder), *map(str, addresses)],
-                environment=maths_threads(step.settings["algo"]["threads"]),
+                environment=maths_threads(1),
             )
         )
         supervisor.wait_for("learner", display.show_if_due)

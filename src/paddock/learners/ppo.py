@@ -1,6 +1,8 @@
 """Proximal policy optimisation (Schulman et al. 2017), with generalised advantage estimation."""
 
+import functools
 import math
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,7 +54,12 @@ class PPO:
             self.agent = Agent(
                 pool.single_observation_space, pool.single_action_space, settings.network
             )
-        self.optimiser = torch.optim.Adam(self.agent.parameters(), eps=1e-5, fused=True)
+        self._parameters = list(self.agent.parameters())
+        self.optimiser = torch.optim.Adam(self._parameters, eps=1e-5, fused=True)
+        # Threads that each take whole rows beat torch's own, which meet after every small
+        # operation and then spin, taking the cores from the simulators.
+        torch.set_num_threads(1)
+        self._threads = ThreadPoolExecutor(settings.threads, "ppo", torch.set_num_threads, (1,))
         self.samples_per_update = settings.rollout_steps * pool.num_envs
         self.total_updates = math.ceil(settings.total_samples / self.samples_per_update)
         self.updates = 0
@@ -90,10 +97,10 @@ class PPO:
             self._episodes.add(rewards[step], ended[step], infos)
             # A time limit is no true ending: the state in which it struck still has a value.
             if (cut_short := truncated & ~terminated).any():
-                final_values[step, cut_short] = self._values_of(infos["final_obs"][cut_short])
+                final_values[step, cut_short] = self._final_values(infos["final_obs"][cut_short])
         self._inputs = inputs[-1].clone()
 
-        values = np.stack([agent.value(rows).numpy() for rows in inputs])
+        values = np.stack(list(self._threads.map(self._values, inputs)))
         next_values = np.where(ended, final_values, values[1:])
         advantages = estimate_advantages(
             rewards, values[:-1], next_values, ended, settings.discount, settings.gae_lambda
@@ -107,10 +114,14 @@ class PPO:
             advantages=torch.from_numpy(advantages).flatten(),
         )
 
-    def _values_of(self, observations: np.ndarray) -> np.ndarray:
+    @torch.no_grad()
+    def _values(self, inputs: Tensor) -> np.ndarray:
+        return self.agent.value(inputs).numpy()
+
+    def _final_values(self, observations: np.ndarray) -> np.ndarray:
         space = self.pool.single_observation_space
         batched = concatenate(space, observations, create_empty_array(space, len(observations)))
-        return self.agent.value(self.agent.inputs(batched)).numpy()
+        return self._values(self.agent.inputs(batched))
 
     def learn(self, batch: Batch) -> dict[str, float]:
         rng = stream(self.seed, "minibatches", self.updates)
@@ -118,28 +129,38 @@ class PPO:
         for _ in range(self.settings.epochs):
             order = torch.from_numpy(rng.permutation(len(batch.inputs)))
             for rows in order.tensor_split(self.settings.minibatches):
-                loss, report = self.loss(Batch(*(part.index_select(0, rows) for part in batch)))
-                self.optimiser.zero_grad()
-                loss.backward()
-                norm = torch.nn.utils.clip_grad_norm_(
-                    self.agent.parameters(), self.settings.max_gradient_norm, foreach=True
-                )
-                if not norm.isfinite():
-                    raise PaddockError(
-                        f"The gradient is not finite in update {self.updates}. Check the "
-                        "observations and rewards for NaN, or lower algo.learning_rate."
-                    )
-                self.optimiser.step()
-                reports.append(report)
+                reports += self._descend(batch, rows)
         return {key: float(np.mean([report[key] for report in reports])) for key in reports[0]}
 
-    def loss(self, batch: Batch) -> tuple[Tensor, dict[str, float]]:
+    def _descend(self, batch: Batch, rows: Tensor) -> list[dict[str, float]]:
+        """One optimiser step on a minibatch, of which each thread takes a share."""
+        advantages = batch.advantages[rows]
+        if self.settings.normalise_advantages:
+            advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+
+        def gradients_of(share: Tensor, scaled: Tensor) -> tuple[tuple[Tensor, ...], Any]:
+            loss, report = self.loss(
+                Batch(*(part.index_select(0, share) for part in batch)), scaled
+            )
+            return torch.autograd.grad(loss * len(share) / len(rows), self._parameters), report
+
+        shares = (each.chunk(self.settings.threads) for each in (rows, advantages))
+        gradients, reports = zip(*self._threads.map(gradients_of, *shares), strict=True)
+        for parameter, *parts in zip(self._parameters, *gradients, strict=True):
+            parameter.grad = functools.reduce(torch.add, parts)
+        limit = self.settings.max_gradient_norm
+        if not torch.nn.utils.clip_grad_norm_(self._parameters, limit, foreach=True).isfinite():
+            raise PaddockError(
+                f"The gradient is not finite in update {self.updates}. Check the observations "
+                "and rewards for NaN, or lower algo.learning_rate."
+            )
+        self.optimiser.step()
+        return list(reports)
+
+    def loss(self, batch: Batch, advantages: Tensor) -> tuple[Tensor, dict[str, float]]:
         settings = self.settings
         parameters = self.agent.policy(batch.inputs)
         log_probs, entropies = self.agent.head.log_prob_and_entropy(parameters, batch.draws)
-        advantages = batch.advantages
-        if settings.normalise_advantages:
-            advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
         log_ratio = log_probs - batch.log_probs
         ratio = log_ratio.exp()
         clipped = ratio.clamp(1 - settings.clip_range, 1 + settings.clip_range)

@@ -34,5 +34,5 @@ class PPOSettings(Settings):
     """On half the squared error."""
     max_gradient_norm: PositiveFloat = 0.5
     threads: PositiveInt = 1
-    """Torch threads. They change the order of float sums, so this is no site setting."""
+    """Each minibatch is shared among them. That changes the order of float sums, so this is no site setting."""
     network: NetworkSettings = NetworkSettings()

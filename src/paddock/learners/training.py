@@ -6,7 +6,6 @@ import time
 from pathlib import Path
 from typing import Any
 
-import torch
 from torch.utils.tensorboard import SummaryWriter
 
 from paddock.experiment.checkpoints import hash_weights, load_latest, save_checkpoint, save_latest
@@ -87,7 +86,6 @@ class Training:
 
 def main(step: Step, addresses: list[Path]) -> None:
     settings = PPOSettings.parse(step.settings["algo"])
-    torch.set_num_threads(settings.threads)
     Training(PPO(Pool.connect(addresses), settings, step.settings["seed"]), step.folder).run()
 
 

@@ -322,7 +322,9 @@ def _ego_on_path(
 
 
 @routine
-def move_vehicle(town: Town, world: Record, actor: Record, driver: Record) -> None:
+def move_vehicle(
+    town: Town, world: Record, actor: Record, driver: Record, needs_pose: bool
+) -> None:
     actor.speed_mps = max(actor.speed_mps + driver.acceleration_mps2 * STEP_S, 0.0)
     if actor.speed_mps == 0:
         driver.standing_s += STEP_S
@@ -342,6 +344,9 @@ def move_vehicle(town: Town, world: Record, actor: Record, driver: Record) -> No
             actor.kind = Kind.ABSENT.value
             return
     # Traffic does not change lanes, so it leaves the scene where its lane runs out.
-    point = _pose(town, actor, driver)
-    if point.half_width_m < MIN_HALF_WIDTH_M and town.lanes[point.lane].successor_count == 0:
+    if (
+        needs_pose
+        and _pose(town, actor, driver).half_width_m < MIN_HALF_WIDTH_M
+        and driver.path[1] < 0
+    ):
         actor.kind = Kind.ABSENT.value

@@ -31,6 +31,7 @@ from paddock.driving.task.state import EGO, SIGHT_M, Kind, Outcome, Rules
 _TRIES_AT_START, _TRIES_PER_DECISION = 400, 48
 _TRIES_PER_CROWD = 12
 _CLEAR_AT_START_M = 8.0
+_EXACT_POSES_M = SIGHT_M + 10
 
 
 class Batch(NamedTuple):
@@ -123,9 +124,13 @@ def _look_around(batch: Batch, actors: np.ndarray) -> int:
 def _move_others(batch: Batch, index: int) -> None:
     world, actors = batch.state.worlds[index], batch.state.actors[index]
     cars = batch.state.drivers[index]
+    decides_next = (batch.state.episodes[index].steps + 1) % DECIDE_EVERY == 0
     for car in range(len(cars)):
-        if actors[1 + car].kind != Kind.ABSENT:
-            move_vehicle(batch.town, world, actors[1 + car], cars[car])
+        actor = actors[1 + car]
+        if actor.kind != Kind.ABSENT:
+            # Far from the ego, a vehicle's pose matters only to those who are about to decide.
+            needs_pose = decides_next or is_within(actor, actors[EGO], _EXACT_POSES_M)
+            move_vehicle(batch.town, world, actor, cars[car], needs_pose)
     for walker in actors[1 + len(cars) :]:
         move_walker(walker)
 

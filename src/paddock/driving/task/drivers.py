@@ -10,7 +10,14 @@ import numpy as np
 from paddock.driving.maps.town import Command, Signal, Town
 from paddock.driving.routes.course import Course
 from paddock.driving.task import vehicle
-from paddock.driving.task.geometry import clip, crossings, in_frame, is_within, reach_m, relative_heading
+from paddock.driving.task.geometry import (
+    clip,
+    crossings,
+    in_frame,
+    is_within,
+    reach_m,
+    relative_heading,
+)
 from paddock.driving.task.kernels import Record, routine
 from paddock.driving.task.observation import sight
 from paddock.driving.task.progress import route_of, signal_at
