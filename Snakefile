@@ -3,6 +3,6 @@ include: "workflow/rules/driving.smk"
 
 
 rule all:
+    default_target: True
     input:
         "results/PPO_000/done",
-    default_target: True

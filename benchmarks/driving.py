@@ -83,7 +83,8 @@ def _simulator(experiment: Plan, settings: DrivingSettings) -> Figure:
 def _training(experiment: Plan, settings: DrivingSettings) -> Figure:
     chunks = training_chunks(experiment.own[0])
     towns = [town for chunk in chunks for town in chunk.arguments["town"]]
-    peer = make_peer(DrivingVectorEnv(**chunks[0].arguments | {"town": towns}), settings.algo)
+    env = DrivingVectorEnv(town=towns, autoreset_mode="SameStep", **settings.traffic.plain())
+    peer = make_peer(env, settings.algo)
     with (
         tempfile.TemporaryDirectory() as logs,
         Supervisor(Path(logs), Path(logs, "events")) as boss,

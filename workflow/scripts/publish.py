@@ -1,4 +1,4 @@
-from paddock.experiment.manifest import publish
 from paddock.experiment.job import run_job
+from paddock.experiment.manifest import publish
 
 run_job(publish)

@@ -43,7 +43,7 @@ class DrivingVectorEnv(VectorEnv):
         settings = TrafficSettings.parse(traffic)
         if isinstance(town, str | int):
             # Imported here so that workers, which only map finished stages, start without SciPy.
-            from paddock.driving.routes.job import random_stage
+            from paddock.driving.routes.sources import random_stage
 
             town = [
                 random_stage(str(town), Path(towns_folder) if towns_folder else None)
@@ -129,10 +129,10 @@ class DrivingVectorEnv(VectorEnv):
             "_route_completion": ended,
         }
 
-    def render(self) -> tuple[np.ndarray, ...] | None:  # type: ignore[override]
+    def render(self) -> tuple[np.ndarray, ...] | None:
         if self.render_mode is None:
             return None
-        from paddock.driving.pictures import draw_scene
+        from paddock.driving.pictures.drives import draw_scene
 
         return tuple(np.asarray(draw_scene(self.simulator, each)) for each in range(self.num_envs))
 
@@ -169,7 +169,7 @@ class DrivingEnv(gym.Env):
         info = {key: values.item() for key, values in infos.items() if not key.startswith("_")}
         return _only_row(observations), rewards.item(), terminated.item(), truncated.item(), info
 
-    def render(self) -> np.ndarray | None:  # type: ignore[override]
+    def render(self) -> np.ndarray | None:
         return frames[0] if (frames := self._batch.render()) else None
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from paddock.driving.pictures import Recorder
+from paddock.driving.pictures.drives import Recorder
 from paddock.driving.settings import TrafficSettings
 from paddock.driving.trials import Driver, Trial, run_trials, score_driver, trials_of
 from paddock.experiment.steps import Result, Step
@@ -15,9 +15,11 @@ from paddock.learners.curve import plot_learning_curve
 from paddock.learners.history import read_history
 
 
-def policy_driver(model: Path) -> Driver:
+def policy_driver(step: Step) -> Driver:
+    """The policy that an evaluation step scores."""
+    [training] = step.after["train"]
     torch.set_num_threads(1)  # The count changes the bits, and `--cores` changes the count.
-    agent = Agent.load(model)
+    agent = Agent.load(training / f"model_{step.settings['model']}.pth")
     return lambda simulator: agent.act(simulator.observations())
 
 
@@ -35,7 +37,7 @@ def film(
 def evaluate(step: Step) -> Result:
     """Evaluate a trained driving policy."""
     [training] = step.earlier("train")
-    driver = policy_driver(training.folder / f"model_{step.settings['model']}.pth")
+    driver = policy_driver(step)
     result = score_driver(step, driver)
     title = f"{step.experiment_folder.name}: training episodes"
     plot_learning_curve(read_history(training.folder), title, step.folder / "learning_curve.png")

@@ -77,7 +77,8 @@ def _routes(
             files["sparse_routes" if routes.file else "dense_routes"] = given_by_key[town_key(name)]
         else:
             raise InputError(
-                f"{source} has no route in {name}, only in {', '.join(given)}. Change {group}.towns."
+                f"{source} has no route in {name}, only in {', '.join(given)}. "
+                f"Change {group}.towns."
             )
         steps.append(Step.plan(RESULTS / "routes" / name, wanted, files=files))
     return steps

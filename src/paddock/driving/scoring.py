@@ -52,7 +52,9 @@ class Scorecard:
         """The record of an episode that has ended under the leaderboard's rules."""
         if outside_m := episode.passed_outside_lanes_m:
             share = outside_m / episode.passed_m
-            told = f"Went outside the route's lanes for {outside_m:.0f} m ({share:.2%} of those driven)"
+            told = (
+                f"Left the route's lanes for {outside_m:.0f} m, {share:.2%} of the distance driven"
+            )
             self._add("outside_route_lanes", 1 - share, told)
         if episode.outcome == Outcome.COMPLETED:
             completion = 100.0

@@ -16,11 +16,11 @@ class RouteSettings(Settings):
     """A leaderboard 1.0 or 2.0 route file, to be densified."""
     folder: UserPath | None = None
     """A folder of CaRL's `route_<Town>_<NN>.xml.gz`, to be used as it is."""
-    count: int = Field(50, ge=1, le=10_000)
+    count: int = Field(default=50, ge=1, le=10_000)
     """Random routes per file."""
-    files: int = Field(1, ge=1, le=100)
+    files: int = Field(default=1, ge=1, le=100)
     """Files of random routes per town. CaRL's own launcher needs one per simulator."""
-    length_m: float = Field(1000.0, ge=20, le=50_000)
+    length_m: float = Field(default=1000.0, ge=20, le=50_000)
     seed: NonNegativeInt = 0
 
     @model_validator(mode="after")
@@ -36,28 +36,28 @@ class EvaluationRouteSettings(RouteSettings):
 
 
 class TrafficSettings(Settings):
-    vehicles: int = Field(30, ge=0, le=500)
-    walkers: int = Field(10, ge=0, le=500)
-    radius_m: float = Field(120.0, ge=60, le=2000)
+    vehicles: int = Field(default=30, ge=0, le=500)
+    walkers: int = Field(default=10, ge=0, le=500)
+    radius_m: float = Field(default=120.0, ge=60, le=2000)
     """Actors are kept within this distance of the ego: those left behind reappear near its edge."""
     signals: bool = True
     """Off: lights and signs do not exist, and junctions go by order of arrival."""
 
 
 class TrainingSettings(Settings):
-    towns: tuple[str, ...] | None = Field(None, min_length=1)
+    towns: tuple[str, ...] | None = Field(default=None, min_length=1)
     """Unset: all towns of `routes.file` or `routes.folder`, or else four built-in ones."""
     routes: RouteSettings = RouteSettings()
 
 
 class EvaluationSettings(Settings):
-    towns: tuple[str, ...] | None = Field(None, min_length=1)
+    towns: tuple[str, ...] | None = Field(default=None, min_length=1)
     """Unset: all towns of `routes.file` or `routes.folder`, or else the built-in Maple."""
     routes: EvaluationRouteSettings = EvaluationRouteSettings()
     seed: NonNegativeInt = 0
     """Of the traffic. It is apart from the training seed, so all policies meet the same start."""
     model: Literal["final", "best"] = "final"
-    animation_s: float = Field(60.0, gt=0, le=600)
+    animation_s: float = Field(default=60.0, gt=0, le=600)
     """Simulated time shown in `drive.gif`."""
 
 
@@ -67,3 +67,8 @@ class DrivingSettings(ExperimentSettings):
     traffic: TrafficSettings = TrafficSettings()
     train: TrainingSettings = TrainingSettings()
     evaluation: EvaluationSettings = EvaluationSettings()
+
+    @model_validator(mode="after")
+    def _batch_fits(self) -> Self:
+        self.algo.check_batch(self.pool.envs)
+        return self

@@ -39,10 +39,10 @@ def all_trials(stages: Sequence[Stage], seed: int) -> list[Trial]:
     ]
 
 
-def trials_of(step: Step) -> list[Trial]:
-    return all_trials(
-        [Stage.load(folder) for folder in step.after["routes"]], step.settings["seed"]
-    )
+def trials_of(step: Step, seed: int | None = None) -> list[Trial]:
+    """Every route of a step once, in traffic from the step's seed or from `seed`."""
+    stages = [Stage.load(folder) for folder in step.after["routes"]]
+    return all_trials(stages, step.settings["seed"] if seed is None else seed)
 
 
 def score_driver(step: Step, driver: Driver, prefix: str = "") -> Result:
@@ -92,7 +92,7 @@ def _run_batch(
         start_s = time.perf_counter()
         simulator.step(driver(simulator))
         spent_s += running * (time.perf_counter() - start_s) / running.sum()
-        for world in np.flatnonzero(running & (episodes["events"] != 0)):
+        for world in np.flatnonzero(running & (episodes["events"] != 0)).tolist():
             cards[world].note_events(episodes[world], egos[world])
 
     records = []

@@ -7,7 +7,7 @@ from typing import Any, cast
 
 import hydra
 import yaml
-from hydra.errors import HydraException, MissingConfigException
+from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
@@ -37,6 +37,9 @@ def compose(config_folder: Path, name: str, overrides: str = "") -> dict[str, An
                 warnings.filterwarnings("ignore", ".*Defaults list is missing `_self_`")
                 composed = hydra.compose(name, arguments)
             return cast(dict[str, Any], OmegaConf.to_container(composed, resolve=True))
+    except OverrideParseException as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"Cannot read the override '{error.override}': {cause}") from None
     except MissingConfigException as error:
         cause = str(error).partition("Config search path")[0].strip()
         raise InputError(cause) from None

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from paddock.experiment import provenance
+from paddock.experiment.errors import InputError, suggestion
 from paddock.experiment.files import (
     atomic_write,
     hash_json,
@@ -12,7 +13,7 @@ from paddock.experiment.files import (
     require_format,
     write_json,
 )
-from paddock.experiment.steps import Step
+from paddock.experiment.steps import RESULTS, Step
 
 MANIFEST_FORMAT = 1
 
@@ -24,6 +25,19 @@ def read_manifest(experiment_folder: Path) -> dict[str, Any] | None:
     manifest = read_json(path)
     require_format(path, manifest.get("format"), MANIFEST_FORMAT)
     return manifest
+
+
+def published_step(name: str, kind: str) -> Step:
+    """The step of this kind behind experiment `name`'s current results."""
+    manifest = read_manifest(RESULTS / name)
+    if manifest is None:
+        finished = [path.parent.name for path in RESULTS.glob("*/manifest.json")]
+        raise InputError(
+            f"There is no finished experiment '{name}' in {RESULTS.resolve()}. "
+            f"{suggestion(name, finished)} To build it: snakemake --cores all {RESULTS / name}/done"
+        )
+    [folder] = (each for each in manifest["steps"] if each.startswith(f"{kind}-"))
+    return Step.load(RESULTS / name / "steps" / folder)
 
 
 def is_published(step: Step) -> bool:

@@ -120,7 +120,8 @@ class PPO:
 
     def _final_values(self, observations: np.ndarray) -> np.ndarray:
         space = self.pool.single_observation_space
-        batched = concatenate(space, observations, create_empty_array(space, len(observations)))
+        empty: Any = create_empty_array(space, len(observations))
+        batched = concatenate(space, observations, empty)
         return self._values(self.agent.inputs(batched))
 
     def learn(self, batch: Batch) -> dict[str, float]:

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
+from paddock.experiment.errors import InputError
 from paddock.experiment.settings import Settings
 
 
@@ -24,8 +25,8 @@ class PPOSettings(Settings):
     epochs: PositiveInt = 4
     learning_rate: PositiveFloat = 2.5e-4
     """At the start. It falls linearly to zero."""
-    discount: float = Field(0.99, ge=0, le=1)
-    gae_lambda: float = Field(0.95, ge=0, le=1)
+    discount: float = Field(default=0.99, ge=0, le=1)
+    gae_lambda: float = Field(default=0.95, ge=0, le=1)
     clip_range: PositiveFloat = 0.2
     value_clip_range: PositiveFloat | None = None
     normalise_advantages: bool = True
@@ -34,5 +35,12 @@ class PPOSettings(Settings):
     """On half the squared error."""
     max_gradient_norm: PositiveFloat = 0.5
     threads: PositiveInt = 1
-    """Each minibatch is shared among them. That changes the order of float sums, so this is no site setting."""
+    """They share each minibatch. That changes float sums, so this is no site setting."""
     network: NetworkSettings = NetworkSettings()
+
+    def check_batch(self, envs: int) -> None:
+        if (samples := self.rollout_steps * envs) < 2 * self.minibatches:
+            raise InputError(
+                f"algo.minibatches is {self.minibatches}, too many for a rollout of {samples} "
+                "samples. Lower it, or raise algo.rollout_steps or pool.envs."
+            )

@@ -8,9 +8,9 @@ from paddock.experiment.settings import Settings
 
 
 class PoolSettings(Settings):
-    envs: int = Field(256, ge=1, le=65_536)
+    envs: int = Field(default=256, ge=1, le=65_536)
     """Environments that step together."""
-    chunk_size: int = Field(64, ge=1)
+    chunk_size: int = Field(default=64, ge=1)
     """Environments per chunk. Workers take whole chunks, so their number changes no result."""
 
     @property

@@ -66,7 +66,7 @@ class _TownWriter:
         # One counter for everything: CARLA loses links if a junction shares its id with a road.
         self._new_id = itertools.count(1).__next__
         streets = list(dict.fromkeys(street for node in nodes for street in node.streets))
-        self._ids: dict[Node | Street, int] = {each: self._new_id() for each in (*streets, *nodes)}
+        self._ids = {each: self._new_id() for each in (*streets, *nodes)}
         self._signals = {street: self._write_street(street) for street in streets}
         for node in nodes:
             (self._write_bend if len(node.streets) == 2 else self._write_junction)(node)

@@ -3,9 +3,10 @@
 import itertools
 import random
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-Control = Literal["lights", "all_way_stop", "side_stop", "side_yield"]
+# How junctions are controlled, each as often as it is listed. "Side" signs spare the main road.
+_CONTROLS = ["lights"] * 5 + ["all_way_stop", "side_stop", "side_stop", "side_yield"]
 
 
 class Recipe(NamedTuple):
@@ -35,7 +36,7 @@ class Node:
 
     position: complex
     streets: list["Street"] = field(default_factory=list)
-    control: Control = "lights"
+    control: str = "lights"
     corner_m: float = 0.0
     """Room for turning, on top of the streets' own width."""
 
@@ -98,14 +99,8 @@ def lay_out(recipe: Recipe) -> list[Node]:
         if draw() < 0.3:
             nodes.append(_bend(street, (0.07 + 0.06 * draw()) * (1 if draw() < 0.5 else -1)))
 
-    controls: list[Control] = ["lights"] * 5 + [
-        "all_way_stop",
-        "side_stop",
-        "side_stop",
-        "side_yield",
-    ]
     for node in nodes:
-        node.control = controls[int(draw() * len(controls))]
+        node.control = _CONTROLS[int(draw() * len(_CONTROLS))]
         node.corner_m = 4.5 + 3 * draw() if len(node.streets) > 2 else 10 + 14 * draw()
     return nodes
 

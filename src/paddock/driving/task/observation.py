@@ -34,7 +34,8 @@ _EGO, _ROUTE = 0, 10
 _STOP_LINE = _ROUTE + 2 * len(_LOOKAHEADS_M) + 6
 _ACTORS = _STOP_LINE + 9
 # The first slot of each group of actors. A group ends where the next begins.
-_IN_PATH, _BESIDE, _ONCOMING, _CROSSING, _WALKING, _SLOTS = 0, 1, 3, 4, 7, 9
+_IN_PATH, _BESIDE, _ONCOMING, _CROSSING, _WALKING_ACROSS, _WALKING_ALONG = 0, 1, 3, 4, 6, 8
+_SLOTS = 9
 _PER_SLOT = 6
 
 SCENE_SIZE = _ACTORS + _SLOTS * _PER_SLOT
@@ -58,9 +59,8 @@ def observe(
     _describe_route(town, course, episode, ego, scene[_ROUTE:])
     _describe_stop_line(town, course, rules, episode, ego, light, scene[_STOP_LINE:])
     _describe_actors(route, episode, actors, scene[_ACTORS:])
-    limit = np.float32(LIMIT)
     for index in range(SCENE_SIZE):
-        scene[index] = clip(scene[index], -limit, limit)
+        scene[index] = clip(scene[index], -LIMIT, LIMIT)
 
 
 @routine
@@ -176,14 +176,16 @@ def _describe_actors(
             continue
         if beside_m < 0.5 and ahead_m > 0:
             first, end = _IN_PATH, _BESIDE
+        elif other.kind == Kind.WALKER and ahead_m > 0 and sin * right_m < -0.7 * abs(right_m):
+            first, end = _WALKING_ACROSS, _WALKING_ALONG
         elif other.kind == Kind.WALKER:
-            first, end = _WALKING, _SLOTS
+            first, end = _WALKING_ALONG, _SLOTS
         elif cos > 0.9:
             first, end = _BESIDE, _ONCOMING
         elif cos < -0.95:
             first, end = _ONCOMING, _CROSSING
         else:
-            first, end = _CROSSING, _WALKING
+            first, end = _CROSSING, _WALKING_ACROSS
         far, near = _closeness(max(gap_m, 0.0) if ahead_m > 0 else 0.0)
         if first != _IN_PATH:  # To the side, actors fade out with their distance from the route.
             fade = 1 - max(beside_m, 0.0) / _NEAR_M

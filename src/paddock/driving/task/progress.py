@@ -67,10 +67,11 @@ def locate(town: Town, course: Course, episode: Record, ego: Record) -> None:
         on_apron = episode.in_junction and abs(episode.offset_m) < _JUNCTION_APRON_M
         episode.in_junction = town.lanes[point.lane].junction >= 0
         episode.outside_lanes = outside_m > _ALLOWED_OUTSIDE_M
-        if outside_m > ego.half_width_m and not on_apron:
+        off_road_m = 0.9 * ego.half_width_m  # With 95% of its width beyond the edge.
+        if outside_m > off_road_m and not on_apron:
             off_shoulder_m = nearest_point(town, ego.x, ego.y, ego.z, Surface.SHOULDER.value)[1]
             off_sidewalk_m = nearest_point(town, ego.x, ego.y, ego.z, Surface.SIDEWALK.value)[1]
-            episode.off_road = off_shoulder_m > 0.9 * ego.half_width_m
+            episode.off_road = off_shoulder_m > off_road_m
             episode.in_scenery = off_sidewalk_m > _SCENERY_BEYOND_M
 
     if episode.in_junction:

@@ -1,0 +1,46 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PINS := workflow/envs/constraints.txt
+INSTALL := $(BIN)/python -m pip install --quiet --constraint $(PINS)
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+.PHONY: run setup test soak lint format bench
+
+run: setup
+	$(BIN)/snakemake --cores all results/PPO_000/done
+
+setup: .venv/installed
+
+# Compiling the simulator here spares every first run the wait.
+.venv/installed: pyproject.toml $(PINS)
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
+		"paddock needs Python 3.11 or newer: make PYTHON=python3.11 ...")'
+	$(PYTHON) -m venv .venv
+	$(INSTALL) --editable '.[dev]'
+	$(BIN)/python -m paddock.driving.warm_up
+	touch $@
+
+.venv/with-%: .venv/installed
+	$(INSTALL) --editable '.[$*]'
+	touch $@
+
+test: .venv/with-carla
+	$(BIN)/pytest
+
+soak: .venv/with-carla
+	$(BIN)/pytest -m soak
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/snakefmt --check Snakefile workflow/rules
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: setup
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+	$(BIN)/snakefmt Snakefile workflow/rules
+
+bench: .venv/with-bench
+	$(BIN)/python benchmarks/run.py

@@ -1,0 +1,58 @@
+"""Towns and routes from where users keep them, outside any workflow."""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from paddock.driving.maps.builtin import builtin_opendrive
+from paddock.driving.maps.catalogue import find_town, town_key
+from paddock.driving.maps.reader import TownFacts, read_town
+from paddock.driving.maps.town import Town
+from paddock.driving.routes.files import Route, read_routes
+from paddock.driving.routes.generator import RouteGenerator
+from paddock.driving.routes.graph import LaneGraph
+from paddock.driving.routes.matching import StageBuilder
+from paddock.driving.routes.planner import Unplannable, densify
+from paddock.driving.routes.stage import Stage
+
+
+def load_town(name: str, file: Path | None) -> tuple[Town, TownFacts]:
+    """The town in `file`, or else the built-in one called `name`."""
+    if file:
+        return read_town(file)
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, f"{name}.xodr")).write_bytes(builtin_opendrive(name))
+        return read_town(path)
+
+
+def random_stage(
+    town: str, towns_folder: Path | None = None, routes: int = 50, length_m: float = 1000.0
+) -> Stage:
+    """A stage with random routes, made in memory."""
+    name, file = find_town(town, towns_folder)
+    graph = LaneGraph(load_town(name, file)[0])
+    builder = StageBuilder(graph, name)
+    builder.add(RouteGenerator(graph, name).routes(range(routes), length_m, seed=0))
+    return builder.build()
+
+
+def routes_in_town(file: Path, town: str) -> Iterator[Route]:
+    return (route for route in read_routes(file) if town_key(route.town) == town_key(town))
+
+
+def planned(graph: LaneGraph, route: Route) -> Route:
+    return route if route.is_dense else densify(graph, route)
+
+
+def survey_routes(town: Town, name: str, file: Path) -> tuple[list[Route], list[str]]:
+    """Those of a file's routes in this town that can be driven, and why the others cannot."""
+    graph = LaneGraph(town)
+    drivable, problems = [], []
+    for route in routes_in_town(file, name):
+        try:
+            StageBuilder(graph, name).add([dense := planned(graph, route)])
+        except Unplannable as error:
+            problems.append(str(error))
+        else:
+            drivable.append(dense)
+    return drivable, problems

@@ -1,0 +1,22 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not (folder := os.environ.get("PADDOCK_TEST_DATA")):
+        pytest.skip("PADDOCK_TEST_DATA does not name a folder with CARLA's towns/ and routes/")
+    return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def helpers_reach_child_processes():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(Path(__file__).parent), prepend=os.pathsep)
+        yield

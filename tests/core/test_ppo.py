@@ -1,0 +1,151 @@
+import numpy as np
+import pytest
+import torch
+from gymnasium import spaces
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from torch import distributions
+
+from paddock.experiment.checkpoints import hash_weights, load_checkpoint, save_checkpoint
+from paddock.experiment.errors import InputError, PaddockError
+from paddock.learners.agent import Agent
+from paddock.learners.heads import make_head
+from paddock.learners.history import read_history, recent_return
+from paddock.learners.ppo import PPO, estimate_advantages
+from paddock.learners.settings import NetworkSettings, PPOSettings
+from paddock.learners.training import Training
+from paddock.pool.gymnasium_chunk import gymnasium_chunks
+from paddock.pool.pool import Pool
+from paddock.pool.settings import PoolSettings
+
+
+def make_ppo(env_id, envs=8, seed=0, **settings):
+    pool = Pool.in_process(gymnasium_chunks(env_id, PoolSettings(envs=envs, chunk_size=envs)))
+    return PPO(pool, PPOSettings.parse({"rollout_steps": 32, **settings}), seed)
+
+
+def trained(learner):
+    while learner.updates < learner.total_updates:
+        learner.update()
+    return learner.agent
+
+
+def test_advantages_equal_the_definition():
+    rng = np.random.default_rng(0)
+    rewards, values, next_values = rng.normal(size=(3, 20, 4))
+    ended = rng.random((20, 4)) < 0.2
+    errors = rewards + 0.9 * next_values - values
+    found = estimate_advantages(rewards, values, next_values, ended, 0.9, 0.8)
+    for step, env in np.ndindex(20, 4):
+        last = next((t for t in range(step, 20) if ended[t, env]), 19)
+        expected = sum(0.72 ** (t - step) * errors[t, env] for t in range(step, last + 1))
+        assert found[step, env] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("env_id", "bootstraps"), [("TimeLimit", True), ("TrueEnd", False)])
+def test_only_a_time_limit_bootstraps_and_no_transition_spans_episodes(env_id, bootstraps):
+    learner = make_ppo(f"toy_envs:{env_id}-v0", envs=1, rollout_steps=7, discount=0.5, gae_lambda=1)
+    batch = learner.collect()
+    assert batch.inputs.flatten().tolist() == [0, 1, 2, 0, 1, 2, 0]
+    last = 1 + 0.5 * learner.agent.value(torch.tensor([[3.0]])).item() * bootstraps
+    expected = [1.5 + last / 4, 1 + last / 2, last] * 2
+    assert (batch.values + batch.advantages)[:6].tolist() == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("kind", "space", "reference"),
+    [
+        ("beta", spaces.Box(-1, 1, (2,)), lambda p: distributions.Beta(p[:, :2], p[:, 2:])),
+        (
+            "gaussian",
+            spaces.Box(-1, 1, (2,)),
+            lambda p: distributions.Normal(p[:, :2], p[:, 2:].exp()),
+        ),
+        ("categorical", spaces.Discrete(3), lambda p: distributions.Categorical(logits=p)),
+    ],
+)
+@torch.no_grad()
+def test_heads_agree_with_torch_distributions(kind, space, reference):
+    torch.manual_seed(0)
+    head = make_head(4, space, kind)
+    for weights in head.parameters():
+        weights.normal_(std=0.5)
+    parameters = head(torch.randn(4).expand(20_000, 4))
+    draws = torch.from_numpy(head.sample(parameters.numpy(), np.random.default_rng(0)))
+    log_probs, entropies = head.log_prob_and_entropy(parameters, draws)
+    expected = reference(parameters)
+    torch.testing.assert_close(log_probs, expected.log_prob(draws).reshape(20_000, -1).sum(1))
+    torch.testing.assert_close(entropies, expected.entropy().reshape(20_000, -1).sum(1))
+    # Only draws from the right distribution have a mean surprise equal to its entropy.
+    assert -log_probs.mean().item() == pytest.approx(entropies[0].item(), abs=0.03)
+
+
+def test_the_actor_cannot_see_critic_only_inputs():
+    box = spaces.Box(-1, 1, (3,))
+    agent = Agent(spaces.Dict(critic_only=box, view=box), box, NetworkSettings())
+    inputs = agent.inputs({"view": np.ones((2, 3)), "critic_only": np.eye(2, 3)})
+    assert torch.equal(*agent.policy(inputs))
+    assert not torch.equal(*agent.value(inputs))
+
+
+def test_two_threads_take_the_same_step_as_one():
+    one, two = (make_ppo("CartPole-v1", threads=n, epochs=1, minibatches=3) for n in (1, 2))
+    one.update(), two.update()
+    for ours, theirs in zip(one.agent.parameters(), two.agent.parameters(), strict=True):
+        torch.testing.assert_close(ours.grad, theirs.grad, atol=1e-6, rtol=1e-3)
+
+
+@pytest.mark.parametrize("head", ["beta", "gaussian"])
+def test_continuous_heads_learn_to_aim(head):
+    settings = {"learning_rate": 0.01, "entropy_weight": 0, "network": {"continuous_head": head}}
+    agent = trained(make_ppo("toy_envs:Aim-v0", total_samples=5000, **settings))
+    targets = np.float32([[-0.8], [0], [0.8]])
+    np.testing.assert_allclose(agent.act(targets), targets, atol=0.2)
+
+
+def test_cartpole_is_learned_logged_and_saved(tmp_path):
+    learner = make_ppo(
+        "CartPole-v1",
+        total_samples=20_000,
+        learning_rate=2e-3,
+        epochs=8,
+        minibatches=2,
+        discount=0.98,
+        gae_lambda=0.8,
+        entropy_weight=0,
+    )
+    Training(learner, tmp_path).run()
+    history = read_history(tmp_path)
+    assert recent_return(history[:3]) < 40
+    assert recent_return(history) > 120
+    best = max(recent_return(history[: end + 1]) for end in range(len(history)))
+    assert load_checkpoint(tmp_path / "model_best.pth")["return"] == pytest.approx(best)
+    final = Agent.load(tmp_path / "model_final.pth")
+    assert hash_weights(final.state_dict()) == hash_weights(learner.agent.state_dict())
+    logged = EventAccumulator(str(tmp_path / "tensorboard")).Reload().Scalars("loss/value")
+    assert [each.step for each in logged] == [row["samples"] for row in history]
+
+
+def test_a_checkpoint_continues_with_the_same_bits(tmp_path):
+    straight, interrupted, resumed, other = (
+        make_ppo("CartPole-v1", total_samples=1024, seed=seed) for seed in (0, 0, 0, 1)
+    )
+    interrupted.update()
+    save_checkpoint(tmp_path / "model.pth", interrupted.state())
+    resumed.restore(load_checkpoint(tmp_path / "model.pth"))
+    digests = [hash_weights(trained(each).state_dict()) for each in (straight, resumed, other)]
+    assert digests[0] == digests[1] != digests[2]
+
+
+def test_a_checkpoint_with_pickled_code_is_refused(tmp_path):
+    torch.save({"format": 1, "agent": NetworkSettings()}, tmp_path / "model.pth")
+    with pytest.raises(InputError, match="not a readable checkpoint"):
+        Agent.load(tmp_path / "model.pth")
+
+
+def test_nan_stops_training_before_it_reaches_the_weights():
+    learner = make_ppo("CartPole-v1")
+    batch = learner.collect()
+    batch.advantages[0] = torch.nan
+    with pytest.raises(PaddockError, match="not finite"):
+        learner.learn(batch)
+    assert all(weights.isfinite().all() for weights in learner.agent.parameters())

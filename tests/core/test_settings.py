@@ -1,0 +1,84 @@
+import re
+import shutil
+
+import pytest
+from helpers import ROOT
+
+from paddock.driving.settings import DrivingSettings
+from paddock.experiment.compose import compose
+from paddock.experiment.errors import InputError
+from paddock.experiment.planning import overrides_from
+
+
+@pytest.fixture
+def config(tmp_path):
+    return shutil.copytree(ROOT / "config", tmp_path / "my config")
+
+
+def settings(config, name="PPO_000", overrides=""):
+    return DrivingSettings.parse(compose(config, name, overrides))
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("config/experiment/*.yaml")), ids=str)
+def test_shipped_experiments_are_valid(config, path):
+    assert settings(config, path.stem).study == "driving"
+
+
+def test_overrides_reach_keys_that_no_file_mentions(config):
+    typed = "seed=3  algo.value_clip_range=1e-1 train.towns=[1, 10HD] site.towns_folder='/a b'"
+    found = settings(config, overrides=typed)
+    assert (found.seed, found.algo.value_clip_range) == (3, 0.1)
+    assert found.train.towns == ("1", "10HD")
+    assert str(found.site.towns_folder) == "/a b"
+
+
+def test_an_override_chooses_from_a_group(config):
+    (config / "site/big.yaml").write_text("workers: 64")
+    assert settings(config, "PPO_smoke", "site=big").site.workers == 64
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("algo.learning_rat=1", "'algo.learning_rat'. Did you mean 'algo.learning_rate'?"),
+        ("vehicles=3", "Did you mean 'traffic.vehicles'?"),
+        ("evaluation.routes.cuont=3", "Did you mean 'evaluation.routes.count'?"),
+        ("algo.epochs=0", "'algo.epochs': Input should be greater than 0, but it is 0"),
+        ("algo.learning_rate=nan", "finite"),
+        ("pool.envs=100", "envs (100) must be a multiple of chunk_size"),
+        ("algo.minibatches=100000", "algo.minibatches"),
+        ("seed 1", "key=value"),
+        ("site=moon", "site/moon"),
+        ("train.towns=[Alder", "train.towns=[Alder"),
+    ],
+)
+def test_bad_overrides_are_explained(config, override, message):
+    with pytest.raises(InputError, match=re.escape(message)):
+        settings(config, overrides=override)
+
+
+def test_an_unknown_experiment_suggests_a_known_one(config):
+    with pytest.raises(InputError, match="Did you mean 'PPO_000'"):
+        compose(config, "ppo_000")
+
+
+@pytest.mark.parametrize("start", ["", "\ufeff", "# @package _global_\r\n"])
+def test_an_experiment_file_may_come_from_windows(config, start):
+    text = f"{start}defaults: [PPO_000]\r\nalgo:\r\n  learning_rate: 3e-4 # für später\r\n"
+    (config / "experiment/Mine.yaml").write_bytes(text.encode())
+    assert settings(config, "Mine") == settings(config, overrides="algo.learning_rate=0.0003")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [b"algo:\n\tepochs: 2", b"seed: 1\nseed: 2", "seed: 1".encode("utf-16"), b"- a list"],
+)
+def test_a_broken_experiment_file_is_named(config, content):
+    (config / "experiment/Mine.yaml").write_bytes(content)
+    with pytest.raises(InputError, match=r"Mine\.yaml"):
+        compose(config, "Mine")
+
+
+def test_a_setting_outside_the_hydra_key_is_not_ignored():
+    with pytest.raises(InputError, match='hydra="seed=1"'):
+        overrides_from({"seed": 1})

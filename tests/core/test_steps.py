@@ -1,0 +1,69 @@
+import pytest
+from helpers import ROOT
+
+from paddock.driving.plan import plan
+from paddock.experiment.compose import compose
+from paddock.experiment.errors import InputError
+from paddock.experiment.files import atomic_write, write_json
+from paddock.experiment.seeds import derive_seed
+from paddock.experiment.steps import Result, Step
+
+
+def folders(tmp_path, overrides=""):
+    found = plan(tmp_path, compose(ROOT / "config", "PPO_smoke", overrides))
+    return {step.folder.name for step in [*found.shared, *found.own]}
+
+
+@pytest.mark.parametrize(
+    ("override", "renamed"),
+    [
+        ("site.workers=7", set()),
+        ("seed=1", {"train", "evaluate"}),
+        ("evaluation.model=best", {"evaluate"}),
+        ("evaluation.routes.count=9", {"Hazel", "evaluate", "baselines"}),
+        ("train.routes.seed=5", {"Alder", "train", "evaluate"}),
+        ("traffic.walkers=0", {"train", "evaluate", "baselines"}),
+    ],
+)
+def test_a_setting_renames_only_the_steps_that_it_touches(tmp_path, override, renamed):
+    new = folders(tmp_path, override) - folders(tmp_path)
+    assert {name.partition("-")[0] for name in new} == renamed
+
+
+def test_a_file_counts_by_its_content_and_not_its_place(tmp_path):
+    def folder(name, content):
+        (tmp_path / name).write_text(content)
+        return Step.plan(tmp_path / "step", {}, files={"town": [tmp_path / name]}).folder
+
+    assert folder("a", "same") == folder("b", "same") != folder("a", "edited")
+
+
+def test_a_step_that_lost_a_file_is_not_finished(tmp_path):
+    step = Step.plan(tmp_path / "step", {"n": 1})
+    step.save()
+    assert Step.load(step.folder) == step
+    (step.folder / "plot.png").touch()
+    step.finish(Result("digest", files=["plot.png"]))
+    assert step.is_finished()
+    (step.folder / "plot.png").unlink()
+    assert not step.is_finished()
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    write_json(tmp_path / "step.json", {"format": 99})
+    with pytest.raises(InputError, match="format version 99"):
+        Step.load(tmp_path)
+
+
+def test_a_failed_write_keeps_the_old_file_and_leaves_nothing(tmp_path):
+    path = tmp_path / "file"
+    path.write_text("old")
+    with pytest.raises(ZeroDivisionError), atomic_write(path) as file:
+        file.write(b"half")
+        raise ZeroDivisionError
+    assert [(each.name, each.read_text()) for each in tmp_path.iterdir()] == [("file", "old")]
+
+
+def test_every_part_of_an_address_matters():
+    addresses = [(0, "a"), (1, "a"), (0, "b"), (0, "a", 0), (0, "a", 1), (0, "a", 0, 0)]
+    assert len({derive_seed(*address) for address in addresses}) == len(addresses)

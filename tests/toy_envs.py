@@ -1,0 +1,46 @@
+"""Environments simple enough to work out by hand. Workers load them as `toy_envs:Name-v0`."""
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+
+
+class Counter(gym.Env):
+    """Observes its step count, pays 1 a step, and ends after three."""
+
+    observation_space = spaces.Box(0, 3, (1,))
+    action_space = spaces.Discrete(2)
+
+    def __init__(self, time_limit):
+        self._time_limit = time_limit
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self._steps = 0
+        return np.zeros(1, np.float32), {}
+
+    def step(self, action):
+        self._steps += 1
+        over = self._steps == 3
+        ending = (False, over) if self._time_limit else (over, False)
+        return np.float32([self._steps]), 1.0, *ending, {}
+
+
+class Aim(gym.Env):
+    """Pays for an action near the observed target."""
+
+    observation_space = spaces.Box(-1, 1, (1,))
+    action_space = spaces.Box(-2, 4, (1,))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self._target = self.np_random.uniform(-1, 1, 1).astype(np.float32)
+        return self._target, {}
+
+    def step(self, action):
+        return self._target.copy(), -float(abs(action - self._target)[0]), True, False, {}
+
+
+gym.register("TimeLimit-v0", Counter, kwargs={"time_limit": True})
+gym.register("TrueEnd-v0", Counter, kwargs={"time_limit": False})
+gym.register("Aim-v0", Aim)
