@@ -25,7 +25,7 @@ from paddock.pool.fleet import start_workers
 from paddock.pool.pool import Pool
 from paddock.supervisor.supervisor import Supervisor
 
-_ROUNDS = 7
+_ROUNDS, _UPDATES_PER_ROUND = 7, 6
 _CORES = 2
 
 
@@ -97,9 +97,9 @@ def _training(experiment: Plan, settings: DrivingSettings) -> Figure:
         def rate_of(update: Callable[[], object], torch_threads: int) -> float:
             torch.set_num_threads(torch_threads)
             start_s = time.perf_counter()
-            for _ in range(3):
+            for _ in range(_UPDATES_PER_ROUND):
                 update()
-            return 3 * samples / (time.perf_counter() - start_s)
+            return _UPDATES_PER_ROUND * samples / (time.perf_counter() - start_s)
 
         rate, peer_rate = _medians(
             lambda: rate_of(learner.update, 1),

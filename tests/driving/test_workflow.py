@@ -1,9 +1,20 @@
 """Real Snakemake, in a scratch repository. One build is shared; other runs stop early."""
 
 import shutil
+import subprocess
 
+import psutil
 import pytest
-from helpers import build, is_running, make_repository, paddock, read, run, snakemake_command
+from helpers import (
+    build,
+    is_running,
+    make_repository,
+    paddock,
+    read,
+    run,
+    snakemake_command,
+    wait_until,
+)
 from PIL import Image
 from xodr import road, write_town
 
@@ -97,3 +108,25 @@ def test_ppo_000_drives_in_a_town_it_never_saw(tmp_path):
     assert metrics["routes"] >= 50 and metrics["route_length_m"] >= 500
     assert metrics["driving_score"] >= 70 and metrics["route_completion"] >= 85
     assert metrics["expert_driving_score"] >= 90 and metrics["blind_driving_score"] <= 40
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize(("cores", "workers"), [(1, 1), (2, 4)])
+def test_the_digest_does_not_depend_on_cores_or_workers(built, tmp_path, cores, workers):
+    build(make_repository(tmp_path), overrides=f"site.workers={workers}", cores=cores)
+    assert (tmp_path / "results/PPO_smoke/done").read_text() == (built[1] / "done").read_text()
+
+
+@pytest.mark.soak
+def test_a_killed_snakemake_leaves_nothing_and_resumes_to_the_same_digest(tmp_path):
+    longer = "algo.total_samples=400000"
+    calm, killed = make_repository(tmp_path / "calm"), make_repository(tmp_path / "killed")
+    build(calm, overrides=longer)
+    with subprocess.Popen(snakemake_command(overrides=longer), cwd=killed) as snakemake:
+        wait_until(lambda: list(killed.glob("results/*/steps/*/model_latest_*")), timeout_s=120)
+        family = [each.pid for each in psutil.Process(snakemake.pid).children(recursive=True)]
+        snakemake.kill()
+    wait_until(lambda: not any(map(is_running, family)), timeout_s=5)
+    build(killed, overrides=longer)
+    assert "Resuming" in next(killed.glob("results/*/steps/*/logs/learner.log")).read_text()
+    assert len({(each / "results/PPO_smoke/done").read_text() for each in (calm, killed)}) == 1
