@@ -44,7 +44,7 @@ def _medians(*rounds: Callable[[], float]) -> list[float]:
 
 
 def _simulator(experiment: Plan, settings: DrivingSettings) -> Figure:
-    """The expert drives, so that the ego meets junctions and queues. Its time is not counted."""
+    """Replays the expert's actions, so that the ego meets junctions and queues."""
     [train, *_], worlds, steps = experiment.own, settings.pool.chunk_size, 200
     envs = [
         DrivingVectorEnv(
@@ -58,10 +58,15 @@ def _simulator(experiment: Plan, settings: DrivingSettings) -> Figure:
     def ours() -> float:
         spent_s = 0.0
         for env in envs:
+            before, actions = env.snapshot(), []
             for _ in range(steps):
-                actions, start_s = env.simulator.expert_actions(), time.process_time()
-                env.step(actions)
-                spent_s += time.process_time() - start_s
+                actions.append(env.simulator.expert_actions())
+                env.step(actions[-1])
+            env.restore(before)
+            start_s = time.process_time()
+            for each in actions:
+                env.step(each)
+            spent_s += time.process_time() - start_s
         return len(envs) * steps * worlds / spent_s
 
     highway = envpool.make("highway-v0", "gymnasium", num_envs=worlds, num_threads=1)

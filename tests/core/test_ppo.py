@@ -1,3 +1,4 @@
+import gymnasium as gym
 import numpy as np
 import pytest
 import torch
@@ -116,7 +117,13 @@ def test_cartpole_is_learned_logged_and_saved(tmp_path):
     Training(learner, tmp_path).run()
     history = read_history(tmp_path)
     assert recent_return(history[:3]) < 40
-    assert recent_return(history) > 120
+    env = gym.make("CartPole-v1")
+    for seed in range(3):
+        (observation, _), steps, over = env.reset(seed=seed), 0, False
+        while not over:
+            observation, _, *endings, _ = env.step(learner.agent.act(observation[None])[0])
+            steps, over = steps + 1, any(endings)
+        assert steps > 150
     best = max(recent_return(history[: end + 1]) for end in range(len(history)))
     assert load_checkpoint(tmp_path / "model_best.pth")["return"] == pytest.approx(best)
     final = Agent.load(tmp_path / "model_final.pth")

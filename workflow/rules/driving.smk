@@ -1,6 +1,8 @@
 """Driving RL: routes per town, then training, then evaluation beside two rule-based drivers."""
 
 from paddock.driving.plan import plan as plan_driving
+from paddock.experiment.settings import SiteSettings
+from paddock.pool.settings import PoolSettings
 
 STUDIES["driving"] = plan_driving
 
@@ -21,8 +23,8 @@ def routes_for(kind):
 
 def training_threads(wildcards):
     step = driving_step("train", wildcards)
-    pool = step.settings["pool"]
-    workers = step.context["site"]["workers"] or pool["envs"] // pool["chunk_size"]
+    chunks = PoolSettings.parse(step.settings["pool"]).chunks
+    workers = SiteSettings.parse(step.context["site"]).workers_for(chunks, cores=chunks)
     return max(workers, step.settings["algo"]["threads"])
 
 

@@ -4,11 +4,13 @@ import dataclasses
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from paddock.driving.pictures.drives import Recorder
 from paddock.driving.settings import TrafficSettings
-from paddock.driving.trials import Driver, Trial, run_trials, score_driver, trials_of
+from paddock.driving.sim.simulator import Simulator
+from paddock.driving.trials import BATCH, Driver, Trial, run_trials, score_driver, trials_of
 from paddock.experiment.steps import Result, Step
 from paddock.learners.agent import Agent
 from paddock.learners.curve import plot_learning_curve
@@ -20,7 +22,17 @@ def policy_driver(step: Step) -> Driver:
     [training] = step.after["train"]
     torch.set_num_threads(1)  # The count changes the bits, and `--cores` changes the count.
     agent = Agent.load(training / f"model_{step.settings['model']}.pth")
-    return lambda simulator: agent.act(simulator.observations())
+
+    def drive(simulator: Simulator) -> np.ndarray:
+        # A network gives other bits at another batch size. Padding lets a drive that is filmed
+        # alone be the very one that was scored among others.
+        padded = {
+            key: np.resize(rows, (BATCH, rows.shape[1]))
+            for key, rows in simulator.observations().items()
+        }
+        return agent.act(padded)[: len(simulator.stages)]
+
+    return drive
 
 
 def film(

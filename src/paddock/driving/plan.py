@@ -58,10 +58,14 @@ def _routes(
         given = {town: [routes.file] for town in towns_in_file(routes.file)}
     elif routes.folder:
         given = carl_files(routes.folder)
-    given_by_key = {town_key(town): files for town, files in given.items()}
+    given_by_key: dict[str, list[Path]] = {}
+    for town, paths in given.items():
+        given_by_key[town_key(town)] = sorted({*given_by_key.get(town_key(town), []), *paths})
 
     steps = []
-    for town in settings.towns or given or default_towns:
+    for town in {
+        town_key(each): each for each in settings.towns or given or default_towns
+    }.values():
         try:
             name, town_file = find_town(town, towns_folder)
         except InputError as error:

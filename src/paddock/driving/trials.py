@@ -2,7 +2,8 @@
 
 import itertools
 import time
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,8 +22,7 @@ RULE_BASED: dict[str, Driver] = {
     "expert": Simulator.expert_actions,
     "blind": Simulator.blind_actions,
 }
-# Fixed, because a network gives other bits at another batch size.
-_BATCH = 64
+BATCH = 64
 
 
 class Trial(NamedTuple):
@@ -71,9 +71,15 @@ def run_trials(
     watch: Callable[[Simulator], None] = lambda _: None,
 ) -> list[dict[str, Any]]:
     """One leaderboard record per trial. `watch` is called before every step."""
-    batches = (trials[first : first + _BATCH] for first in range(0, len(trials), _BATCH))
+    batches = (trials[first : first + BATCH] for first in range(0, len(trials), BATCH))
     records = itertools.chain(*(_run_batch(batch, traffic, driver, watch) for batch in batches))
-    return [{"index": index, **record} for index, record in enumerate(records)]
+    # Towns and files may number their routes alike. The leaderboard tells those apart by `rep`.
+    repeats: defaultdict[str, Iterator[int]] = defaultdict(itertools.count)
+    ids = (trial.stage.route_ids[trial.route] for trial in trials)
+    return [
+        {"index": index, "route_id": f"RouteScenario_{name}_rep{next(repeats[name])}", **record}
+        for index, (name, record) in enumerate(zip(ids, records, strict=True))
+    ]
 
 
 def _run_batch(
@@ -96,9 +102,8 @@ def _run_batch(
             cards[world].note_events(episodes[world], egos[world])
 
     records = []
-    for world, (stage, route, _) in enumerate(trials):
+    for world, trial in enumerate(trials):
         record = cards[world].close(episodes[world], egos[world])
         record["meta"]["duration_system"] = round(spent_s[world], 3)
-        route_id = f"RouteScenario_{stage.route_ids[route]}_rep0"
-        records.append({"route_id": route_id, "town_name": stage.town_name, **record})
+        records.append({"town_name": trial.stage.town_name, **record})
     return records

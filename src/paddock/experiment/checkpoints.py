@@ -2,6 +2,7 @@
 
 import hashlib
 import pickle
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -43,8 +44,15 @@ def save_latest(folder: Path, update: int, state: Mapping[str, Any]) -> None:
 
 
 def load_latest(folder: Path) -> dict[str, Any] | None:
-    paths = latest_checkpoints(folder)
-    return load_checkpoint(paths[-1]) if paths else None
+    """The newest checkpoint that can be read, or None if there is none at all."""
+    if not (paths := latest_checkpoints(folder)):
+        return None
+    for path in reversed(paths):
+        try:
+            return load_checkpoint(path)
+        except InputError as error:
+            warnings.warn(str(error), stacklevel=1)
+    raise InputError(f"No checkpoint in {folder} can be read. Delete them to start afresh.")
 
 
 def hash_weights(weights: Mapping[str, torch.Tensor]) -> str:

@@ -36,7 +36,7 @@ def published_step(name: str, kind: str) -> Step:
             f"There is no finished experiment '{name}' in {RESULTS.resolve()}. "
             f"{suggestion(name, finished)} To build it: snakemake --cores all {RESULTS / name}/done"
         )
-    [folder] = (each for each in manifest["steps"] if each.startswith(f"{kind}-"))
+    folder = next(each for each in manifest["steps"] if each.startswith(f"{kind}-"))
     return Step.load(RESULTS / name / "steps" / folder)
 
 
@@ -75,8 +75,8 @@ def publish(step: Step) -> None:
         "site": step.context["site"],
         "published_by": step.folder.name,
         "steps": {
-            source.name: {"digest": result.digest, "code": result.code}
-            for source, result in results.items()
+            each.folder.name: {"digest": each.result().digest, "code": each.result().code}
+            for each in [*step.earlier("own"), *step.earlier("shared")]
         },
         "files": [*sources, "metrics.json"],
         "code": {**provenance.code_version(), "commit": provenance.git_commit()},

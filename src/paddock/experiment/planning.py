@@ -8,6 +8,7 @@ from typing import Any
 from paddock.experiment.compose import compose
 from paddock.experiment.errors import InputError, suggestion
 from paddock.experiment.manifest import is_published, read_manifest
+from paddock.experiment.provenance import code_version
 from paddock.experiment.settings import ExperimentSettings, flatten
 from paddock.experiment.steps import RESULTS, Step
 
@@ -61,6 +62,12 @@ def prepare(
         step.save()
         if not step.is_finished():
             step.result_file.unlink(missing_ok=True)
+
+    if stale := [s for s in steps if s.result_file.exists() and s.result().code != code_version()]:
+        tell(
+            f"{name}: paddock's code has changed since {len(stale)} of its steps ran. They are "
+            f"kept. To start afresh, delete {folder} and {RESULTS / 'routes'}."
+        )
 
     # Snakemake looks no further if `done` is newer than its inputs, even if they are missing
     # or belong to other settings. So the publishing step's description serves as a stamp.

@@ -76,6 +76,9 @@ class SiteSettings(Settings):
     startup_timeout_s: PositiveFloat = 300.0
     """How long a process may take to give its first answer."""
 
+    def workers_for(self, chunks: int, cores: int) -> int:
+        return min(self.workers or cores, chunks)
+
 
 class ExperimentSettings(Settings):
     """What every experiment has. Each study adds its own groups."""

@@ -14,14 +14,17 @@ class EpisodeTally:
         self.lengths = np.zeros(envs, np.int64)
         self._ended: defaultdict[str, list[Any]] = defaultdict(list)
 
-    def add(self, rewards: np.ndarray, ended: np.ndarray, infos: dict[str, Any]) -> None:
-        self.returns += rewards
-        self.lengths += 1
+    def add(
+        self, rows: slice, rewards: np.ndarray, ended: np.ndarray, infos: dict[str, Any]
+    ) -> None:
+        returns, lengths = self.returns[rows], self.lengths[rows]
+        returns += rewards
+        lengths += 1
         if not ended.any():
             return
-        self._ended["return"] += self.returns[ended].tolist()
-        self._ended["length"] += self.lengths[ended].tolist()
-        self.returns[ended], self.lengths[ended] = 0, 0
+        self._ended["return"] += returns[ended].tolist()
+        self._ended["length"] += lengths[ended].tolist()
+        returns[ended], lengths[ended] = 0, 0
         final = infos.get("final_info", {})
         for key, values in final.items():
             if (

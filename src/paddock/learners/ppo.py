@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from gymnasium.vector.utils import concatenate, create_empty_array
 from torch import Tensor
 
 from paddock.experiment.errors import PaddockError
 from paddock.experiment.seeds import derive_seed, stream
 from paddock.learners.agent import Agent
 from paddock.learners.episodes import EpisodeTally
+from paddock.learners.rollout import Rollout
 from paddock.learners.settings import PPOSettings
 from paddock.pool.messages import decode, encode
 from paddock.pool.pool import Pool
@@ -75,54 +75,34 @@ class PPO:
         self.updates += 1
         return {**self._episodes.take_means(), **losses, "learner/learning_rate": learning_rate}
 
-    @torch.no_grad()
     def collect(self) -> Batch:
         agent, settings = self.agent, self.settings
-        rng = stream(self.seed, "actions", self.updates)
-        shape = (settings.rollout_steps, self.pool.num_envs)
-        inputs = torch.empty(shape[0] + 1, *self._inputs.shape)
-        rewards, final_values = np.zeros((2, *shape), np.float32)
-        ended = np.zeros(shape, bool)
-        parameters, draws = [], []
+        rollout = Rollout(agent, self.pool, settings.rollout_steps, self._inputs)
+        rollout.collect(stream(self.seed, "actions", self.updates), self._episodes)
+        self._inputs = rollout.inputs[-1].clone()
 
-        inputs[0] = self._inputs
-        for step in range(settings.rollout_steps):
-            parameters.append(agent.policy(inputs[step]))
-            draws.append(agent.head.sample(parameters[-1].numpy(), rng))
-            observations, rewards[step], terminated, truncated, infos = self.pool.step(
-                agent.head.to_action(draws[-1])
-            )
-            inputs[step + 1] = agent.inputs(observations)
-            ended[step] = terminated | truncated
-            self._episodes.add(rewards[step], ended[step], infos)
-            # A time limit is no true ending: the state in which it struck still has a value.
-            if (cut_short := truncated & ~terminated).any():
-                final_values[step, cut_short] = self._final_values(infos["final_obs"][cut_short])
-        self._inputs = inputs[-1].clone()
-
-        values = np.stack(list(self._threads.map(self._values, inputs)))
-        next_values = np.where(ended, final_values, values[1:])
+        values = np.stack(list(self._threads.map(self._values, rollout.inputs)))
+        next_values = np.where(rollout.ended, rollout.final_values, values[1:])
         advantages = estimate_advantages(
-            rewards, values[:-1], next_values, ended, settings.discount, settings.gae_lambda
+            rollout.rewards,
+            values[:-1],
+            next_values,
+            rollout.ended,
+            settings.discount,
+            settings.gae_lambda,
         )
-        all_draws = torch.from_numpy(np.concatenate(draws))
-        return Batch(
-            inputs=inputs[:-1].flatten(0, 1),
-            draws=all_draws,
-            log_probs=agent.head.log_prob_and_entropy(torch.cat(parameters), all_draws)[0],
-            values=torch.from_numpy(values[:-1]).flatten(),
-            advantages=torch.from_numpy(advantages).flatten(),
-        )
+
+        def rows(by_step: np.ndarray) -> Tensor:
+            return torch.from_numpy(by_step).flatten(0, 1)
+
+        draws = rows(rollout.draws)
+        log_probs, _ = agent.head.log_prob_and_entropy(rows(rollout.parameters), draws)
+        inputs = rollout.inputs[:-1].flatten(0, 1)
+        return Batch(inputs, draws, log_probs, rows(values[:-1]), rows(advantages))
 
     @torch.no_grad()
     def _values(self, inputs: Tensor) -> np.ndarray:
         return self.agent.value(inputs).numpy()
-
-    def _final_values(self, observations: np.ndarray) -> np.ndarray:
-        space = self.pool.single_observation_space
-        empty: Any = create_empty_array(space, len(observations))
-        batched = concatenate(space, observations, empty)
-        return self._values(self.agent.inputs(batched))
 
     def learn(self, batch: Batch) -> dict[str, float]:
         rng = stream(self.seed, "minibatches", self.updates)
@@ -174,7 +154,8 @@ class PPO:
             errors = torch.maximum(errors, (near_old_values - returns).square())
         value_loss = errors.mean() / 2
 
-        entropy = entropies.mean()
+        # Differentiating the entropy is costly, and pointless when it has no weight.
+        entropy = entropies.mean() if settings.entropy_weight else entropies.detach().mean()
         loss = policy_loss + settings.value_weight * value_loss - settings.entropy_weight * entropy
         return loss, {
             "loss/policy": policy_loss.item(),

@@ -1,6 +1,6 @@
 """A chunk is a fixed group of environments that always lives in one process."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -10,6 +10,8 @@ from paddock.experiment.factories import resolve
 from paddock.pool.settings import ChunkSpec
 from paddock.pool.spaces import describe_space
 
+Requests = Sequence[tuple[int, Any]]
+"""Pairs of a chunk's place in its host and the argument for that chunk."""
 Infos = dict[str, Any]
 Transition = tuple[Any, np.ndarray, np.ndarray, np.ndarray, Infos]
 """Observations, rewards, terminated, truncated, infos."""
@@ -34,26 +36,24 @@ class Chunk(Protocol):
     def close(self) -> None: ...
 
 
+_COMMANDS: dict[str, Callable[[Chunk, Any], Any]] = {
+    "reset": lambda chunk, seed: chunk.reset(seed=seed),
+    "step": lambda chunk, actions: chunk.step(actions),
+    "snapshot": lambda chunk, _: chunk.snapshot(),
+    "restore": lambda chunk, snapshot: chunk.restore(snapshot),
+}
+
+
 class ChunkHost:
     """Builds chunks and answers requests for them, in a worker or in the learner's process."""
 
     def __init__(self, specs: Sequence[ChunkSpec]) -> None:
         self._chunks: list[Chunk] = [resolve(spec.factory)(**spec.arguments) for spec in specs]
 
-    def answer(self, command: str, arguments: Sequence[Any] = ()) -> list[Any]:
-        """Apply `command` to each chunk with that chunk's argument."""
+    def answer(self, command: str, requests: Requests = ()) -> list[Any]:
         if command == "describe":
             return [_describe(chunk) for chunk in self._chunks]
-        if command == "snapshot":
-            return [chunk.snapshot() for chunk in self._chunks]
-        pairs = zip(self._chunks, arguments, strict=True)
-        if command == "reset":
-            return [chunk.reset(seed=seed) for chunk, seed in pairs]
-        if command == "step":
-            return [chunk.step(actions) for chunk, actions in pairs]
-        if command == "restore":
-            return [chunk.restore(snapshot) for chunk, snapshot in pairs]  # type: ignore[func-returns-value]
-        raise ValueError(f"Unknown command '{command}'.")
+        return [_COMMANDS[command](self._chunks[index], argument) for index, argument in requests]
 
     def close(self) -> None:
         for chunk in self._chunks:

@@ -19,14 +19,14 @@ _PROBE_TIMEOUT_S = 0.5
 def start_workers(
     supervisor: Supervisor, chunks: Sequence[ChunkSpec], site: SiteSettings, cores: int
 ) -> list[Path]:
-    """Deal `chunks` out to workers, in order. Returns their addresses, for `Pool.connect`."""
-    workers = min(site.workers or cores, len(chunks))
+    """Deal `chunks` out to workers, like cards. Returns their addresses, for `Pool.connect`."""
+    workers = site.workers_for(len(chunks), cores)
     addresses = []
     for index in range(workers):
         name = f"simulator-{index}"
         address = supervisor.private_folder / f"{name}.socket"
         recipe = supervisor.private_folder / f"{name}.json"
-        share = chunks[index * len(chunks) // workers : (index + 1) * len(chunks) // workers]
+        share = chunks[index::workers]
         write_json(recipe, [chunk.plain() for chunk in share], durable=False)
         supervisor.start(
             ProcessSpec(

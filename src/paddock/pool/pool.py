@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
@@ -16,24 +16,37 @@ from paddock.pool.settings import ChunkSpec
 from paddock.pool.spaces import build_space
 
 
+class Group(NamedTuple):
+    """Chunks that step together, and their rows among the pool's environments."""
+
+    chunks: range
+    rows: slice
+
+
 class Pool(VectorEnv):
     """Gives the same bits however its chunks are spread over processes.
 
     A finished episode is reset in the same step. Its last observation is in
     `infos["final_obs"]`, so no transition ever spans two episodes.
+
+    With `begin_step` and `finish_step`, a learner can choose actions for one of the `halves`
+    while the workers step the other. Steps must be finished in the order they were begun.
     """
 
     def __init__(self, links: Sequence[Link]) -> None:
+        """Chunk `i` is behind link `i % len(links)`. All chunks have the same size and spaces."""
         self._links = links
         for link in links:
             link.send("describe")
-        described = [link.receive() for link in links]
-        self._chunks_per_link = [len(chunks) for chunks in described]
-        self._sizes = [chunk["envs"] for chunks in described for chunk in chunks]
+        chunks = [chunk for link in links for chunk in link.receive()]
+        self._chunk_size = chunks[0]["envs"]
+        self._all = self._group(0, len(chunks))
+        middle = len(chunks) // 2
+        self.halves = [self._group(0, middle), self._group(middle, len(chunks))][middle == 0 :]
         self.metadata = {"autoreset_mode": AutoresetMode.SAME_STEP}
-        self.num_envs = sum(self._sizes)
-        self.single_observation_space = build_space(described[0][0]["observation_space"])
-        self.single_action_space = build_space(described[0][0]["action_space"])
+        self.num_envs = len(chunks) * self._chunk_size
+        self.single_observation_space = build_space(chunks[0]["observation_space"])
+        self.single_action_space = build_space(chunks[0]["action_space"])
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
 
@@ -50,47 +63,64 @@ class Pool(VectorEnv):
     ) -> tuple[Any, Infos]:
         super().reset(seed=seed)
         root = int(self.np_random.integers(2**63)) if seed is None else seed
-        seeds = [derive_seed(root, "chunk", index) for index in range(len(self._sizes))]
-        observations, infos = zip(*self._ask("reset", seeds), strict=True)
+        self._send(self._all, "reset", [derive_seed(root, "chunk", i) for i in self._all.chunks])
+        observations, infos = zip(*self._receive(self._all), strict=True)
         return self._join(observations), self._join(infos)
 
     def step(self, actions: np.ndarray) -> Transition:
-        shares = np.split(np.asarray(actions), np.cumsum(self._sizes[:-1]))
+        self.begin_step(self._all, np.asarray(actions))
+        return self.finish_step(self._all)
+
+    def begin_step(self, group: Group, actions: np.ndarray) -> None:
+        self._send(group, "step", actions.reshape(-1, self._chunk_size, *actions.shape[1:]))
+
+    def finish_step(self, group: Group) -> Transition:
         observations, rewards, terminated, truncated, infos = (
-            self._join(parts) for parts in zip(*self._ask("step", shares), strict=True)
+            self._join(parts) for parts in zip(*self._receive(group), strict=True)
         )
         return observations, rewards, terminated, truncated, infos
 
     def snapshot(self) -> list[Any]:
         """The state of every chunk, as arrays and JSON values."""
-        return self._ask("snapshot", [None] * len(self._sizes))
+        self._send(self._all, "snapshot", [None] * len(self._all.chunks))
+        return self._receive(self._all)
 
     def restore(self, snapshot: list[Any]) -> None:
-        self._ask("restore", snapshot)
+        self._send(self._all, "restore", snapshot)
+        self._receive(self._all)
 
     def close_extras(self, **_: Any) -> None:
         for link in self._links:
             link.close()
 
-    def _ask(self, command: str, per_chunk: Sequence[Any]) -> list[Any]:
-        arguments = iter(per_chunk)
-        for link, count in zip(self._links, self._chunks_per_link, strict=True):
-            link.send(command, list(itertools.islice(arguments, count)))
-        return [reply for link in self._links for reply in link.receive()]
+    def _group(self, first: int, end: int) -> Group:
+        return Group(range(first, end), slice(first * self._chunk_size, end * self._chunk_size))
+
+    def _send(self, group: Group, command: str, arguments: Sequence[Any] | np.ndarray) -> None:
+        count = len(self._links)
+        requests = [(i // count, each) for i, each in zip(group.chunks, arguments, strict=True)]
+        for offset, chunk in enumerate(group.chunks[:count]):
+            self._links[chunk % count].send(command, requests[offset::count])
+
+    def _receive(self, group: Group) -> list[Any]:
+        count, replies = len(self._links), [None] * len(group.chunks)
+        for offset, chunk in enumerate(group.chunks[:count]):
+            replies[offset::count] = self._links[chunk % count].receive()
+        return replies
 
     def _join(self, parts: Sequence[Any]) -> Any:
         """Concatenate the chunks' arrays. An info that only some chunks gave is padded."""
-        example = next(part for part in parts if part is not None)
-        if isinstance(example, dict):
-            dicts = [part or {} for part in parts]
-            keys = dict.fromkeys(itertools.chain(*dicts))
-            return {key: self._join([each.get(key) for each in dicts]) for key in keys}
-        if all(part is not None for part in parts):
-            return np.concatenate(parts)
-        blank = None if example.dtype == object else 0
-        return np.concatenate(
-            [
-                np.full((size, *example.shape[1:]), blank, example.dtype) if part is None else part
-                for part, size in zip(parts, self._sizes, strict=True)
-            ]
-        )
+        given = [part for part in parts if part is not None]
+        if isinstance(given[0], dict):
+            keys = dict.fromkeys(itertools.chain(*given))
+            return {
+                key: self._join([part.get(key) if part else None for part in parts]) for key in keys
+            }
+        if len(given) < len(parts):
+            blank = (
+                np.full_like(given[0], None)
+                if given[0].dtype == object
+                else np.zeros_like(given[0])
+            )
+            parts = [blank if part is None else part for part in parts]
+        return np.concatenate(parts)

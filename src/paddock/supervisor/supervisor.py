@@ -1,5 +1,6 @@
 """One supervisor for every kind of process."""
 
+import os
 import shutil
 import tempfile
 import time
@@ -24,8 +25,9 @@ class Supervisor:
 
     def __enter__(self) -> Self:
         self._log_folder.mkdir(parents=True, exist_ok=True)
-        # For sockets: only this user can enter it, and its path is short enough to bind.
-        self.private_folder = Path(tempfile.mkdtemp(prefix="paddock-"))
+        # For sockets: only this user can enter it. Their paths are limited to 108 bytes.
+        parent = None if len(os.fsencode(tempfile.gettempdir())) < 60 else "/tmp"
+        self.private_folder = Path(tempfile.mkdtemp(prefix="paddock-", dir=parent))
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -69,6 +69,7 @@ def _apply_speed_signs(lane: Strip) -> None:
 def _settle_signals(lanes: list[Strip]) -> dict[Strip, Signal]:
     """Move every stop line to a lane's start, cutting lanes at those between junctions."""
     signals: dict[Strip, Signal] = {}
+    exits = {after for lane in lanes if lane.junction is not None for after in lane.successors}
     for lane in list(lanes):
         for sample, signal in sorted(lane.signals, reverse=True):
             if not isinstance(signal, Signal):
@@ -81,6 +82,8 @@ def _settle_signals(lanes: list[Strip]) -> dict[Strip, Signal]:
                 guarded = [lane]
             elif left_m < (_SIGNAL_REACH_M if before_junction else 1.0):
                 guarded = lane.successors
+            elif lane in exits and distances_m[sample] < _SIGNAL_REACH_M:
+                guarded = []  # The back of a signal that faces those who enter the junction.
             elif distances_m[sample] < 1.0:
                 guarded = [lane]
             else:
@@ -99,7 +102,7 @@ def _settle_signals(lanes: list[Strip]) -> dict[Strip, Signal]:
 
 
 def _inherit_speed_limits(lanes: list[Strip]) -> None:
-    """Where the file states no limit, as in junctions, the lowest one that leads there holds."""
+    """Where no limit is stated, the lowest that leads there holds, but not past a junction."""
     arriving: defaultdict[Strip, float] = defaultdict(lambda: np.inf)
     driving = [lane for lane in lanes if lane.surface == Surface.DRIVING]
     pending = list(driving)
@@ -108,7 +111,8 @@ def _inherit_speed_limits(lanes: list[Strip]) -> None:
         stated = lane.samples["speed_limit_mps"][~np.isnan(lane.samples["speed_limit_mps"])]
         leaving_mps = stated[-1] if len(stated) else arriving[lane]
         for after in lane.successors:
-            if leaving_mps < arriving[after]:
+            leaves_junction = lane.junction is not None and after.junction is None
+            if not leaves_junction and leaving_mps < arriving[after]:
                 arriving[after] = leaving_mps
                 pending.append(after)
     for lane in lanes:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from xml.etree.ElementTree import Element
@@ -55,6 +55,8 @@ class Placement:
     """Where on a road a signal applies."""
 
     signal_id: str
+    kind: Signal | float | None
+    """A speed sign's is its limit in m/s. None for a reference to a signal elsewhere."""
     s: float
     t: float
     orientation: str
@@ -75,8 +77,6 @@ class Road:
     predecessor: RoadLink | None
     successor: RoadLink | None
     speed_limits_mps: Steps
-    signals: dict[str, Signal | float]
-    """The signals that stand here, by id: their kind or, for a speed sign, its limit in m/s."""
     placements: list[Placement]
 
 
@@ -115,7 +115,11 @@ def _read_child(element: Element) -> Road | list[Connection] | None:
     if element.tag == "road":
         return _read_road(element)
     if element.tag == "junction":
-        return [_read_connection(each) for each in element.iterfind("connection")]
+        return [
+            _read_connection(each)
+            for each in element.iterfind("connection")
+            if each.get("type") != "virtual"
+        ]
     return None
 
 
@@ -124,7 +128,6 @@ def _read_road(road: Element) -> Road:
     if not sections:
         raise ValueError("it has no <laneSection>.")
     junction = road.get("junction", "-1").strip()
-    signals, placements = _read_signals(road)
     return Road(
         id=text(road, "id"),
         length_m=read_length(road),
@@ -139,8 +142,7 @@ def _read_road(road: Element) -> Road:
         speed_limits_mps=[
             (number(each, "s"), _speed_mps(each.find("speed"))) for each in road.iterfind("type")
         ],
-        signals=signals,
-        placements=placements,
+        placements=list(_read_placements(road)),
     )
 
 
@@ -180,7 +182,7 @@ def _ids(elements: Iterable[Element]) -> list[int]:
 
 def _speed_mps(speed: Element | None, value: str = "max", default_unit: str = "m/s") -> float:
     """NaN where no limit is stated."""
-    if speed is None or speed.get(value) in (None, "no limit", "undefined"):
+    if speed is None or speed.get(value) in (None, "", "no limit", "undefined"):
         return math.nan
     unit = speed.get("unit") or default_unit
     if unit not in _MPS_PER_UNIT:
@@ -189,36 +191,33 @@ def _speed_mps(speed: Element | None, value: str = "max", default_unit: str = "m
     return limit_mps if limit_mps > 0 else math.nan
 
 
-def _read_signals(road: Element) -> tuple[dict[str, Signal | float], list[Placement]]:
-    signals: dict[str, Signal | float] = {}
-    placements = [_read_placement(each) for each in road.iterfind("signals/signalReference")]
+def _read_placements(road: Element) -> Iterator[Placement]:
+    for reference in road.iterfind("signals/signalReference"):
+        yield _read_placement(reference, None)
     for signal in road.iterfind("signals/signal"):
         kind = signal.get("type", "")
         if kind in _LIGHT_TYPES:
-            signals[text(signal, "id")] = Signal.LIGHT
+            yield _read_placement(signal, Signal.LIGHT)
         elif kind in _SIGN_TYPES:
-            signals[text(signal, "id")] = _SIGN_TYPES[kind]
+            yield _read_placement(signal, _SIGN_TYPES[kind])
         elif kind == _SPEED_SIGN_TYPE:
-            signals[text(signal, "id")] = _speed_mps(signal, "value", "km/h")
-        else:
-            continue
-        placements.append(_read_placement(signal))
-    for index, thing in enumerate(road.iterfind("objects/object")):
+            yield _read_placement(signal, _speed_mps(signal, "value", "km/h"))
+    for thing in road.iterfind("objects/object"):
         if named := _SPEED_OBJECT.match(thing.get("name", "")):
-            name = f"object {index} of road {road.get('id')}"
-            signals[name] = int(named[1]) / 3.6
             # Their orientation is unreliable, so they govern the side on which they stand.
-            placements.append(Placement(name, number(thing, "s"), number(thing, "t"), "side", []))
-    return signals, placements
+            yield Placement(
+                "", int(named[1]) / 3.6, number(thing, "s"), number(thing, "t"), "side", []
+            )
 
 
-def _read_placement(signal: Element) -> Placement:
+def _read_placement(signal: Element, kind: Signal | float | None) -> Placement:
     bounds = [
         sorted(int(number(validity, end)) for end in ("fromLane", "toLane"))
         for validity in signal.iterfind("validity")
     ]
     return Placement(
         signal_id=text(signal, "id"),
+        kind=kind,
         s=number(signal, "s"),
         t=number(signal, "t", 0.0),
         orientation=signal.get("orientation", "none"),

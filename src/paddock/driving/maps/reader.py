@@ -61,7 +61,7 @@ def read_town(path: Path) -> tuple[Town, TownFacts]:
                 f"{path} has lanes more than {MAX_COORDINATE_M / 1000:g} km from its origin. "
                 "Export it with local coordinates."
             )
-    signals = [each for road in network.roads.values() for each in road.signals.values()]
+    signals = [each.kind for road in network.roads.values() for each in road.placements]
     facts = TownFacts(
         driving_lane_length_m=round(float(sum(strip.distances_m()[-1] for strip in driving)), 1),
         junctions=len(network.junctions),

@@ -189,13 +189,13 @@ def _links(network: Network) -> Iterator[tuple[StripId, StripId]]:
 
 
 def _place_signals(network: Network, driving: dict[StripId, Strip]) -> None:
-    signals = {key: kind for road in network.roads.values() for key, kind in road.signals.items()}
     placed = [(road, each) for road in network.roads.values() for each in road.placements]
-    with_lanes = {each.signal_id for _, each in placed if _names_lanes(each)}
+    kinds = {each.signal_id: each.kind for _, each in placed if each.kind is not None}
+    referred = {each.signal_id for _, each in placed if each.kind is None and _names_lanes(each)}
     for road, placement in placed:
-        # A signal that names lanes anywhere governs only those. Its own place is just its pole.
-        is_only_a_pole = placement.signal_id in with_lanes and not _names_lanes(placement)
-        if placement.signal_id not in signals or is_only_a_pole:
+        kind = kinds.get(placement.signal_id) if placement.kind is None else placement.kind
+        # If references name a signal's lanes and it names none itself, it is just the pole.
+        if kind is None or (placement.signal_id in referred and not _names_lanes(placement)):
             continue
         starts = [section.start_s for section in road.sections]
         index = int(active_record(starts, np.array(placement.s)))
@@ -209,7 +209,7 @@ def _place_signals(network: Network, driving: dict[StripId, Strip]) -> None:
             along = share if _runs_with_s(road, lane_id) else 1 - share
             distances_m = strip.distances_m()
             sample = int(np.searchsorted(distances_m, along * distances_m[-1]))
-            strip.signals.append((sample, signals[placement.signal_id]))
+            strip.signals.append((sample, kind))
 
 
 def _names_lanes(placement: Placement) -> bool:
@@ -219,7 +219,9 @@ def _names_lanes(placement: Placement) -> bool:
 def _governed(road: Road, placement: Placement, lane_ids: list[int]) -> list[int]:
     # Validity comes first: in CARLA's towns the orientation is the wrong way round.
     if _names_lanes(placement):
-        return [each for each in lane_ids if any(each in lanes for lanes in placement.lanes)]
+        lane_ids = [each for each in lane_ids if any(each in lanes for lanes in placement.lanes)]
+        if len({_runs_with_s(road, each) for each in lane_ids}) < 2:
+            return lane_ids
     if placement.orientation in ("+", "-"):
         with_s = placement.orientation == "+"
         return [each for each in lane_ids if _runs_with_s(road, each) == with_s]

@@ -17,6 +17,8 @@ from paddock.experiment.files import atomic_write
 
 # In CARLA's frame. Sparse routes have no command (0), and may have no yaw (NaN).
 POSITION = record(x="f8", y="f8", z="f8", yaw_deg="f8", command="i1")
+# CaRL's positions are a metre apart, but jump a lane's width at a lane change.
+_MAX_DENSE_STEP_M = 10.0
 _CARL_FILE = re.compile(r"route_(.+)_\d+\.xml\.gz")
 
 
@@ -31,7 +33,9 @@ class Route:
 
     @property
     def is_dense(self) -> bool:
-        return bool(self.positions["command"].all())
+        complete = np.isfinite(self.positions["z"] + self.positions["yaw_deg"]).all()
+        close = np.diff(self.distances_m()).max() < _MAX_DENSE_STEP_M
+        return bool(complete and close and self.positions["command"].all())
 
     def distances_m(self) -> np.ndarray:
         steps = np.linalg.norm(np.diff(positions(self.positions)[:, :2], axis=0), axis=1)

@@ -52,10 +52,10 @@ class StageBuilder:
 
 def _resample(route: Route) -> np.ndarray:
     dense, distances_m = route.positions, route.distances_m()
-    if not route.is_dense or np.isnan(dense["yaw_deg"] + dense["z"]).any():
+    if not route.is_dense:
         raise Unplannable(
-            f"route {route.id} lacks a z, yaw or command at some position, so it is not in "
-            "CaRL's form. Name the file in routes.file, which densifies it."
+            f"route {route.id} is not in CaRL's form: positions about a metre apart, each with z, "
+            "yaw and command. Name the file in routes.file, which densifies it."
         )
     if not 3 <= distances_m[-1] <= 1e6:
         raise Unplannable(f"route {route.id} is not between 3 m and 1,000 km long.")
@@ -87,7 +87,7 @@ def _match(graph: LaneGraph, route: Route, waypoints: np.ndarray) -> list[tuple[
         np.abs(offset.imag)
         + np.maximum(np.abs(offset.real) - 0.6, 0)
         + 2 * (1 - ((mine["cos"] + 1j * mine["sin"]) / direction).real)
-        + 5 * (np.abs(mine["z"] - near["z"]) > OVERPASS_CLEARANCE_M)
+        + 0.5 * (np.abs(mine["z"] - near["z"]) > OVERPASS_CLEARANCE_M)
     )
     # Route files round to a decimetre, so any lane within that of the best may be the one.
     plausible = np.where(misfit < misfit.min(axis=1, keepdims=True) + 0.2, near["lane"], -1)
@@ -109,4 +109,11 @@ def _match(graph: LaneGraph, route: Route, waypoints: np.ndarray) -> list[tuple[
         if into_m < 3 and at_m > 0:
             gates.append((int(lane_index), float(at_m)))
         start += len(rows)
+    matched = graph.town.points[waypoints["point"]]
+    if np.mean(matched["cos"] * waypoints["cos"] + matched["sin"] * waypoints["sin"] < 0) > 0.5:
+        raise Unplannable(
+            f"route {route.id} runs against the traffic. Check the sign of y and yaw."
+        )
+    # Collisions depend on height, so it comes from the map, whatever the file says.
+    waypoints["z"] = matched["z"]
     return gates

@@ -1,6 +1,7 @@
 """A stage is one town with its routes: what a simulator needs before it can place a car."""
 
 import functools
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -9,6 +10,7 @@ import numpy as np
 
 from paddock.driving.maps.town import CONFLICT, LANE, POINT, Town
 from paddock.driving.routes.course import GATE, ROUTE, WAYPOINT, Course
+from paddock.experiment.errors import InputError
 from paddock.experiment.files import atomic_write, read_json, require_format, write_json
 
 STAGE_FORMAT = 1
@@ -30,6 +32,13 @@ class Stage:
     course: Course
     route_ids: list[str]
 
+    @functools.cached_property
+    def fingerprint(self) -> int:
+        """Equal for stages in which the same indices are valid."""
+        tables = self.town.lanes, self.course.routes
+        columns = [table[name].tobytes() for table in tables for name in table.dtype.names or ()]
+        return zlib.crc32(b"".join(columns))
+
     def save(self, folder: Path) -> None:
         for name, array in (self.town._asdict() | self.course._asdict()).items():
             with atomic_write(folder / "stage" / f"{name}.npy") as file:
@@ -47,7 +56,10 @@ class Stage:
         def array(name: str) -> np.ndarray:
             # Copy-on-write, because numba would compile again for read-only arrays.
             mapped = np.asarray(np.load(folder / "stage" / f"{name}.npy", mmap_mode="c"))
-            return mapped.view(_RECORDS.get(name, mapped.dtype))
+            wanted = _RECORDS.get(name, mapped.dtype)
+            if mapped.dtype.descr != wanted.descr:
+                raise InputError(f"{folder} was made by another version of paddock. Delete it.")
+            return mapped.view(wanted)
 
         town, course = Town(*map(array, Town._fields)), Course(*map(array, Course._fields))
         return cls(about["town"], town, course, about["route_ids"])

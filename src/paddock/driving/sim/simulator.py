@@ -1,6 +1,7 @@
 """Many worlds behind one array interface. Gymnasium's conventions are added in `driving.env`."""
 
 import itertools
+import zlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -91,11 +92,23 @@ class Simulator:
         return actions
 
     def snapshot(self) -> list[np.ndarray]:
-        return [array.view(np.uint8).copy() for array in self._arrays()]
+        return [self._fingerprints(), *(array.view(np.uint8).copy() for array in self._arrays())]
 
     def restore(self, snapshot: list[np.ndarray]) -> None:
-        for array, saved in zip(self._arrays(), snapshot, strict=True):
+        # The state is full of indices, and kernels do not check their bounds.
+        if not np.array_equal(snapshot[0], self._fingerprints()):
+            raise InputError(
+                "These worlds were saved in other towns or routes, or by another version of the "
+                "simulator. Delete the training step's folder to start it afresh."
+            )
+        for array, saved in zip(self._arrays(), snapshot[1:], strict=True):
             array.view(np.uint8)[:] = saved
+
+    def _fingerprints(self) -> np.ndarray:
+        layout = zlib.crc32(
+            str([(each.dtype.descr, each.shape) for each in self._arrays()]).encode()
+        )
+        return np.array([layout, *(stage.fingerprint for stage in self.stages)])
 
     def _arrays(self) -> list[np.ndarray]:
         return [*self.state, self._scenes, self._critic_inputs]

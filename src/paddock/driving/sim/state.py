@@ -8,7 +8,7 @@ from paddock.driving.maps.town import record
 from paddock.driving.settings import TrafficSettings
 from paddock.driving.task.state import ACTOR, EPISODE, STEP_S
 
-DECIDE_EVERY = 3
+DECIDE_EVERY = 4
 """Drivers and walkers move at every step, but look and decide only this often, as people do."""
 DECISION_S = DECIDE_EVERY * STEP_S
 PATH_LANES = 6

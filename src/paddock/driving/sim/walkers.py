@@ -74,7 +74,7 @@ def steer_walker(town: Town, world: Record, actors: np.ndarray, index: int, walk
     if walker.lanes == 0:
         _stroll(town, actor, walker)
         if walker.stroll_s < 0 and not _plan_crossing(town, actor, walker):
-            walker.stroll_s = 2.0
+            walker.stroll_s = _STROLL_S[0]
     elif walker.crossed_m > 0 or _is_safe(actors, actor, walker):
         _cross(town, world, actors, actor, walker)
     elif walker.stroll_s < -_PATIENCE_S:
@@ -163,7 +163,7 @@ def _is_safe(actors: np.ndarray, actor: Record, walker: Record) -> bool:
 
 @routine
 def _cross(town: Town, world: Record, actors: np.ndarray, actor: Record, walker: Record) -> None:
-    x, y = actor.x + 0.9 * actor.cos, actor.y + 0.9 * actor.sin
+    x, y = actor.x + actor.cos, actor.y + actor.sin  # A metre ahead.
     for index, other in enumerate(actors):
         if is_within(actor, other, 5.0) and other.kind == Kind.VEHICLE:
             forward_m, right_m = in_frame(other, x, y)

@@ -28,10 +28,10 @@ from paddock.driving.task.referee import COLLISIONS, judge
 from paddock.driving.task.reward import reward
 from paddock.driving.task.state import EGO, SIGHT_M, Kind, Outcome, Rules
 
-_TRIES_AT_START, _TRIES_PER_DECISION = 400, 48
-_TRIES_PER_CROWD = 12
+_TRIES_AT_START, _TRIES_PER_DECISION = 400, 24
+_TRIES_PER_CROWD = 5
 _CLEAR_AT_START_M = 8.0
-_EXACT_POSES_M = SIGHT_M + 10
+_EXACT_POSES_M = SIGHT_M + 12
 
 
 class Batch(NamedTuple):

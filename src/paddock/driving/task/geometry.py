@@ -106,10 +106,14 @@ def along_lane_m(town: Town, index: int) -> float:
 
 
 @routine
-def project(waypoints: np.ndarray, first: int, last: int, x: float, y: float) -> int:
-    """The waypoint from `first` to `last` that is abreast of (x, y)."""
-    best, best_m2 = first, math.inf
-    for index in range(first, last + 1, 8):
-        distance_m2 = (waypoints[index].x - x) ** 2 + (waypoints[index].y - y) ** 2
-        best, best_m2 = (index if distance_m2 < best_m2 else best), min(distance_m2, best_m2)
-    return int(clip(best + in_frame(waypoints[best], x, y)[0] + 0.5, first, last))
+def project(
+    waypoints: np.ndarray, guess_m: float, first: int, last: int, x: float, y: float
+) -> int:
+    """From a guess, slide along the route to the waypoint that is abreast of (x, y)."""
+    index = int(clip(guess_m, first, last))
+    for _ in range(3):
+        ahead_m = in_frame(waypoints[index], x, y)[0]
+        if abs(ahead_m) < 2:
+            break
+        index = int(clip(index + ahead_m + 0.5, first, last))
+    return index

@@ -149,11 +149,11 @@ def _describe_stop_line(
 def sight(route: np.ndarray, episode: Record, other: Record) -> tuple[float, float, float, float]:
     """An actor in the route's frame: metres ahead of the ego and to the right, and its heading."""
     here = route[episode.passed_m]
-    straight_m = math.sqrt((other.x - here.x) ** 2 + (other.y - here.y) ** 2)
-    # Of an actor near the route, the distance along it cannot be far from that in a straight line.
-    first = episode.passed_m + max(int(straight_m - _NEAR_M - 5), -_BEHIND_M)
-    last = min(episode.passed_m + min(int(1.5 * straight_m + 5), SIGHT_M), episode.length_m)
-    index = project(route, min(max(first, 0), last), last, other.x, other.y)
+    forward_m, aside_m = in_frame(here, other.x, other.y)
+    # The way round a corner is as long as its two legs. Small offsets are other lanes.
+    guess_m = episode.passed_m + forward_m + max(abs(aside_m) - _NEAR_M, 0.0)
+    first, last = max(episode.passed_m - _BEHIND_M, 0), episode.passed_m + SIGHT_M
+    index = project(route, guess_m, first, min(last, episode.length_m), other.x, other.y)
     ahead_m, right_m = in_frame(route[index], other.x, other.y)
     cos, sin = relative_heading(route[index], other)
     if abs(other.z - route[index].z) > OVERPASS_CLEARANCE_M:
