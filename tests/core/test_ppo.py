@@ -6,7 +6,13 @@ from gymnasium import spaces
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from torch import distributions
 
-from paddock.experiment.checkpoints import hash_weights, load_checkpoint, save_checkpoint
+from paddock.experiment.checkpoints import (
+    hash_weights,
+    load_checkpoint,
+    load_latest,
+    save_checkpoint,
+    save_latest,
+)
 from paddock.experiment.errors import InputError, PaddockError
 from paddock.learners.agent import Agent
 from paddock.learners.heads import make_head
@@ -20,7 +26,9 @@ from paddock.pool.settings import PoolSettings
 
 
 def make_ppo(env_id, envs=8, seed=0, **settings):
-    pool = Pool.in_process(gymnasium_chunks(env_id, PoolSettings(envs=envs, chunk_size=envs)))
+    pool = Pool.in_process(
+        gymnasium_chunks(env_id, PoolSettings(envs=envs, chunk_size=min(envs, 4)))
+    )
     return PPO(pool, PPOSettings.parse({"rollout_steps": 32, **settings}), seed)
 
 
@@ -72,7 +80,7 @@ def test_heads_agree_with_torch_distributions(kind, space, reference):
         weights.normal_(std=0.5)
     parameters = head(torch.randn(4).expand(20_000, 4))
     draws = torch.from_numpy(head.sample(parameters.numpy(), np.random.default_rng(0)))
-    log_probs, entropies = head.log_prob_and_entropy(parameters, draws)
+    log_probs, entropies = head.log_prob(parameters, draws), head.entropy(parameters)
     expected = reference(parameters)
     torch.testing.assert_close(log_probs, expected.log_prob(draws).reshape(20_000, -1).sum(1))
     torch.testing.assert_close(entropies, expected.entropy().reshape(20_000, -1).sum(1))
@@ -141,6 +149,18 @@ def test_a_checkpoint_continues_with_the_same_bits(tmp_path):
     resumed.restore(load_checkpoint(tmp_path / "model.pth"))
     digests = [hash_weights(trained(each).state_dict()) for each in (straight, resumed, other)]
     assert digests[0] == digests[1] != digests[2]
+
+
+def test_a_damaged_newest_checkpoint_falls_back_to_the_one_before(tmp_path):
+    for update in (1, 2, 3):
+        save_latest(tmp_path, update, {"updates": update})
+    older, newest = sorted(tmp_path.iterdir())
+    newest.write_bytes(newest.read_bytes()[:100])
+    with pytest.warns(UserWarning, match=newest.name):
+        assert load_latest(tmp_path)["updates"] == 2
+    older.write_bytes(b"")
+    with pytest.warns(UserWarning), pytest.raises(InputError, match="start afresh"):
+        load_latest(tmp_path)
 
 
 def test_a_checkpoint_with_pickled_code_is_refused(tmp_path):

@@ -242,3 +242,39 @@ def test_carla_towns_match_the_official_reader(real_data, name, junctions, light
     assert (facts.junctions, facts.traffic_lights) == (junctions, lights)
     assert (town.lanes["signal"] == Signal.LIGHT).sum() == governed
     assert_agrees_with_carla(town, gzip.decompress(path.read_bytes()).decode())
+
+
+def junction_between_roads(first_inside, second_inside=""):
+    """Road 1, then 20 m of junction, then road 3; one lane each way."""
+    both_ways = section(
+        *(
+            lane(each, inside=f'<link><predecessor id="{each}"/><successor id="{each}"/></link>')
+            for each in (1, -1)
+        )
+    )
+    links = """<link><predecessor elementType="road" elementId="1" contactPoint="end"/>
+        <successor elementType="road" elementId="3" contactPoint="start"/></link>"""
+    return (
+        road(inside=first_inside),
+        road(20, lanes=both_ways, inside=links, x=200, id=2, junction=7),
+        road(inside=second_inside, x=220, id=3),
+        '<junction id="7"><connection id="0" type="virtual"/></junction>',
+    )
+
+
+@pytest.mark.parametrize("orientation", ["+", "none"])
+def test_a_light_valid_for_both_sides_guards_only_the_way_in(tmp_path, orientation):
+    light = f"""<signals><signal id="1" type="1000001" s="196" orientation="{orientation}">
+        <validity fromLane="-1" toLane="1"/></signal></signals>"""
+    town, _ = read_town(write_town(tmp_path, *junction_between_roads(light)))
+    [guarded] = town.lanes[town.lanes["signal"] != Signal.NONE]
+    assert (guarded.junction, town.points[guarded.first_point].x) == (0, 200)
+
+
+def test_signs_may_share_an_id_and_a_limit_ends_after_the_junction(tmp_path):
+    slow, stop = signal("274", 100, 1, 'value="10"'), signal("206", 100, 1)
+    town, _ = read_town(write_town(tmp_path, *junction_between_roads(slow, stop)))
+    eastbound = np.sort(town.points[town.points["cos"] > 0], order="x")
+    limits_kmh = np.interp([50, 150, 210, 250], eastbound["x"], eastbound["speed_limit_mps"]) * 3.6
+    assert limits_kmh == pytest.approx([50, 10, 10, 50])
+    assert (town.lanes["signal"] == Signal.STOP).sum() == 1

@@ -11,8 +11,11 @@ from xodr import distance_to_line, lane, places, road, section, write_routes, wr
 from paddock.driving.maps.reader import read_town
 from paddock.driving.maps.town import Command
 from paddock.driving.plan import plan
-from paddock.driving.routes.files import read_routes
+from paddock.driving.routes.files import POSITION, Route, read_routes
+from paddock.driving.routes.graph import LaneGraph
 from paddock.driving.routes.job import make_routes
+from paddock.driving.routes.matching import StageBuilder
+from paddock.driving.routes.planner import Unplannable
 from paddock.driving.routes.sources import random_stage, survey_routes
 from paddock.driving.routes.stage import Stage
 from paddock.experiment.compose import compose
@@ -140,3 +143,16 @@ def test_every_real_route_is_planned_through_its_waypoints(real_data, name):
             assert planned.distances_m()[-1] < 1.15 * given.distances_m()[-1] + 35
             checked += 1
     assert checked >= 6
+
+
+def test_a_dense_route_takes_its_height_from_the_map_and_must_go_with_the_traffic(tmp_path):
+    builder = StageBuilder(LaneGraph(read_town(write_town(tmp_path, road()))[0]), "Mine")
+
+    def dense(y):
+        rows = [(x, y, 40, 0, Command.FOLLOW) for x in range(10, 90)]
+        return [Route("0", "Mine", np.array(rows, POSITION))]
+
+    builder.add(dense(1.75))
+    assert not builder.build().course.waypoints["z"].any()
+    with pytest.raises(Unplannable, match="against the traffic"):
+        builder.add(dense(-1.75))

@@ -75,6 +75,12 @@ def test_a_snapshot_continues_exactly(stage):
         assert data_equivalence(first.step(action), second.step(action), exact=True)
 
 
+def test_a_snapshot_from_another_town_is_refused(stage):
+    elsewhere = DrivingVectorEnv(town=[random_stage("Elm", routes=1)])
+    with pytest.raises(InputError, match="other towns"):
+        elsewhere.restore(DrivingVectorEnv(town=[stage]).snapshot())
+
+
 def test_misuse_is_explained(stage):
     with pytest.raises(InputError, match="Did you mean 'vehicles'"):
         DrivingVectorEnv(vehicle=3)

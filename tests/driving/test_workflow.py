@@ -76,6 +76,9 @@ def test_play_films_the_drive_that_was_scored(built):
     record = read(results / "expert_records.json")["_checkpoint"]["records"][2]
     assert f"driving score {record['scores']['score_composed']:.1f}" in result.stdout
     assert Image.open(results / "drives/expert_route2.gif").n_frames == 7
+    policy = paddock("play", "PPO_smoke", "--route=1", "--seconds=1", folder=repository)
+    record = read(results / "records.json")["_checkpoint"]["records"][1]
+    assert f"{record['scores']['score_composed']:.1f}  {record['status']}" in policy.stdout
     misspelt = paddock("play", "PPO_smok", folder=repository)
     assert misspelt.returncode == 1 and "Did you mean 'PPO_smoke'" in misspelt.stdout
 

@@ -15,10 +15,16 @@ from torch import Tensor, nn
 
 from paddock.experiment.errors import InputError
 
+_LOG_SQRT_TAU = math.log(math.tau) / 2
+
 
 def _halves(parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     half = parameters.shape[1] // 2
     return parameters[:, :half], parameters[:, half:]
+
+
+def _log_beta(alpha: Tensor, beta: Tensor) -> Tensor:
+    return alpha.lgamma() + beta.lgamma() - (alpha + beta).lgamma()
 
 
 class Head(nn.Module, ABC):
@@ -40,7 +46,10 @@ class Head(nn.Module, ABC):
     def to_action(self, draws: np.ndarray) -> np.ndarray: ...
 
     @abstractmethod
-    def log_prob_and_entropy(self, parameters: Tensor, draws: Tensor) -> tuple[Tensor, Tensor]: ...
+    def log_prob(self, parameters: Tensor, draws: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def entropy(self, parameters: Tensor) -> Tensor: ...
 
 
 class BetaHead(Head):
@@ -72,18 +81,19 @@ class BetaHead(Head):
         low, high = self._space.low, self._space.high
         return low + draws.reshape(-1, *low.shape) * (high - low)
 
-    def log_prob_and_entropy(self, parameters: Tensor, draws: Tensor) -> tuple[Tensor, Tensor]:
+    def log_prob(self, parameters: Tensor, draws: Tensor) -> Tensor:
         alpha, beta = parameters.chunk(2, dim=1)
-        total = alpha + beta
-        log_normaliser = alpha.lgamma() + beta.lgamma() - total.lgamma()
-        log_prob = (alpha - 1) * draws.log() + (beta - 1) * (-draws).log1p() - log_normaliser
-        entropy = (
-            log_normaliser
+        unnormalised = (alpha - 1) * draws.log() + (beta - 1) * (-draws).log1p()
+        return (unnormalised - _log_beta(alpha, beta)).sum(1)
+
+    def entropy(self, parameters: Tensor) -> Tensor:
+        alpha, beta = parameters.chunk(2, dim=1)
+        return (
+            _log_beta(alpha, beta)
             - (alpha - 1) * alpha.digamma()
             - (beta - 1) * beta.digamma()
-            + (total - 2) * total.digamma()
-        )
-        return log_prob.sum(1), entropy.sum(1)
+            + (alpha + beta - 2) * (alpha + beta).digamma()
+        ).sum(1)
 
 
 class GaussianHead(Head):
@@ -108,11 +118,13 @@ class GaussianHead(Head):
     def to_action(self, draws: np.ndarray) -> np.ndarray:
         return draws.reshape(-1, *self._space.shape).clip(self._space.low, self._space.high)
 
-    def log_prob_and_entropy(self, parameters: Tensor, draws: Tensor) -> tuple[Tensor, Tensor]:
+    def log_prob(self, parameters: Tensor, draws: Tensor) -> Tensor:
         mean, log_deviation = parameters.chunk(2, dim=1)
-        log_normaliser = log_deviation + math.log(math.tau) / 2
-        log_prob = -((draws - mean) / log_deviation.exp()).square() / 2 - log_normaliser
-        return log_prob.sum(1), (log_normaliser + 0.5).sum(1)
+        deviations = (draws - mean) / log_deviation.exp()
+        return -(deviations.square() / 2 + log_deviation + _LOG_SQRT_TAU).sum(1)
+
+    def entropy(self, parameters: Tensor) -> Tensor:
+        return (parameters.chunk(2, dim=1)[1] + _LOG_SQRT_TAU + 0.5).sum(1)
 
 
 class CategoricalHead(Head):
@@ -132,9 +144,11 @@ class CategoricalHead(Head):
     def to_action(self, draws: np.ndarray) -> np.ndarray:
         return draws + self._first_action
 
-    def log_prob_and_entropy(self, parameters: Tensor, draws: Tensor) -> tuple[Tensor, Tensor]:
-        log_prob = parameters.gather(1, draws[:, None])[:, 0]
-        return log_prob, -(parameters.exp() * parameters).sum(1)
+    def log_prob(self, parameters: Tensor, draws: Tensor) -> Tensor:
+        return parameters.gather(1, draws[:, None])[:, 0]
+
+    def entropy(self, parameters: Tensor) -> Tensor:
+        return -(parameters.exp() * parameters).sum(1)
 
 
 def make_head(features: int, space: spaces.Space, continuous_head: str) -> Head:

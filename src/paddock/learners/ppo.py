@@ -73,7 +73,10 @@ class PPO:
         self.optimiser.param_groups[0]["lr"] = learning_rate
         losses = self.learn(batch)
         self.updates += 1
-        return {**self._episodes.take_means(), **losses, "learner/learning_rate": learning_rate}
+        with torch.no_grad():
+            entropy = self.agent.head.entropy(self.agent.policy(self._inputs)).mean().item()
+        learner = {"learner/entropy": entropy, "learner/learning_rate": learning_rate}
+        return self._episodes.take_means() | losses | learner
 
     def collect(self) -> Batch:
         agent, settings = self.agent, self.settings
@@ -96,7 +99,7 @@ class PPO:
             return torch.from_numpy(by_step).flatten(0, 1)
 
         draws = rows(rollout.draws)
-        log_probs, _ = agent.head.log_prob_and_entropy(rows(rollout.parameters), draws)
+        log_probs = agent.head.log_prob(rows(rollout.parameters), draws)
         inputs = rollout.inputs[:-1].flatten(0, 1)
         return Batch(inputs, draws, log_probs, rows(values[:-1]), rows(advantages))
 
@@ -141,8 +144,7 @@ class PPO:
     def loss(self, batch: Batch, advantages: Tensor) -> tuple[Tensor, dict[str, float]]:
         settings = self.settings
         parameters = self.agent.policy(batch.inputs)
-        log_probs, entropies = self.agent.head.log_prob_and_entropy(parameters, batch.draws)
-        log_ratio = log_probs - batch.log_probs
+        log_ratio = self.agent.head.log_prob(parameters, batch.draws) - batch.log_probs
         ratio = log_ratio.exp()
         clipped = ratio.clamp(1 - settings.clip_range, 1 + settings.clip_range)
         policy_loss = -torch.minimum(ratio * advantages, clipped * advantages).mean()
@@ -154,13 +156,12 @@ class PPO:
             errors = torch.maximum(errors, (near_old_values - returns).square())
         value_loss = errors.mean() / 2
 
-        # Differentiating the entropy is costly, and pointless when it has no weight.
-        entropy = entropies.mean() if settings.entropy_weight else entropies.detach().mean()
-        loss = policy_loss + settings.value_weight * value_loss - settings.entropy_weight * entropy
+        loss = policy_loss + settings.value_weight * value_loss
+        if settings.entropy_weight:
+            loss = loss - settings.entropy_weight * self.agent.head.entropy(parameters).mean()
         return loss, {
             "loss/policy": policy_loss.item(),
             "loss/value": value_loss.item(),
-            "learner/entropy": entropy.item(),
             "learner/kl": (ratio.detach() - 1 - log_ratio.detach()).mean().item(),
         }
 

@@ -29,7 +29,7 @@ class Rollout:
         self.final_values = np.zeros((steps, pool.num_envs), np.float32)
         """Of the last state of an episode that was cut short. Zero elsewhere."""
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def collect(self, rng: np.random.Generator, episodes: EpisodeTally) -> None:
         """The halves take turns, so that the simulators work while the policy is evaluated."""
         for _ in zip(*(self._play(half, rng, episodes) for half in self._pool.halves), strict=True):

@@ -1,11 +1,11 @@
 """A simulator process: it builds its chunks, then answers requests on a Unix socket."""
 
 import json
+import selectors
 import socket
 import sys
-from multiprocessing.connection import Connection, wait
+from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import cast
 
 from paddock.pool.chunks import ChunkHost
 from paddock.pool.messages import decode, encode
@@ -17,14 +17,16 @@ def serve(host: ChunkHost, address: Path) -> None:
     address.unlink(missing_ok=True)
     listener = socket.create_server(str(address), family=socket.AF_UNIX)
     print(f"Listening on {address}")
-    clients: list[Connection] = []
+    selector = selectors.DefaultSelector()
+    selector.register(listener, selectors.EVENT_READ)
     while True:
-        for source in wait([listener, *clients]):
-            if source is listener:
-                clients.append(Connection(listener.accept()[0].detach()))
-            elif not _answer(host, client := cast(Connection, source)):
-                clients.remove(client)
-                client.close()
+        for ready, _ in selector.select():
+            if ready.fileobj is listener:
+                client = Connection(listener.accept()[0].detach())
+                selector.register(client, selectors.EVENT_READ, client)
+            elif not _answer(host, ready.data):
+                selector.unregister(ready.data)
+                ready.data.close()
 
 
 def _answer(host: ChunkHost, client: Connection) -> bool:

@@ -83,10 +83,15 @@ def _match(graph: LaneGraph, route: Route, waypoints: np.ndarray) -> list[tuple[
     near, mine = graph.town.points[found], waypoints[:, None]
     direction = near["cos"] + 1j * near["sin"]
     offset = (mine["x"] - near["x"] + 1j * (mine["y"] - near["y"])) / direction
+    alignment = ((mine["cos"] + 1j * mine["sin"]) / direction).real
+    if np.mean(alignment[:, 0] < -0.5) > 0.5:
+        raise Unplannable(
+            f"route {route.id} runs against the traffic. Check the signs of y and yaw."
+        )
     misfit = (
         np.abs(offset.imag)
         + np.maximum(np.abs(offset.real) - 0.6, 0)
-        + 2 * (1 - ((mine["cos"] + 1j * mine["sin"]) / direction).real)
+        + 2 * (1 - alignment)
         + 0.5 * (np.abs(mine["z"] - near["z"]) > OVERPASS_CLEARANCE_M)
     )
     # Route files round to a decimetre, so any lane within that of the best may be the one.
@@ -109,11 +114,6 @@ def _match(graph: LaneGraph, route: Route, waypoints: np.ndarray) -> list[tuple[
         if into_m < 3 and at_m > 0:
             gates.append((int(lane_index), float(at_m)))
         start += len(rows)
-    matched = graph.town.points[waypoints["point"]]
-    if np.mean(matched["cos"] * waypoints["cos"] + matched["sin"] * waypoints["sin"] < 0) > 0.5:
-        raise Unplannable(
-            f"route {route.id} runs against the traffic. Check the sign of y and yaw."
-        )
     # Collisions depend on height, so it comes from the map, whatever the file says.
-    waypoints["z"] = matched["z"]
+    waypoints["z"] = graph.town.points["z"][waypoints["point"]]
     return gates

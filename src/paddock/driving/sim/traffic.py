@@ -38,7 +38,9 @@ from paddock.driving.task.state import EGO, STANDING_MPS, STEP_S, Kind, Light, R
 _ACCELERATION_MPS2, _BRAKING_MPS2, _FIRM_BRAKING_MPS2, _FULL_BRAKING_MPS2 = 3.0, 3.0, 4.5, 8.0
 _HEADWAY_S = 0.7
 _STANDING_GAP_M = 2.0
-_STOP_SHORT_M = 0.6
+_STOP_SHORT_M = 0.9
+# A car that is level with the merging ego goes first, so that they never both wait.
+_MERGE_BEHIND_M = 0.7
 # A driver who must give way ranks as one who has waited this much less.
 _SIGN_HANDICAP_S, _LEFT_TURN_HANDICAP_S = 10.0, 3.0
 _TOW_AFTER_S = 100.0
@@ -129,10 +131,13 @@ def enter_ego(
     # Before a lane change it also takes its place in the lane that it will join.
     merge_in_m = route[episode.passed_m].merge_in_m
     for later in range(2 if merge_in_m else 1):
-        at_m = episode.passed_m + later * merge_in_m
-        point = route[at_m].point
-        along_m = along_lane_m(town, point) + episode.progress_m - at_m
-        enter_body(occupancy, town.points[point].lane, EGO, ego, along_m, not claims)
+        point = route[episode.passed_m + later * merge_in_m].point
+        lane = town.lanes[town.points[point].lane]
+        point -= int(later * merge_in_m / lane.spacing_m)
+        if point >= lane.first_point:
+            along_m = along_lane_m(town, point) + in_frame(town.points[point], ego.x, ego.y)[0]
+            along_m -= later * _MERGE_BEHIND_M
+            enter_body(occupancy, town.points[point].lane, EGO, ego, along_m, not claims)
 
 
 @routine

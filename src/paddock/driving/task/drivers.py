@@ -13,6 +13,7 @@ from paddock.driving.task import vehicle
 from paddock.driving.task.geometry import (
     clip,
     crossings,
+    footprints_overlap,
     in_frame,
     is_within,
     reach_m,
@@ -21,7 +22,7 @@ from paddock.driving.task.geometry import (
 from paddock.driving.task.kernels import Record, routine
 from paddock.driving.task.observation import sight
 from paddock.driving.task.progress import route_of, signal_at
-from paddock.driving.task.state import EGO, SIGHT_M, Kind, Light, Rules
+from paddock.driving.task.state import EGO, SIGHT_M, STANDING_MPS, STEP_S, Kind, Light, Rules
 
 _BRAKING_MPS2 = 3.5
 _HARD_BRAKING_MPS2 = 6.0
@@ -29,6 +30,7 @@ _REACTION_S = 0.4
 _SPEED_GAIN_PER_S = 3.0
 _STANDING_GAP_M = 2.0
 _GIVE_WAY_S = 2.5
+_PATIENCE_S = 3.0
 
 
 @routine
@@ -120,15 +122,33 @@ def _junction_speed(
     """Wait at a junction's edge for vehicles whose way crosses ours."""
     ego, entry = actors[EGO], course.entries[episode.next_entry]
     room_m = entry.at_m - episode.progress_m - ego.half_length_m
-    if room_m > SIGHT_M or not _can_stop(ego, room_m + 1.5):
+    if room_m > SIGHT_M or not _can_stop(ego, room_m + ego.half_length_m):
         return math.inf
     gives_way = signal_at(town, rules, entry.lane) >= Signal.STOP
     for conflict in crossings(town, town.lanes[entry.lane]):
         has_priority = gives_way and signal_at(town, rules, conflict.lane) == Signal.NONE
         for other in actors[EGO + 1 :]:
-            if other.kind == Kind.VEHICLE and _is_using(town, conflict, other, has_priority):
+            if other.kind != Kind.VEHICLE or _is_standoff(episode, other):
+                continue
+            if _is_using(town, conflict, other, has_priority):
                 return _approach_speed(ego, room_m - 0.8, 0.0)
     return math.inf
+
+
+@routine
+def _is_standoff(episode: Record, other: Record) -> bool:
+    """The other stands, and may be waiting for us while we wait for it."""
+    return other.speed_mps < STANDING_MPS and episode.standing_steps * STEP_S > _PATIENCE_S
+
+
+@routine
+def _blocks_route(route: np.ndarray, episode: Record, ego: Record, other: Record) -> bool:
+    """Whether the ego's box would touch the other's somewhere along the next few metres."""
+    for waypoint in route[episode.passed_m + 1 : episode.passed_m + 12]:
+        dx, dy = other.x - waypoint.x, other.y - waypoint.y
+        if footprints_overlap(waypoint, ego, other, dx, dy):
+            return True
+    return False
 
 
 @routine
@@ -146,6 +166,8 @@ def _is_using(town: Town, conflict: Record, other: Record, has_priority: bool) -
     ):
         room_m = -ahead_m - other.half_length_m
         notice_s = _GIVE_WAY_S if has_priority else 0.5
+        if other.speed_mps > STANDING_MPS:  # It may just have set off from the line.
+            room_m -= _STANDING_GAP_M
         return room_m < other.speed_mps * (notice_s + other.speed_mps / (2 * _HARD_BRAKING_MPS2))
     last = lane.first_point + int((conflict.clear_m + other.half_length_m) / lane.spacing_m)
     for point in town.points[lane.first_point : min(last, lane.last_point) + 1]:
@@ -170,6 +192,8 @@ def _speed_for_actor(route: np.ndarray, episode: Record, ego: Record, other: Rec
     if merge_in_m and cos > 0.8 and ahead_m < merge_in_m:
         command = route[episode.passed_m + merge_in_m - 1].command
         in_the_way |= 0 < (right_m if command == Command.CHANGE_RIGHT else -right_m) < 5
+    if in_the_way and not is_walker and other.speed_mps < STANDING_MPS and ahead_m < 8:
+        in_the_way = _blocks_route(route, episode, ego, other)  # It may be waiting for us.
     if not in_the_way:
         return math.inf
     gap_m = ahead_m - ego.half_length_m - reach_m(other, cos, sin) - _STANDING_GAP_M

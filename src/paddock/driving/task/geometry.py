@@ -44,18 +44,24 @@ def reach_m(actor: Record, cos: float, sin: float) -> float:
 
 
 @routine
+def footprints_overlap(pose: Record, size: Record, other: Record, dx: float, dy: float) -> bool:
+    """By separating axes, for a box of this pose and size with `other` at (dx, dy) from it."""
+    cos, sin = relative_heading(pose, other)
+    return (
+        abs(dx * pose.cos + dy * pose.sin) < size.half_length_m + reach_m(other, cos, sin)
+        and abs(dy * pose.cos - dx * pose.sin) < size.half_width_m + reach_m(other, sin, cos)
+        and abs(dx * other.cos + dy * other.sin) < other.half_length_m + reach_m(size, cos, sin)
+        and abs(dy * other.cos - dx * other.sin) < other.half_width_m + reach_m(size, sin, cos)
+        and abs(pose.z - other.z) < OVERPASS_CLEARANCE_M
+    )
+
+
+@routine
 def boxes_overlap(one: Record, other: Record, after_s: float) -> bool:
-    """By separating axes, once both have kept their speed and heading for `after_s`."""
+    """Once both have kept their speed and heading for `after_s`."""
     dx = other.x - one.x + after_s * (other.speed_mps * other.cos - one.speed_mps * one.cos)
     dy = other.y - one.y + after_s * (other.speed_mps * other.sin - one.speed_mps * one.sin)
-    cos, sin = relative_heading(one, other)
-    return (
-        abs(dx * one.cos + dy * one.sin) < one.half_length_m + reach_m(other, cos, sin)
-        and abs(dy * one.cos - dx * one.sin) < one.half_width_m + reach_m(other, sin, cos)
-        and abs(dx * other.cos + dy * other.sin) < other.half_length_m + reach_m(one, cos, sin)
-        and abs(dy * other.cos - dx * other.sin) < other.half_width_m + reach_m(one, sin, cos)
-        and abs(one.z - other.z) < OVERPASS_CLEARANCE_M
-    )
+    return footprints_overlap(one, one, other, dx, dy)
 
 
 @routine
