@@ -1,4 +1,4 @@
-"""What every study's rules share: planning an experiment, and publishing its results."""
+# What every study's rules share: planning an experiment, and publishing its results.
 
 import shlex
 import sys

@@ -1,4 +1,4 @@
-"""Driving RL: routes per town, then training, then evaluation beside two rule-based drivers."""
+# Driving RL: routes per town, then training, then evaluation beside two rule-based drivers.
 
 from paddock.driving.plan import plan as plan_driving
 from paddock.experiment.settings import SiteSettings
