@@ -1,18 +1,11 @@
-"""Other vehicles. They keep to lane centres, follow their leader, and take turns at junctions.
-
-A driver enters a junction only when its signal allows it, there is room beyond, and no
-conflicting lane is in use. Among those who wait, priority and then patience go first. So nobody
-waits inside a junction for somebody who waits outside it, and there is no gridlock.
-"""
+"""Other vehicles. They keep to lane centres, follow their leader, and take turns at junctions."""
 
 import math
 
 import numpy as np
 
-from paddock.driving.maps.town import MIN_HALF_WIDTH_M, Command, Signal, Town
-from paddock.driving.routes.course import Course
+from paddock.driving.maps.town import MIN_HALF_WIDTH_M, Signal, Town
 from paddock.driving.sim.chance import choice, uniform
-from paddock.driving.sim.lights import light_state
 from paddock.driving.sim.occupancy import (
     Occupancy,
     Role,
@@ -21,8 +14,8 @@ from paddock.driving.sim.occupancy import (
     enter_body,
     find_leader,
     first_body,
-    is_contested,
 )
+from paddock.driving.sim.right_of_way import BRAKING_MPS2, FULL_BRAKING_MPS2, braking_m, may_enter
 from paddock.driving.sim.state import DECISION_S, PATH_LANES
 from paddock.driving.task.geometry import (
     along_lane_m,
@@ -32,28 +25,18 @@ from paddock.driving.task.geometry import (
     relative_heading,
 )
 from paddock.driving.task.kernels import Record, routine
-from paddock.driving.task.progress import route_of, signal_at
-from paddock.driving.task.state import EGO, STANDING_MPS, STEP_S, Kind, Light, Rules
+from paddock.driving.task.state import EGO, STEP_S, Kind, Rules
 
-_ACCELERATION_MPS2, _BRAKING_MPS2, _FIRM_BRAKING_MPS2, _FULL_BRAKING_MPS2 = 3.0, 3.0, 4.5, 8.0
+_ACCELERATION_MPS2, _FIRM_BRAKING_MPS2 = 3.0, 4.5
 _HEADWAY_S = 0.7
 _STANDING_GAP_M = 2.0
 _STOP_SHORT_M = 0.9
-# A car that is level with the merging ego goes first, so that they never both wait.
-_MERGE_BEHIND_M = 0.7
-# A driver who must give way ranks as one who has waited this much less.
-_SIGN_HANDICAP_S, _LEFT_TURN_HANDICAP_S = 10.0, 3.0
 _TOW_AFTER_S = 100.0
 
 
 @routine
-def _braking_m(speed_mps: float, braking_mps2: float) -> float:
-    return speed_mps**2 / (2 * braking_mps2)
-
-
-@routine
 def _approach_speed(room_m: float, final_mps: float) -> float:
-    return math.sqrt(max(final_mps**2 + 2 * _BRAKING_MPS2 * room_m, 0.0))
+    return math.sqrt(max(final_mps**2 + 2 * BRAKING_MPS2 * room_m, 0.0))
 
 
 @routine
@@ -62,82 +45,8 @@ def _free_speed(driver: Record, point: Record) -> float:
 
 
 @routine
-def _claim_range_m(speed_mps: float) -> float:
-    """A driver asks for a junction just before it would have to start braking for it."""
-    return _braking_m(speed_mps, _BRAKING_MPS2) + 0.8 * speed_mps + 3
-
-
-@routine
-def _rank(town: Town, rules: Rules, lane: int, waited_s: float) -> float:
-    return (
-        waited_s
-        - _SIGN_HANDICAP_S * (signal_at(town, rules, lane) >= Signal.STOP)
-        - _LEFT_TURN_HANDICAP_S * (town.lanes[lane].command == Command.LEFT)
-    )
-
-
-@routine
 def _is_gated(lane: Record) -> bool:
     return lane.conflict_count > 0 or lane.signal != Signal.NONE
-
-
-@routine
-def enter_vehicle(
-    town: Town, rules: Rules, occupancy: Occupancy, index: int, actor: Record, driver: Record
-) -> None:
-    enter_body(occupancy, driver.path[0], index, actor, driver.along_m, driver.held)
-    for step in range(1, driver.admitted + 1):
-        enter(occupancy, driver.path[step], index, Role.CLAIM)
-    if driver.asking >= 0:
-        request = enter(occupancy, driver.asking, index, Role.REQUEST)
-        request.rank = _rank(town, rules, driver.asking, driver.waited_s)
-
-
-@routine
-def enter_ego(
-    town: Town,
-    course: Course,
-    rules: Rules,
-    occupancy: Occupancy,
-    world: Record,
-    episode: Record,
-    ego: Record,
-    now_s: float,
-) -> None:
-    """Traffic reads the ego's route as drivers read an indicator, and treats it as one of them."""
-    route, entry = route_of(course, episode), course.entries[episode.next_entry]
-    if abs(episode.offset_m) > 3:
-        return
-    room_m = entry.at_m - episode.progress_m - ego.half_length_m
-    signal = signal_at(town, rules, entry.lane)
-    if signal == Signal.LIGHT:
-        may_go = light_state(town, entry.lane, now_s) == Light.GREEN
-    else:
-        may_go = signal != Signal.STOP or episode.stop_served
-    committed = ego.speed_mps > 0.5 and _braking_m(ego.speed_mps, _FULL_BRAKING_MPS2) > room_m + 0.5
-    has_priority = may_go and signal < Signal.STOP
-    claims = committed or (
-        has_priority and ego.speed_mps > 1 and room_m < _claim_range_m(ego.speed_mps)
-    )
-    asks = may_go and not claims and room_m < 4
-    world.ego_waited_s = world.ego_waited_s + DECISION_S if asks else 0.0
-    if claims:
-        enter(occupancy, entry.lane, EGO, Role.CLAIM)
-    elif asks:
-        enter(occupancy, entry.lane, EGO, Role.REQUEST).rank = _rank(
-            town, rules, entry.lane, world.ego_waited_s
-        )
-
-    # Before a lane change it also takes its place in the lane that it will join.
-    merge_in_m = route[episode.passed_m].merge_in_m
-    for later in range(2 if merge_in_m else 1):
-        point = route[episode.passed_m + later * merge_in_m].point
-        lane = town.lanes[town.points[point].lane]
-        point -= int(later * merge_in_m / lane.spacing_m)
-        if point >= lane.first_point:
-            along_m = along_lane_m(town, point) + in_frame(town.points[point], ego.x, ego.y)[0]
-            along_m -= later * _MERGE_BEHIND_M
-            enter_body(occupancy, town.points[point].lane, EGO, ego, along_m, not claims)
 
 
 @routine
@@ -159,7 +68,7 @@ def spawn_vehicle(
     along_m = along_lane_m(town, point_index)
     room_m = town.lanes[point.lane].length_m - along_m
     # Lanes before this one are not searched for followers, so keep away from its start.
-    behind_m = 8 + _braking_m(point.speed_limit_mps, _FULL_BRAKING_MPS2)
+    behind_m = 8 + braking_m(point.speed_limit_mps, FULL_BRAKING_MPS2)
     if room_m < 6 or along_m < behind_m:
         return False
     # Without this, every vehicle would end up in the one queue that drains slowest.
@@ -225,7 +134,7 @@ def decide(
     """Choose one vehicle's acceleration."""
     actor = actors[index]
     speed_mps, lane = actor.speed_mps, town.lanes[driver.path[0]]
-    range_m = _braking_m(speed_mps, _BRAKING_MPS2) + 1.2 * speed_mps + 12
+    range_m = braking_m(speed_mps, BRAKING_MPS2) + 1.2 * speed_mps + 12
     tail_m, leader_mps, leader_held = find_leader(town, occupancy, index, driver, range_m + 15)
     keep_m = actor.half_length_m + _HEADWAY_S * speed_mps
     if speed_mps == 0 and leader_mps == 0 and tail_m < keep_m + _STANDING_GAP_M:  # In a queue.
@@ -248,14 +157,14 @@ def decide(
             break
         lane, room_m = town.lanes[driver.path[step]], start_m - actor.half_length_m
         if _is_gated(lane):
-            too_late = step <= was_admitted and _braking_m(speed_mps, _FIRM_BRAKING_MPS2) > room_m
+            too_late = step <= was_admitted and braking_m(speed_mps, _FIRM_BRAKING_MPS2) > room_m
             # A leader that stays short of the far side would leave this one in the junction.
             queued = tail_m < start_m and leader_held
             no_exit = leader_mps < 2 and tail_m < start_m + lane.length_m + 2 * actor.half_length_m
             if not too_late and (
                 queued
                 or no_exit
-                or not _may_enter(town, rules, occupancy, index, actor, driver, step, room_m, now_s)
+                or not may_enter(town, rules, occupancy, index, actor, driver, step, room_m, now_s)
             ):
                 driver.held = True
                 room_m -= _STOP_SHORT_M + DECISION_S * speed_mps
@@ -270,35 +179,8 @@ def decide(
 
     # Aiming below zero brings it to a true stop, instead of ever closer to one.
     wanted_mps2 = ((target_mps if target_mps > 0.3 else -0.1) - speed_mps) / DECISION_S
-    driver.acceleration_mps2 = clip(wanted_mps2, -_FULL_BRAKING_MPS2, _ACCELERATION_MPS2)
+    driver.acceleration_mps2 = clip(wanted_mps2, -FULL_BRAKING_MPS2, _ACCELERATION_MPS2)
     driver.waited_s = driver.waited_s + DECISION_S if driver.asking >= 0 else 0.0
-
-
-@routine
-def _may_enter(
-    town: Town,
-    rules: Rules,
-    occupancy: Occupancy,
-    index: int,
-    actor: Record,
-    driver: Record,
-    step: int,
-    room_m: float,
-    now_s: float,
-) -> bool:
-    lane = driver.path[step]
-    signal = signal_at(town, rules, lane)
-    if signal == Signal.LIGHT and light_state(town, lane, now_s) != Light.GREEN:
-        return False
-    if signal == Signal.STOP:
-        driver.stop_served |= actor.speed_mps < STANDING_MPS and room_m < 2
-        if not driver.stop_served:
-            return False
-    rank = _rank(town, rules, lane, driver.waited_s)
-    if room_m > _claim_range_m(actor.speed_mps) or is_contested(town, occupancy, lane, index, rank):
-        driver.asking = lane
-        return False
-    return True
 
 
 @routine

@@ -10,11 +10,10 @@ from paddock.driving.sim.chance import street_point, uniform
 from paddock.driving.sim.ego import collide, move_ego, place_ego
 from paddock.driving.sim.lights import clock_s, light_state
 from paddock.driving.sim.occupancy import Occupancy, clear
+from paddock.driving.sim.right_of_way import enter_ego, enter_vehicle
 from paddock.driving.sim.state import DECIDE_EVERY, Worlds
 from paddock.driving.sim.traffic import (
     decide,
-    enter_ego,
-    enter_vehicle,
     move_vehicle,
     spawn_vehicle,
 )

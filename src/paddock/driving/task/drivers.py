@@ -166,8 +166,6 @@ def _is_using(town: Town, conflict: Record, other: Record, has_priority: bool) -
     ):
         room_m = -ahead_m - other.half_length_m
         notice_s = _GIVE_WAY_S if has_priority else 0.5
-        if other.speed_mps > STANDING_MPS:  # It may just have set off from the line.
-            room_m -= _STANDING_GAP_M
         return room_m < other.speed_mps * (notice_s + other.speed_mps / (2 * _HARD_BRAKING_MPS2))
     last = lane.first_point + int((conflict.clear_m + other.half_length_m) / lane.spacing_m)
     for point in town.points[lane.first_point : min(last, lane.last_point) + 1]:
