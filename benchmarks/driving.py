@@ -13,15 +13,15 @@ import torch
 from sb3_peer import make_peer
 
 from paddock.driving.env import DrivingVectorEnv
+from paddock.driving.jobs import training_chunks
 from paddock.driving.plan import plan
 from paddock.driving.routes.job import make_routes
 from paddock.driving.settings import DrivingSettings
-from paddock.driving.training import training_chunks
 from paddock.experiment.compose import compose
 from paddock.experiment.planning import Plan
 from paddock.experiment.steps import RESULTS
 from paddock.learners.ppo import PPO
-from paddock.pool.fleet import start_workers
+from paddock.pool.fleet import add_workers
 from paddock.pool.pool import Pool
 from paddock.supervisor.supervisor import Supervisor
 
@@ -92,9 +92,9 @@ def _training(experiment: Plan, settings: DrivingSettings) -> Figure:
     peer = make_peer(env, settings.algo)
     with (
         tempfile.TemporaryDirectory() as logs,
-        Supervisor(Path(logs), Path(logs, "events")) as boss,
+        Supervisor(Path(logs), Path(logs, "events"), settings.site) as boss,
     ):
-        addresses = start_workers(boss, chunks, settings.site, _CORES)
+        addresses = add_workers(boss, chunks, _CORES)
         boss.wait_until_ready()
         learner = PPO(Pool.connect(addresses), settings.algo, settings.seed)
         samples = learner.samples_per_update

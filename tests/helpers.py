@@ -1,13 +1,21 @@
 """Waiting, processes and scratch repositories."""
 
+import contextlib
 import json
 import shutil
 import subprocess
 import sys
+import threading
 import time
+from concurrent.futures import Future
 from pathlib import Path
 
 import psutil
+
+from paddock.experiment.progress import read_progress
+from paddock.experiment.settings import SiteSettings
+from paddock.supervisor.events import read_events
+from paddock.supervisor.supervisor import Supervisor
 
 ROOT = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent
@@ -28,6 +36,51 @@ def is_running(pid):
         return False
 
 
+def family_of(pid):
+    return [pid, *(each.pid for each in psutil.Process(pid).children(recursive=True))]
+
+
+def wait_until_gone(pids):
+    wait_until(lambda: not any(map(is_running, pids)), timeout_s=5)
+
+
+def processes_in(folder):
+    """All that work there, whoever started them."""
+    found = psutil.process_iter(["cwd", "cmdline"])
+    return [each for each in found if each.info["cwd"] == str(folder) and is_running(each.pid)]
+
+
+def python(code):
+    return [sys.executable, "-c", code]
+
+
+def supervisor_in(folder, **site):
+    return Supervisor(folder, folder / "events.jsonl", SiteSettings(**site))
+
+
+def events(folder, kind=None, process=None):
+    return [
+        each
+        for each in read_events(folder / "events.jsonl")
+        if kind in (None, each["event"]) and process in (None, each["process"])
+    ]
+
+
+def watched(supervisor, work):
+    """The result of `work()`, which runs in a thread while the supervisor keeps watch."""
+    outcome, deadline_s = Future(), time.monotonic() + 60
+
+    def attempt():
+        try:
+            outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=attempt, daemon=True).start()
+    supervisor.wait_until(lambda: outcome.done() or time.monotonic() > deadline_s)
+    return outcome.result(timeout=0)
+
+
 def make_repository(folder):
     for name in ("config", "workflow", "profiles"):
         shutil.copytree(ROOT / name, folder / name)
@@ -40,6 +93,11 @@ def snakemake_command(name="PPO_smoke", overrides="", cores=2):
     return command + (["--config", f"hydra={overrides}"] if overrides else [])
 
 
+def copy_of(built, folder):
+    """A repository with the results of the shared build, for a test that changes them."""
+    return shutil.copytree(built[0], folder / "copy")
+
+
 def run(command, folder=None):
     """The result has both streams in `stdout`."""
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
@@ -50,6 +108,27 @@ def build(repository, *arguments, **keywords):
     result = run(snakemake_command(*arguments, **keywords), repository)
     assert result.returncode == 0, result.stdout
     return result.stdout
+
+
+@contextlib.contextmanager
+def started(repository, *arguments, **keywords):
+    """Snakemake in a process group of its own, as in a terminal. It writes to `output.txt`."""
+    command = snakemake_command(*arguments, **keywords)
+    with (
+        (repository / "output.txt").open("w") as output,
+        subprocess.Popen(
+            command, cwd=repository, stdout=output, stderr=output, start_new_session=True
+        ) as snakemake,
+    ):
+        try:
+            yield snakemake
+        finally:
+            snakemake.kill()
+
+
+def samples_done(results):
+    found = map(read_progress, results.glob("steps/train-*"))
+    return max((progress.done for progress in found if progress), default=0)
 
 
 def paddock(*arguments, folder=None):

@@ -2,18 +2,17 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 from gymnasium.utils.env_checker import data_equivalence
+from helpers import supervisor_in
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
-from paddock.experiment.settings import SiteSettings
-from paddock.pool.fleet import start_workers
+from paddock.pool.fleet import add_workers
 from paddock.pool.gymnasium_chunk import gymnasium_chunks
 from paddock.pool.messages import decode, encode
 from paddock.pool.pool import Pool
 from paddock.pool.settings import PoolSettings
 from paddock.pool.spaces import build_space, describe_space
-from paddock.supervisor.supervisor import Supervisor
 
 CHUNKS = gymnasium_chunks("CartPole-v1", PoolSettings(envs=6, chunk_size=2))
 ACTIONS = np.random.default_rng(0).integers(2, size=(60, 6))
@@ -54,8 +53,8 @@ def test_spaces_survive_description():
 @pytest.mark.parametrize("workers", [1, 2])
 def test_workers_give_the_same_bits_as_one_process(tmp_path, workers):
     local = Pool.in_process(CHUNKS)
-    with Supervisor(tmp_path, tmp_path / "events") as supervisor:
-        addresses = start_workers(supervisor, CHUNKS, SiteSettings(), workers)
+    with supervisor_in(tmp_path) as supervisor:
+        addresses = add_workers(supervisor, CHUNKS, workers)
         supervisor.wait_until_ready()
         remote = Pool.connect(addresses)
         assert len(addresses) == workers

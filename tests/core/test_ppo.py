@@ -6,14 +6,9 @@ from gymnasium import spaces
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from torch import distributions
 
-from paddock.experiment.checkpoints import (
-    hash_weights,
-    load_checkpoint,
-    load_latest,
-    save_checkpoint,
-    save_latest,
-)
-from paddock.experiment.errors import InputError, PaddockError
+from paddock.experiment.checkpoints import hash_weights, load_checkpoint
+from paddock.experiment.errors import PaddockError
+from paddock.experiment.settings import SiteSettings
 from paddock.learners.agent import Agent
 from paddock.learners.heads import make_head
 from paddock.learners.history import read_history, recent_return
@@ -114,7 +109,7 @@ def test_continuous_heads_learn_to_aim(head):
 def test_cartpole_is_learned_logged_and_saved(tmp_path):
     learner = make_ppo(
         "CartPole-v1",
-        total_samples=20_000,
+        total_samples=30_000,
         learning_rate=2e-3,
         epochs=8,
         minibatches=2,
@@ -122,7 +117,7 @@ def test_cartpole_is_learned_logged_and_saved(tmp_path):
         gae_lambda=0.8,
         entropy_weight=0,
     )
-    Training(learner, tmp_path).run()
+    Training(learner, tmp_path, SiteSettings()).run()
     history = read_history(tmp_path)
     assert recent_return(history[:3]) < 40
     env = gym.make("CartPole-v1")
@@ -138,35 +133,6 @@ def test_cartpole_is_learned_logged_and_saved(tmp_path):
     assert hash_weights(final.state_dict()) == hash_weights(learner.agent.state_dict())
     logged = EventAccumulator(str(tmp_path / "tensorboard")).Reload().Scalars("loss/value")
     assert [each.step for each in logged] == [row["samples"] for row in history]
-
-
-def test_a_checkpoint_continues_with_the_same_bits(tmp_path):
-    straight, interrupted, resumed, other = (
-        make_ppo("CartPole-v1", total_samples=1024, seed=seed) for seed in (0, 0, 0, 1)
-    )
-    interrupted.update()
-    save_checkpoint(tmp_path / "model.pth", interrupted.state())
-    resumed.restore(load_checkpoint(tmp_path / "model.pth"))
-    digests = [hash_weights(trained(each).state_dict()) for each in (straight, resumed, other)]
-    assert digests[0] == digests[1] != digests[2]
-
-
-def test_a_damaged_newest_checkpoint_falls_back_to_the_one_before(tmp_path):
-    for update in (1, 2, 3):
-        save_latest(tmp_path, update, {"updates": update})
-    older, newest = sorted(tmp_path.iterdir())
-    newest.write_bytes(newest.read_bytes()[:100])
-    with pytest.warns(UserWarning, match=newest.name):
-        assert load_latest(tmp_path)["updates"] == 2
-    older.write_bytes(b"")
-    with pytest.warns(UserWarning), pytest.raises(InputError, match="start afresh"):
-        load_latest(tmp_path)
-
-
-def test_a_checkpoint_with_pickled_code_is_refused(tmp_path):
-    torch.save({"format": 1, "agent": NetworkSettings()}, tmp_path / "model.pth")
-    with pytest.raises(InputError, match="not a readable checkpoint"):
-        Agent.load(tmp_path / "model.pth")
 
 
 def test_nan_stops_training_before_it_reaches_the_weights():

@@ -1,108 +1,159 @@
+"""Processes start, are logged, and leave nothing behind."""
+
+import os
 import signal
+import socket
 import subprocess
-import sys
 from pathlib import Path
 
 import psutil
 import pytest
-from helpers import is_running, wait_until
+from helpers import (
+    events,
+    family_of,
+    is_running,
+    python,
+    supervisor_in,
+    wait_until,
+    wait_until_gone,
+)
 
-from paddock.supervisor.events import read_events
+from paddock.supervisor import logs
+from paddock.supervisor.claims import Claims
 from paddock.supervisor.process import ProcessFailed
 from paddock.supervisor.spec import ProcessSpec
-from paddock.supervisor.supervisor import Supervisor
 
-# Behind a wrapper that forwards no signal, it leaves its session and ignores SIGTERM.
+# Behind a wrapper that forwards no signal, it leaves its session, listens, and ignores SIGTERM.
 STUBBORN = """
-import os, signal, sys
+import os, signal, socket, sys
 os.setsid()
 signal.signal(signal.SIGTERM, signal.SIG_IGN)
-open(sys.argv[1], "w").write(str(os.getpid()))
+listener = socket.create_server(("127.0.0.1", 0))
+open(sys.argv[1], "w").write(f"{os.getpid()} {listener.getsockname()[1]}")
 signal.pause()
 """
 OWNER = """
-import signal, sys
+import sys
 from pathlib import Path
+from helpers import supervisor_in
 from paddock.supervisor.spec import ProcessSpec
-from paddock.supervisor.supervisor import Supervisor
-with Supervisor(Path("logs"), Path("events")) as supervisor:
-    print(supervisor.private_folder, flush=True)
-    supervisor.start(ProcessSpec("simulator", sys.argv[1:]))
-    signal.pause()
+with supervisor_in(Path(), stop_timeout_s=0.2) as supervisor:
+    print(supervisor.private_folder, supervisor.claims.ports(3).start, flush=True)
+    supervisor.add(ProcessSpec("simulator", sys.argv[1:]))
+    supervisor.wait_until(lambda: False)
 """
 
 
-def python(code):
-    return [sys.executable, "-c", code]
+def stubborn(sign):
+    return ["sh", "-c", '"$@" & wait', "sh", *python(STUBBORN), str(sign)]
 
 
-def stubborn(pid_file):
-    return ["sh", "-c", '"$@" & wait', "sh", *python(STUBBORN), str(pid_file)]
-
-
-def pid_in(pid_file):
-    return int(wait_until(lambda: pid_file.exists() and pid_file.read_text()))
+def pid_and_port(sign):
+    return [int(word) for word in wait_until(lambda: sign.exists() and sign.read_text()).split()]
 
 
 @pytest.fixture
-def supervisor(tmp_path):
-    return Supervisor(tmp_path / "logs", tmp_path / "events")
+def owner(tmp_path):
+    """A supervisor in a process of its own, with a stubborn simulator."""
+    command = [*python(OWNER), *stubborn(tmp_path / "sign")]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as process:
+        folder, first_port = process.stdout.readline().split()
+        process.private_folder, process.first_port = Path(folder), int(first_port)
+        yield process
+        process.kill()
 
 
-def test_a_process_has_its_own_log_and_events(supervisor, tmp_path):
+def test_a_process_has_its_own_log_and_events(tmp_path):
     code = "import os, sys; print(os.getpid()); print(os.environ['WORD'], file=sys.stderr)"
-    with supervisor:
-        supervisor.start(ProcessSpec("talker", python(code), {"WORD": "$HOME; two words"}))
+    with supervisor_in(tmp_path) as supervisor:
+        supervisor.add(ProcessSpec("talker", python(code), {"WORD": "$HOME; two words"}))
         supervisor.wait_for("talker")
-    events = read_events(tmp_path / "events")
-    assert (events[0]["event"], events[-1]["event"]) == ("started", "finished")
-    assert (tmp_path / "logs/talker.log").read_text() == f"{events[0]['pid']}\n$HOME; two words\n"
+    first, *_, last = events(tmp_path)
+    assert (first["event"], last["event"]) == ("started", "finished")
+    assert (tmp_path / "logs/talker.log").read_text() == f"{first['pid']}\n$HOME; two words\n"
 
 
-def test_ready_means_that_the_probe_got_its_answer(supervisor, tmp_path):
-    with supervisor:
-        sign = tmp_path / "pid"
-        supervisor.start(ProcessSpec("simulator", stubborn(sign), is_ready=sign.exists))
+def test_ready_means_that_the_probe_got_its_answer(tmp_path):
+    with supervisor_in(tmp_path, stop_timeout_s=0.2) as supervisor:
+        sign = tmp_path / "sign"
+        supervisor.add(ProcessSpec("simulator", stubborn(sign), is_ready=sign.exists))
         supervisor.wait_until_ready()
         assert sign.exists()
-        pid = pid_in(sign)
+        pid, _ = pid_and_port(sign)
     assert not is_running(pid)
-    events = [each["event"] for each in read_events(tmp_path / "events")]
-    assert events == ["started", "ready", "stopped"]
+    assert [each["event"] for each in events(tmp_path)] == ["started", "ready", "stopped"]
 
 
-@pytest.mark.parametrize(
-    ("argv", "told"),
-    [
-        (python("raise OSError('no such map')"), r"(?s)status 1.*doomed\.log.*no such map"),
-        (python("import os; os.abort()"), "SIGABRT"),
-        (python("import signal; signal.pause()"), "no answer within 1 s"),
-        (["no-such-program"], r"(?s)could not be started.*no-such-program"),
-    ],
-)
-def test_a_failure_is_told_with_its_cause(supervisor, argv, told):
-    with pytest.raises(ProcessFailed, match=told), supervisor:
-        supervisor.start(ProcessSpec("doomed", argv, is_ready=lambda: False, startup_timeout_s=1))
+def test_a_missing_program_is_named(tmp_path):
+    told = r"(?s)could not be started.*no-such-program"
+    with pytest.raises(ProcessFailed, match=told), supervisor_in(tmp_path) as supervisor:
+        supervisor.add(ProcessSpec("simulator", ["no-such-program"]))
         supervisor.wait_until_ready()
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT], ids=str)
-def test_nothing_outlives_the_supervisor_but_a_bystander_does(tmp_path, number):
-    with (
-        subprocess.Popen([*python(STUBBORN), tmp_path / "bystander"]) as bystander,
-        subprocess.Popen(
-            [*python(OWNER), *stubborn(tmp_path / "pid")], cwd=tmp_path, stdout=subprocess.PIPE
-        ) as owner,
-    ):
+def test_nothing_outlives_the_supervisor_but_a_bystander_does(tmp_path, owner, number):
+    with subprocess.Popen([*python(STUBBORN), tmp_path / "bystander"]) as bystander:
         try:
-            private_folder = Path(owner.stdout.readline().decode().strip())
-            pid = pid_in(tmp_path / "pid")
-            family = [each.pid for each in psutil.Process(owner.pid).children(recursive=True)]
+            pid, port = pid_and_port(tmp_path / "sign")
+            family = family_of(owner.pid)
             assert pid in family
             owner.send_signal(number)
-            wait_until(lambda: not any(map(is_running, family)), timeout_s=5)
-            wait_until(lambda: not private_folder.exists(), timeout_s=5)
+            wait_until_gone(family)
+            assert not owner.private_folder.exists()
+            socket.create_server(("127.0.0.1", port)).close()
             assert bystander.poll() is None
         finally:
             bystander.kill()
-            owner.kill()
+
+
+def test_the_supervisor_does_the_duty_of_a_killed_reaper(tmp_path, owner):
+    pid, _ = pid_and_port(tmp_path / "sign")
+    [reaper] = psutil.Process(owner.pid).children()
+    reaper.kill()
+    wait_until_gone([pid])
+    assert wait_until(lambda: events(tmp_path, "restarted"))
+
+
+def test_the_next_run_ends_what_lost_both_supervisor_and_reaper(tmp_path, owner):
+    pid, _ = pid_and_port(tmp_path / "sign")
+    [reaper] = psutil.Process(owner.pid).children()
+    owner.send_signal(signal.SIGSTOP)
+    reaper.kill()
+    owner.kill()
+    with supervisor_in(tmp_path / "another step"):
+        assert is_running(pid)
+    with supervisor_in(tmp_path):
+        wait_until_gone([pid])
+
+
+def test_a_flood_of_output_neither_blocks_nor_fills_the_disk(tmp_path):
+    flood = f"head -c {5 * logs.LIMIT_BYTES} /dev/zero >&2; echo; echo the end"
+    with supervisor_in(tmp_path) as supervisor:
+        supervisor.add(ProcessSpec("flood", ["sh", "-c", flood]))
+        supervisor.wait_for("flood")
+    assert sum(map(os.path.getsize, (tmp_path / "logs").iterdir())) < 2.1 * logs.LIMIT_BYTES
+    assert logs.tail(tmp_path / "logs/flood.log")[-1] == "the end"
+
+
+def test_jobs_get_disjoint_ports_which_a_death_frees(tmp_path, owner):
+    pid_and_port(tmp_path / "sign")
+    claims, theirs = Claims(), range(owner.first_port, owner.first_port + 3)
+    ours = claims.ports(3)
+    assert len({*ours, *theirs}) == 6
+    claims.release()
+    with socket.create_server(("127.0.0.1", ours[1])):
+        assert ours[1] not in claims.ports(3)
+    family = family_of(owner.pid)
+    owner.kill()
+    wait_until_gone(family)
+    assert claims.ports(3) == theirs
+    claims.release()
+
+
+def test_jobs_get_disjoint_gpu_slots():
+    ids = [f"test-{os.getpid()}-{index}" for index in range(2)]
+    jobs = [Claims() for _ in range(5)]
+    assert [job.gpu(ids, slots_per_gpu=2) for job in jobs] == [*ids, *ids, None]
+    jobs[1].release()
+    assert jobs[4].gpu(ids, slots_per_gpu=2) == ids[1]

@@ -148,7 +148,7 @@ def test_signals_can_be_switched_off(stage):
 
 def scores(stages, driver):
     records = run_trials(all_trials(stages, 0), TrafficSettings(), RULE_BASED[driver])
-    return global_record(records)["scores_mean"]
+    return global_record(list(records))["scores_mean"]
 
 
 def test_the_task_needs_eyes(stage):

@@ -192,7 +192,7 @@ def test_records_follow_the_leaderboards_arithmetic(straight):
     two_stops = straight(signal("206", 60) + signal("206", 120, signal_id=8))
 
     def record(driver):
-        return run_trials([Trial(two_stops, 0, 0)], EMPTY, driver)[0]
+        return next(run_trials([Trial(two_stops, 0, 0)], EMPTY, driver))
 
     def gives_up(simulator):
         return RULE_BASED["blind"](simulator) if simulator.episodes[0].passed_m < 70 else [[0, -1]]

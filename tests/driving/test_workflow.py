@@ -1,30 +1,20 @@
 """Real Snakemake, in a scratch repository. One build is shared; other runs stop early."""
 
 import shutil
-import subprocess
 
-import psutil
 import pytest
 from helpers import (
     build,
+    events,
     is_running,
     make_repository,
     paddock,
     read,
     run,
     snakemake_command,
-    wait_until,
 )
 from PIL import Image
 from xodr import road, write_town
-
-from paddock.supervisor.events import read_events
-
-
-@pytest.fixture(scope="module")
-def built(tmp_path_factory):
-    repository = make_repository(tmp_path_factory.mktemp("my repository"))
-    return repository, repository / "results/PPO_smoke", build(repository, cores=32)
 
 
 def test_one_command_trains_evaluates_and_cleans_up(built):
@@ -46,10 +36,10 @@ def test_one_command_trains_evaluates_and_cleans_up(built):
 
     [training] = results.glob("steps/train-*")
     assert list(training.glob("model_latest_*.pth")) and list(training.glob("tensorboard/events.*"))
-    ready = [event for event in read_events(results / "events.jsonl") if event["event"] == "ready"]
-    assert {"simulator-0", "learner"} <= {event["process"] for event in ready}
+    ready = events(results, "ready")
+    assert {"simulator-0", "learner", "evaluator"} <= {event["process"] for event in ready}
     for event in ready:
-        assert (training / "logs" / f"{event['process']}.log").exists()
+        assert (results / "steps" / event["step"] / "logs" / f"{event['process']}.log").exists()
         assert not is_running(event["pid"])
 
 
@@ -61,11 +51,11 @@ def test_a_second_run_does_nothing_even_without_snakemakes_memory(built):
 
 def test_a_deleted_result_comes_back_without_training(built):
     repository, results, _ = built
-    events = (results / "events.jsonl").read_text()
+    learner_events = events(results, process="learner")
     (results / "drive.gif").unlink()
     build(repository, cores=1)
     assert (results / "drive.gif").exists()
-    assert (results / "events.jsonl").read_text() == events
+    assert events(results, process="learner") == learner_events
 
 
 def test_play_films_the_drive_that_was_scored(built):
@@ -111,25 +101,3 @@ def test_ppo_000_drives_in_a_town_it_never_saw(tmp_path):
     assert metrics["routes"] >= 50 and metrics["route_length_m"] >= 500
     assert metrics["driving_score"] >= 70 and metrics["route_completion"] >= 85
     assert metrics["expert_driving_score"] >= 90 and metrics["blind_driving_score"] <= 40
-
-
-@pytest.mark.soak
-@pytest.mark.parametrize(("cores", "workers"), [(1, 1), (2, 4)])
-def test_the_digest_does_not_depend_on_cores_or_workers(built, tmp_path, cores, workers):
-    build(make_repository(tmp_path), overrides=f"site.workers={workers}", cores=cores)
-    assert (tmp_path / "results/PPO_smoke/done").read_text() == (built[1] / "done").read_text()
-
-
-@pytest.mark.soak
-def test_a_killed_snakemake_leaves_nothing_and_resumes_to_the_same_digest(tmp_path):
-    longer = "algo.total_samples=400000"
-    calm, killed = make_repository(tmp_path / "calm"), make_repository(tmp_path / "killed")
-    build(calm, overrides=longer)
-    with subprocess.Popen(snakemake_command(overrides=longer), cwd=killed) as snakemake:
-        wait_until(lambda: list(killed.glob("results/*/steps/*/model_latest_*")), timeout_s=120)
-        family = [each.pid for each in psutil.Process(snakemake.pid).children(recursive=True)]
-        snakemake.kill()
-    wait_until(lambda: not any(map(is_running, family)), timeout_s=5)
-    build(killed, overrides=longer)
-    assert "Resuming" in next(killed.glob("results/*/steps/*/logs/learner.log")).read_text()
-    assert len({(each / "results/PPO_smoke/done").read_text() for each in (calm, killed)}) == 1

@@ -1,14 +1,16 @@
 # What every study's rules share: planning an experiment, and publishing its results.
 
+import os
 import shlex
 import sys
 from pathlib import Path
 
 from snakemake.logging import logger
 
-from paddock.experiment.errors import InputError
-from paddock.experiment.planning import overrides_from, prepare
-from paddock.experiment.steps import Step
+from paddock.experiment.endings import pass_signals_to_children
+from paddock.experiment.errors import PaddockError, explain
+from paddock.experiment.planning import overrides_from, plan_experiment, prepare
+from paddock.experiment.steps import MARKER, Step
 from paddock.report.summary import summarise
 
 # Each study's rule file adds its planner here.
@@ -26,25 +28,27 @@ def script(name):
     """The command for an entry point. `exec` lets signals reach it instead of a shell."""
     python, path = sys.executable, Path(workflow.basedir, "workflow", "scripts", f"{name}.py")
     command = shlex.join([python, str(path)]).replace("{", "{{").replace("}", "}}")
-    return f"exec {command} {{params.step:q}} --log {{log:q}} --cores {{threads}}"
+    options = f"--log {{log:q}} --cores {{threads}} --parent {os.getpid()}"
+    return f"exec {command} {{params.step:q}} {options}"
 
 
 def folder_of_output(wildcards, output):
     return str(Path(output[0]).parent)
 
 
-def results_of(folders):
-    return [str(Path(folder, "result.json")) for folder in folders]
+def markers_of(folders):
+    return [str(Path(folder, MARKER)) for folder in folders]
 
 
 def publishing_step(wildcards):
     if wildcards.name not in PREPARED:
         try:
-            overrides = overrides_from(config)
-            PREPARED[wildcards.name] = prepare(wildcards.name, overrides, STUDIES, logger.warning)
-        except InputError as error:
+            plan = plan_experiment(wildcards.name, overrides_from(config), STUDIES)
+            step = prepare(wildcards.name, plan, logger.warning, dry_run=workflow.dryrun)
+        except (PaddockError, OSError) as error:
             # Snakemake would bury an exception's message under a traceback.
-            sys.exit(f"Error in experiment {wildcards.name}:\n{error}")
+            sys.exit(f"Error in experiment {wildcards.name}:\n{explain(error)}")
+        PREPARED[wildcards.name] = step
     return PREPARED[wildcards.name]
 
 
@@ -56,8 +60,8 @@ rule publish:
     """Copy the current models, plots and numbers to results/NAME/, and write the manifest."""
     input:
         stamp=lambda wildcards: str(publishing_step(wildcards).description),
-        own=lambda wildcards: results_of(publishing_step(wildcards).after["own"]),
-        shared=lambda wildcards: ancient(results_of(publishing_step(wildcards).after["shared"])),
+        own=lambda wildcards: markers_of(publishing_step(wildcards).after["own"]),
+        shared=lambda wildcards: ancient(markers_of(publishing_step(wildcards).after["shared"])),
     output:
         "results/{name}/done",
     log:
@@ -70,6 +74,10 @@ rule publish:
         step=lambda wildcards: str(publishing_step(wildcards).folder),
     shell:
         script("publish")
+
+
+onstart:
+    pass_signals_to_children()
 
 
 onsuccess:

@@ -16,7 +16,7 @@ def routes_for(kind):
 
     def inputs(wildcards):
         step = driving_step(kind, wildcards)
-        return ancient(results_of([*step.after["routes"], *step.context.get("wait_for", [])]))
+        return ancient(markers_of([*step.after["routes"], *step.context.get("wait_for", [])]))
 
     return inputs
 
@@ -31,7 +31,7 @@ def training_threads(wildcards):
 rule routes:
     """Read one town, and generate, densify or adopt its routes."""
     output:
-        "results/routes/{town}-{key}/result.json",
+        "results/routes/{town}-{key}/finished",
     log:
         "results/routes/{town}-{key}/job.log",
     threads: 1
@@ -49,7 +49,7 @@ rule train:
     input:
         routes_for("train"),
     output:
-        "results/{name}/steps/train-{key}/result.json",
+        "results/{name}/steps/train-{key}/finished",
     log:
         "results/{name}/steps/train-{key}/job.log",
     threads: training_threads
@@ -66,9 +66,9 @@ rule evaluate:
     """Score the policy by the leaderboard's rules, plot its learning curve and film a drive."""
     input:
         routes=routes_for("evaluate"),
-        model=lambda wildcards: results_of(driving_step("evaluate", wildcards).after["train"]),
+        model=lambda wildcards: markers_of(driving_step("evaluate", wildcards).after["train"]),
     output:
-        "results/{name}/steps/evaluate-{key}/result.json",
+        "results/{name}/steps/evaluate-{key}/finished",
     log:
         "results/{name}/steps/evaluate-{key}/job.log",
     threads: 1
@@ -86,7 +86,7 @@ rule baselines:
     input:
         routes_for("baselines"),
     output:
-        "results/{name}/steps/baselines-{key}/result.json",
+        "results/{name}/steps/baselines-{key}/finished",
     log:
         "results/{name}/steps/baselines-{key}/job.log",
     threads: 1

@@ -1,4 +1,3 @@
-from paddock.driving.baselines import score_baselines
 from paddock.experiment.job import run_job
 
-run_job(score_baselines)
+run_job("paddock.driving.jobs:score_baselines")

@@ -1,4 +1,3 @@
-from paddock.driving.evaluation import evaluate
 from paddock.experiment.job import run_job
 
-run_job(evaluate)
+run_job("paddock.driving.jobs:evaluate")

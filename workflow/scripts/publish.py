@@ -1,4 +1,3 @@
 from paddock.experiment.job import run_job
-from paddock.experiment.manifest import publish
 
-run_job(publish)
+run_job("paddock.experiment.manifest:publish")

@@ -1,4 +1,3 @@
-from paddock.driving.training import train_driver
 from paddock.experiment.job import run_job
 
-run_job(train_driver)
+run_job("paddock.driving.jobs:train")

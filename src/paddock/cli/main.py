@@ -4,9 +4,13 @@ import sys
 
 import typer
 
+from paddock.cli.clean import clean
 from paddock.cli.map import map_town
 from paddock.cli.play import play
-from paddock.experiment.errors import PaddockError
+from paddock.cli.status import status
+from paddock.cli.stop import stop
+from paddock.cli.verify import verify
+from paddock.experiment.errors import PaddockError, explain
 
 app = typer.Typer(
     help="Tools around paddock's experiments. To run one: snakemake --cores all results/NAME/done",
@@ -15,12 +19,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+for command in (status, stop, verify, clean, play):
+    app.command()(command)
 app.command("map")(map_town)
-app.command()(play)
 
 
 def main() -> None:
     try:
         app()
     except (PaddockError, OSError) as error:
-        sys.exit(f"Error: {error}")
+        sys.exit(f"Error: {explain(error)}")

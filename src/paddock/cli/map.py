@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from paddock.cli.options import AsJson
 from paddock.experiment.errors import InputError
 
 
@@ -19,7 +20,7 @@ def map_town(
     town: Annotated[
         str | None, typer.Option(help="The town's name in the route file, if not the file's name.")
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Report as one JSON object.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Describe and draw a town, and plan a file's routes in it."""
     from paddock.driving.maps.catalogue import find_town, town_name

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from paddock.cli.options import Name
 from paddock.experiment.errors import InputError
 from paddock.experiment.manifest import published_step
 
@@ -16,7 +17,7 @@ class Who(StrEnum):
 
 
 def play(
-    name: Annotated[str, typer.Argument(help="A finished experiment, such as PPO_000.")],
+    name: Name,
     route: Annotated[
         list[int] | None,
         typer.Option(min=0, help="An `index` in records.json; repeatable. Default: 1, 2 and 3."),

@@ -1,19 +1,22 @@
 """The baselines job: the expert and the blind follower, on the policy's evaluation routes."""
 
-from paddock.driving.trials import RULE_BASED, score_driver
+from paddock.driving.results import score_drivers
+from paddock.driving.trials import RULE_BASED
 from paddock.experiment.files import hash_json
 from paddock.experiment.steps import Result, Step
+
+_METRICS = ("driving_score", "route_completion", "infraction_penalty", "routes_set_aside")
 
 
 def score_baselines(step: Step) -> Result:
     """Score the rule-based drivers."""
-    results = {name: score_driver(step, driver, f"{name}_") for name, driver in RULE_BASED.items()}
+    results = score_drivers(step, {f"{name}_": driver for name, driver in RULE_BASED.items()})
     return Result(
         digest=hash_json([result.digest for result in results.values()]),
         metrics={
-            f"{name}_{key}": result.metrics[key]
-            for name, result in results.items()
-            for key in ("driving_score", "route_completion", "infraction_penalty")
+            f"{prefix}{key}": result.metrics[key]
+            for prefix, result in results.items()
+            for key in _METRICS
         },
         files=[file for result in results.values() for file in result.files],
     )

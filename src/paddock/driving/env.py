@@ -15,13 +15,25 @@ from paddock.driving.settings import TrafficSettings
 from paddock.driving.sim.simulator import Simulator
 from paddock.driving.task.observation import CRITIC_SIZE, LIMIT, SCENE_SIZE
 from paddock.driving.task.state import STEP_S, Outcome
+from paddock.experiment.errors import PaddockError
 from paddock.experiment.seeds import derive_seed
+from paddock.supervisor import pulse
 
 Observations = dict[str, np.ndarray]
 Infos = dict[str, Any]
 
 _METADATA = {"render_modes": ["rgb_array"], "render_fps": round(1 / STEP_S)}
 _ENDINGS = np.array([outcome.name.lower() for outcome in Outcome])
+_TRUNCATES = np.array([outcome in (Outcome.COMPLETED, Outcome.CRASHED) for outcome in Outcome])
+
+
+def task_spaces() -> tuple[spaces.Dict, spaces.Box]:
+    """Of one world's observations and actions."""
+    observations = spaces.Dict(
+        critic_only=spaces.Box(-LIMIT, LIMIT, (CRITIC_SIZE,)),
+        scene=spaces.Box(-LIMIT, LIMIT, (SCENE_SIZE,)),
+    )
+    return observations, spaces.Box(-1, 1, (2,))
 
 
 class DrivingVectorEnv(VectorEnv):
@@ -30,6 +42,8 @@ class DrivingVectorEnv(VectorEnv):
     `town` is a name, or one `Stage` or stage folder per world. Further keywords are the
     `traffic` settings. World `i` of `reset(seed=s)` is the single environment's `seed=s + i`.
     """
+
+    deterministic = True
 
     def __init__(
         self,
@@ -53,15 +67,21 @@ class DrivingVectorEnv(VectorEnv):
         self.num_envs, self.render_mode = len(stages), render_mode
         self._autoreset_mode = AutoresetMode(autoreset_mode)
         self.metadata = {**_METADATA, "autoreset_mode": self._autoreset_mode}
-        self.single_action_space = spaces.Box(-1, 1, (2,))
-        self.single_observation_space = spaces.Dict(
-            critic_only=spaces.Box(-LIMIT, LIMIT, (CRITIC_SIZE,)),
-            scene=spaces.Box(-LIMIT, LIMIT, (SCENE_SIZE,)),
-        )
+        self.single_observation_space, self.single_action_space = task_spaces()
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self._seeds = self.np_random.integers(2**63, size=self.num_envs, dtype=np.uint64)
         self._episodes_begun = np.zeros(self.num_envs, np.int64)
+        self.set_aside: set[str] = set()
+        """Routes that keep crashing the simulator, and are not driven again."""
+
+    @property
+    def careful(self) -> bool:
+        return self.simulator.careful
+
+    @careful.setter
+    def careful(self, careful: bool) -> None:
+        self.simulator.careful = careful
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -80,10 +100,33 @@ class DrivingVectorEnv(VectorEnv):
         episodes = {}
         for world in worlds:
             seed = derive_seed(int(self._seeds[world]), "episode", int(self._episodes_begun[world]))
-            routes = len(self.simulator.stages[world].route_ids)
-            episodes[world] = (seed % routes if route is None else route, seed)
+            routes = self._usable_routes(self.simulator.stages[world])
+            episodes[world] = (routes[seed % len(routes)] if route is None else route, seed)
         self._episodes_begun[worlds] += 1
         self.simulator.start(episodes)
+        if self.careful and len(crashed := self._set_crashed_routes_aside(worlds)):
+            self._begin(crashed)
+
+    def _usable_routes(self, stage: Stage) -> Sequence[int]:
+        routes: Sequence[int] = range(len(stage.route_ids))
+        if self.set_aside:
+            routes = [route for route in routes if stage.route_name(route) not in self.set_aside]
+        if not routes:
+            raise PaddockError(f"Every route of {stage.town_name} crashes the simulator.")
+        return routes
+
+    def _set_crashed_routes_aside(self, worlds: np.ndarray) -> np.ndarray:
+        """Also ends the other `worlds` that are on those routes. Returns all that it ended."""
+        simulator, outcomes = self.simulator, self.simulator.episodes["outcome"]
+        names = set(map(simulator.route_name, worlds[outcomes[worlds] == Outcome.CRASHED.value]))
+        for name in sorted(names - self.set_aside):
+            warning = f"{name} keeps crashing its simulator, which now leaves it out."
+            pulse.announce("route_set_aside", route=name, warning=warning)
+        self.set_aside |= names
+        for world in worlds[outcomes[worlds] == Outcome.RUNNING.value] if names else ():
+            if simulator.route_name(world) in names:
+                simulator.abandon(world)
+        return worlds[outcomes[worlds] == Outcome.CRASHED.value]
 
     def step(
         self, actions: np.ndarray
@@ -93,12 +136,14 @@ class DrivingVectorEnv(VectorEnv):
         episodes = self.simulator.episodes
         idle = episodes["outcome"] != Outcome.RUNNING.value
         self.simulator.step(actions)
+        if self.careful:
+            self._set_crashed_routes_aside(np.arange(self.num_envs))
         if self._autoreset_mode == AutoresetMode.NEXT_STEP and idle.any():
             self._begin(np.flatnonzero(idle))
 
         rewards = episodes["reward"] * ~idle
         ended = episodes["outcome"] != Outcome.RUNNING.value
-        truncated = episodes["outcome"] == Outcome.COMPLETED.value
+        truncated = _TRUNCATES[episodes["outcome"]]
         observations, infos = self.simulator.observations(), {}
         if ended.any():
             infos = self._ending_infos(ended)
@@ -137,11 +182,14 @@ class DrivingVectorEnv(VectorEnv):
         return tuple(np.asarray(draw_scene(self.simulator, each)) for each in range(self.num_envs))
 
     def snapshot(self) -> list[Any]:
-        return [self._seeds.copy(), self._episodes_begun.copy(), self.simulator.snapshot()]
+        counters = self._seeds.copy(), self._episodes_begun.copy()
+        return [*counters, sorted(self.set_aside), self.simulator.snapshot()]
 
-    def restore(self, snapshot: list[Any]) -> None:
-        self._seeds[:], self._episodes_begun[:], worlds = snapshot
+    def restore(self, snapshot: list[Any]) -> Observations:
+        self._seeds[:], self._episodes_begun[:], set_aside, worlds = snapshot
+        self.set_aside = set(set_aside)
         self.simulator.restore(worlds)
+        return self.simulator.observations()
 
 
 class DrivingEnv(gym.Env):

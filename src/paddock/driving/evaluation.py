@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 import torch
 
+from paddock.driving.env import task_spaces
 from paddock.driving.pictures.drives import Recorder
+from paddock.driving.results import score_drivers
 from paddock.driving.settings import TrafficSettings
 from paddock.driving.sim.simulator import Simulator
-from paddock.driving.trials import BATCH, Driver, Trial, run_trials, score_driver, trials_of
+from paddock.driving.trials import BATCH, Driver, Trial, run_trials, trials_of
 from paddock.experiment.steps import Result, Step
 from paddock.learners.agent import Agent
 from paddock.learners.curve import plot_learning_curve
@@ -19,9 +21,12 @@ from paddock.learners.history import read_history
 
 def policy_driver(step: Step) -> Driver:
     """The policy that an evaluation step scores."""
-    [training] = step.after["train"]
+    [path] = step.files.get("model") or [
+        training / f"model_{step.settings['model']}.pth" for training in step.after["train"]
+    ]
     torch.set_num_threads(1)  # The count changes the bits, and `--cores` changes the count.
-    agent = Agent.load(training / f"model_{step.settings['model']}.pth")
+    agent = Agent.load(path)
+    agent.require_spaces(path, *task_spaces())
 
     def drive(simulator: Simulator) -> np.ndarray:
         # A network gives other bits at another batch size. Padding lets a drive that is filmed
@@ -48,14 +53,16 @@ def film(
 
 def evaluate(step: Step) -> Result:
     """Evaluate a trained driving policy."""
-    [training] = step.earlier("train")
     driver = policy_driver(step)
-    result = score_driver(step, driver)
-    title = f"{step.experiment_folder.name}: training episodes"
-    plot_learning_curve(read_history(training.folder), title, step.folder / "learning_curve.png")
+    [result] = score_drivers(step, {"": driver}).values()
+    files = [*result.files]
+    for training in step.after["train"]:  # There is none if the settings name a checkpoint.
+        title = f"{step.experiment_folder.name}: training episodes"
+        plot_learning_curve(read_history(training), title, step.folder / "learning_curve.png")
+        files.append("learning_curve.png")
     # The first route, however it went: a chosen one would flatter the policy.
     traffic = TrafficSettings.parse(step.settings["traffic"])
-    film(
-        trials_of(step)[0], traffic, driver, step.settings["animation_s"], step.folder / "drive.gif"
-    )
-    return dataclasses.replace(result, files=[*result.files, "learning_curve.png", "drive.gif"])
+    animation = step.folder / "drive.gif"
+    film(trials_of(step)[0], traffic, driver, step.settings["animation_s"], animation)
+    files += [animation.name] * animation.exists()
+    return dataclasses.replace(result, files=files)

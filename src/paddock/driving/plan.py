@@ -10,6 +10,7 @@ from paddock.driving.routes.files import carl_files, towns_in_file
 from paddock.driving.settings import DrivingSettings, EvaluationSettings, TrainingSettings
 from paddock.experiment.errors import InputError
 from paddock.experiment.planning import Plan
+from paddock.experiment.sources import find_checkpoint
 from paddock.experiment.steps import RESULTS, Step
 
 TRAINING_TOWNS = ("Alder", "Birch", "Cedar", "Elm")
@@ -18,31 +19,48 @@ EVALUATION_TOWNS = ("Maple",)
 
 def plan(steps_folder: Path, composed: dict[str, Any]) -> Plan:
     settings = DrivingSettings.parse(composed)
-    towns_folder, plain = settings.site.towns_folder, settings.plain()
-    training_routes = _routes("train", settings.train, TRAINING_TOWNS, towns_folder)
-    test_routes = _routes("evaluation", settings.evaluation, EVALUATION_TOWNS, towns_folder)
-    if settings.pool.envs < len(training_routes):
+    plain, model = settings.plain(), settings.evaluation.model
+    routes = _routes(
+        "evaluation", settings.evaluation, EVALUATION_TOWNS, settings.site.towns_folder
+    )
+    step = functools.partial(Step.plan, context={"site": plain["site"]})
+    trials = {"seed": settings.evaluation.seed, "traffic": plain["traffic"]}
+    baselines = step(steps_folder / "baselines", trials, after={"routes": routes})
+    trials["animation_s"] = settings.evaluation.animation_s
+
+    if isinstance(model, Path):
+        file = find_checkpoint("evaluation.model", model, steps_folder.parent)
+        after = {"routes": routes, "train": []}
+        evaluate = step(steps_folder / "evaluate", trials, files={"model": [file]}, after=after)
+        return Plan(settings, routes, [evaluate, baselines])
+    train, training_routes = _training(steps_folder, settings, routes)
+    after = {"routes": routes, "train": [train]}
+    evaluate = step(steps_folder / "evaluate", trials | {"model": model}, after=after)
+    return Plan(settings, [*training_routes, *routes], [train, evaluate, baselines])
+
+
+def _training(
+    steps_folder: Path, settings: DrivingSettings, test_routes: list[Step]
+) -> tuple[Step, list[Step]]:
+    """The training step, and those that make its routes."""
+    routes = _routes("train", settings.train, TRAINING_TOWNS, settings.site.towns_folder)
+    if settings.pool.envs < len(routes):
         raise InputError(
             f"Setting 'pool.envs' is {settings.pool.envs}, too few for one in each of the "
-            f"{len(training_routes)} training towns."
+            f"{len(routes)} training towns."
         )
-
-    step = functools.partial(Step.plan, context={"site": plain["site"]})
+    plain, files = settings.plain(), {}
+    if settings.init_from:
+        files["init_from"] = [find_checkpoint("init_from", settings.init_from, steps_folder.parent)]
     train = Step.plan(
         steps_folder / "train",
         {key: plain[key] for key in ("seed", "algo", "pool", "traffic")},
-        after={"routes": training_routes},
+        files=files,
+        after={"routes": routes},
         # A bad evaluation town or route should stop the run now, not after a week of training.
         context={"site": plain["site"], "wait_for": [str(each.folder) for each in test_routes]},
     )
-    trials = {"seed": settings.evaluation.seed, "traffic": plain["traffic"]}
-    baselines = step(steps_folder / "baselines", trials, after={"routes": test_routes})
-    evaluate = step(
-        steps_folder / "evaluate",
-        trials | {key: plain["evaluation"][key] for key in ("model", "animation_s")},
-        after={"routes": test_routes, "train": [train]},
-    )
-    return Plan(settings, [*training_routes, *test_routes], [train, evaluate, baselines])
+    return train, routes
 
 
 def _routes(

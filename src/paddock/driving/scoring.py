@@ -22,6 +22,7 @@ _FAILURES = {
     Outcome.BLOCKED: ("vehicle_blocked", "Agent got blocked"),
     Outcome.TIMED_OUT: ("route_timeout", "Agent timed out"),
 }
+CRASHED = "Failed - Simulation crashed"
 INFRACTIONS = (
     *(key for key, _, _ in _FIXED_PENALTIES.values()),
     "outside_route_lanes",
@@ -59,6 +60,8 @@ class Scorecard:
         if episode.outcome == Outcome.COMPLETED:
             completion = 100.0
             status = "Completed" if any(self._infractions.values()) else "Perfect"
+        elif episode.outcome == Outcome.CRASHED:
+            completion, status = 100 * episode.passed_m / episode.length_m, CRASHED
         else:
             key, told = _FAILURES[Outcome(episode.outcome)]
             self._add(key, 1.0, f"{told} {_where(episode, ego)}")

@@ -1,6 +1,6 @@
 """The driving study's settings."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeInt, model_validator
 
@@ -56,12 +56,17 @@ class EvaluationSettings(Settings):
     routes: EvaluationRouteSettings = EvaluationRouteSettings()
     seed: NonNegativeInt = 0
     """Of the traffic. It is apart from the training seed, so all policies meet the same start."""
-    model: Literal["final", "best"] = "final"
+    model: Annotated[Literal["final", "best"] | UserPath, Field(union_mode="left_to_right")] = (
+        "final"
+    )
+    """Or a checkpoint file or another experiment's name, in which case nothing is trained."""
     animation_s: float = Field(default=60.0, gt=0, le=600)
     """Simulated time shown in `drive.gif`."""
 
 
 class DrivingSettings(ExperimentSettings):
+    init_from: UserPath | None = None
+    """A checkpoint file or another experiment's name. Training starts from its weights."""
     algo: PPOSettings = PPOSettings()
     pool: PoolSettings = PoolSettings()
     traffic: TrafficSettings = TrafficSettings()

@@ -1,23 +1,24 @@
-"""Drive routes under the leaderboard's rules, and score them."""
+"""Drive routes under the leaderboard's rules."""
 
 import itertools
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from paddock.driving.routes.stage import Stage
-from paddock.driving.scoring import Scorecard, leaderboard_file
+from paddock.driving.scoring import Scorecard
 from paddock.driving.settings import TrafficSettings
 from paddock.driving.sim.simulator import Simulator
 from paddock.driving.task.state import EGO, Outcome
-from paddock.experiment.files import hash_json, write_json
 from paddock.experiment.seeds import derive_seed
-from paddock.experiment.steps import Result, Step
+from paddock.experiment.steps import Step
+from paddock.supervisor import pulse
 
 Driver = Callable[[Simulator], np.ndarray]
+Watcher = Callable[[Simulator], None]
 RULE_BASED: dict[str, Driver] = {
     "expert": Simulator.expert_actions,
     "blind": Simulator.blind_actions,
@@ -45,65 +46,56 @@ def trials_of(step: Step, seed: int | None = None) -> list[Trial]:
     return all_trials(stages, step.settings["seed"] if seed is None else seed)
 
 
-def score_driver(step: Step, driver: Driver, prefix: str = "") -> Result:
-    """Run all of a step's trials, and write their records to `<prefix>records.json`."""
-    records = run_trials(trials_of(step), TrafficSettings.parse(step.settings["traffic"]), driver)
-    content, name = leaderboard_file(records), f"{prefix}records.json"
-    write_json(step.folder / name, content)
-    overall = content["_checkpoint"]["global_record"]
-    metrics = {
-        "driving_score": overall["scores_mean"]["score_composed"],
-        "route_completion": overall["scores_mean"]["score_route"],
-        "infraction_penalty": overall["scores_mean"]["score_penalty"],
-        "routes": len(records),
-        "routes_failed": len(overall["meta"]["exceptions"]),
-        "route_length_m": round(overall["meta"]["total_length"] / len(records), 1),
-        **{f"{key}_per_km": rate for key, rate in overall["infractions"].items()},
-    }
-    digest = hash_json([[record["scores"], record["infractions"]] for record in records])
-    return Result(digest, metrics, [name])
-
-
 def run_trials(
     trials: Sequence[Trial],
     traffic: TrafficSettings,
     driver: Driver,
-    watch: Callable[[Simulator], None] = lambda _: None,
-) -> list[dict[str, Any]]:
-    """One leaderboard record per trial. `watch` is called before every step."""
-    batches = (trials[first : first + BATCH] for first in range(0, len(trials), BATCH))
-    records = itertools.chain(*(_run_batch(batch, traffic, driver, watch) for batch in batches))
+    watch: Watcher = lambda _: None,
+    skip: Container[int] = (),
+) -> Iterator[dict[str, Any]]:
+    """A leaderboard record for each trial as it ends, but for those whose index is in `skip`.
+
+    `watch` is called before every step.
+    """
     # Towns and files may number their routes alike. The leaderboard tells those apart by `rep`.
     repeats: defaultdict[str, Iterator[int]] = defaultdict(itertools.count)
-    ids = (trial.stage.route_ids[trial.route] for trial in trials)
-    return [
-        {"index": index, "route_id": f"RouteScenario_{name}_rep{next(repeats[name])}", **record}
-        for index, (name, record) in enumerate(zip(ids, records, strict=True))
-    ]
+    names = (trial.stage.route_ids[trial.route] for trial in trials)
+    ids = [f"RouteScenario_{name}_rep{next(repeats[name])}" for name in names]
+    for first in range(0, len(trials), BATCH):
+        # A trial keeps its row when others are skipped, so that the network gives the same bits.
+        batch = trials[first : first + BATCH]
+        worlds = [world for world in range(len(batch)) if first + world not in skip]
+        for world, record in _run_batch(batch, worlds, traffic, driver, watch):
+            index, town = first + world, batch[world].stage.town_name
+            yield {"index": index, "route_id": ids[index], "town_name": town, **record}
 
 
 def _run_batch(
     trials: Sequence[Trial],
+    worlds: list[int],
     traffic: TrafficSettings,
     driver: Driver,
-    watch: Callable[[Simulator], None],
-) -> list[dict[str, Any]]:
+    watch: Watcher,
+) -> Iterator[tuple[int, dict[str, Any]]]:
     simulator = Simulator([trial.stage for trial in trials], traffic, strict=False)
-    simulator.start({world: (trial.route, trial.seed) for world, trial in enumerate(trials)})
+    simulator.careful = pulse.has_predecessor()
+    simulator.start({world: (trials[world].route, trials[world].seed) for world in worlds})
     episodes, egos = simulator.episodes, simulator.state.actors[:, EGO]
     cards = [Scorecard() for _ in trials]
     spent_s = np.zeros(len(trials))
-    while (running := episodes["outcome"] == Outcome.RUNNING).any():
+    unreported = np.isin(np.arange(len(trials)), worlds)
+    while True:
+        running = episodes["outcome"] == Outcome.RUNNING.value
+        for world in np.flatnonzero(unreported & ~running).tolist():
+            record = cards[world].close(episodes[world], egos[world])
+            record["meta"]["duration_system"] = round(spent_s[world], 3)
+            yield world, record
+        if not (unreported := running).any():
+            return
         watch(simulator)
         start_s = time.perf_counter()
         simulator.step(driver(simulator))
         spent_s += running * (time.perf_counter() - start_s) / running.sum()
+        pulse.beat()
         for world in np.flatnonzero(running & (episodes["events"] != 0)).tolist():
             cards[world].note_events(episodes[world], egos[world])
-
-    records = []
-    for world, trial in enumerate(trials):
-        record = cards[world].close(episodes[world], egos[world])
-        record["meta"]["duration_system"] = round(spent_s[world], 3)
-        records.append({"town_name": trial.stage.town_name, **record})
-    return records

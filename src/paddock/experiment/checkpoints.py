@@ -1,58 +1,82 @@
-"""Checkpoints: written atomically, versioned, and free of pickled code."""
+"""Checkpoints: written atomically, versioned, checked for damage, and free of pickled code."""
 
 import hashlib
 import pickle
-import warnings
-from collections.abc import Mapping
+import zipfile
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from paddock.experiment.errors import InputError
-from paddock.experiment.files import atomic_write, require_format
+from paddock.experiment.files import atomic_write, remove_partial_files, require_format
 
 CHECKPOINT_FORMAT = 1
-# The one before the newest is kept in case the newest is damaged.
-_LATEST_KEPT = 2
+
+
+class Unreadable(InputError):
+    """The file is damaged, or is no checkpoint."""
 
 
 def save_checkpoint(path: Path, state: Mapping[str, Any]) -> None:
     with atomic_write(path) as file:
-        torch.save({"format": CHECKPOINT_FORMAT, **state}, file)
+        try:
+            torch.save({"format": CHECKPOINT_FORMAT, **state}, file)
+        except RuntimeError as error:
+            # After a full disk or a signal, torch fails to close its archive and reports that.
+            raise error.__context__ or error from None
 
 
 def load_checkpoint(path: Path) -> dict[str, Any]:
-    try:
-        state = torch.load(path, map_location="cpu", weights_only=True)
-    except (RuntimeError, EOFError, OSError, pickle.UnpicklingError) as error:
-        cause = str(error).partition("\n")[0]
-        raise InputError(f"{path} is not a readable checkpoint: {cause}") from None
-    require_format(path, state.get("format"), CHECKPOINT_FORMAT)
+    with path.open("rb") as file:
+        try:
+            # torch stores checksums but does not look at them, so a flipped bit would load.
+            if damaged := zipfile.ZipFile(file).testzip():
+                raise ValueError(f"{damaged} fails its checksum")
+            file.seek(0)
+            state = torch.load(file, map_location="cpu", weights_only=True)
+        except pickle.UnpicklingError:
+            raise Unreadable(f"{path} holds pickled code, which paddock does not run.") from None
+        except Exception as error:  # Damaged headers make both readers fail in a dozen ways.
+            cause = str(error).partition("\n")[0]
+            raise Unreadable(f"{path} is damaged, or is no checkpoint: {cause}.") from None
+    if not (isinstance(state, dict) and "format" in state):
+        raise Unreadable(f"{path} was not written by paddock.")
+    require_format(path, state["format"], CHECKPOINT_FORMAT)
     return state
 
 
-def latest_checkpoints(folder: Path) -> list[Path]:
+def _latest(folder: Path) -> list[Path]:
     """The resumable checkpoints in `folder`, oldest first."""
-    return sorted(folder.glob("model_latest_*.pth"))
+    return sorted(folder.glob("model_latest_" + "[0-9]" * 9 + ".pth"))
 
 
-def save_latest(folder: Path, update: int, state: Mapping[str, Any]) -> None:
+def save_latest(folder: Path, update: int, state: Mapping[str, Any], kept: int) -> None:
+    remove_partial_files(folder)
     save_checkpoint(folder / f"model_latest_{update:09d}.pth", state)
-    for path in latest_checkpoints(folder)[:-_LATEST_KEPT]:
+    for path in _latest(folder)[:-kept]:
         path.unlink()
 
 
-def load_latest(folder: Path) -> dict[str, Any] | None:
+def load_latest(folder: Path, warn: Callable[[str], None]) -> dict[str, Any] | None:
     """The newest checkpoint that can be read, or None if there is none at all."""
-    if not (paths := latest_checkpoints(folder)):
-        return None
-    for path in reversed(paths):
+    damaged: dict[Path, Unreadable] = {}
+    for path in reversed(_latest(folder)):
         try:
-            return load_checkpoint(path)
-        except InputError as error:
-            warnings.warn(str(error), stacklevel=1)
-    raise InputError(f"No checkpoint in {folder} can be read. Delete them to start afresh.")
+            state = load_checkpoint(path)
+        except Unreadable as error:
+            damaged[path] = error
+            continue
+        for each, cause in damaged.items():
+            # Under its own name it would count as one of those that are kept.
+            each.replace(each.with_suffix(".damaged"))
+            warn(f"{cause} Falling back to {path.name}.")
+        return state
+    if damaged:
+        causes = " ".join(map(str, damaged.values()))
+        raise InputError(f"No checkpoint can be read. Delete them to start afresh. {causes}")
+    return None
 
 
 def hash_weights(weights: Mapping[str, torch.Tensor]) -> str:

@@ -1,6 +1,7 @@
 """Errors whose message is all that the user needs to see."""
 
 import difflib
+import errno
 from collections.abc import Iterable
 
 
@@ -10,6 +11,19 @@ class PaddockError(Exception):
 
 class InputError(PaddockError, ValueError):
     """A bad setting or file. The message names it and gives the remedy."""
+
+
+def is_disk_full(error: Exception) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+def explain(error: Exception) -> str:
+    if is_disk_full(error):
+        return (
+            f"There is no room on the disk: {error}. What was saved before is intact. Make room, "
+            "perhaps with `paddock clean`, and repeat the command."
+        )
+    return str(error) if isinstance(error, PaddockError | OSError) else repr(error)
 
 
 def suggestion(typed: str, choices: Iterable[str]) -> str:

@@ -1,67 +1,68 @@
 """What every rule's entry point does around its work: log, lock, report, and end on time."""
 
 import argparse
+import contextlib
 import logging
+import math
 import os
-import signal
 import sys
-import threading
-import time
-from collections.abc import Callable
 from pathlib import Path
-from types import FrameType
 
-from filelock import FileLock, Timeout
-
-from paddock.experiment.errors import PaddockError
-from paddock.experiment.steps import Result, Step
+from paddock.experiment.endings import Stopped, die_with, stop_on_signals
+from paddock.experiment.errors import PaddockError, explain
+from paddock.experiment.factories import resolve
+from paddock.experiment.files import remove_partial_files
+from paddock.experiment.locks import lock
+from paddock.experiment.steps import Step
 
 log = logging.getLogger("paddock")
 
 
-def run_job(work: Callable[[Step], Result | None], *, shared: bool = False) -> None:
-    """Run `work` on the step named on the command line, and store its result.
+def run_job(work: str, *, shared: bool = False) -> None:
+    """Call `work`, a `module:function`, on the step named on the command line.
 
+    It is imported only once this process is sure to end with Snakemake, as that can take long.
     A second job on a `shared` step waits for the first and takes its result. On any other
     step it is refused.
     """
-    parser = argparse.ArgumentParser(description=work.__doc__)
+    parser = argparse.ArgumentParser(description=f"Run {work}.")
     parser.add_argument("folder", type=Path, help="the step's folder, holding step.json")
     parser.add_argument("--log", type=Path, required=True)
     parser.add_argument("--cores", type=int, default=1)
+    parser.add_argument("--parent", type=int, help="the pid with which this job must end")
     arguments = parser.parse_args()
+    if arguments.parent:
+        die_with(arguments.parent)
+    stop_on_signals()
 
+    logging.raiseExceptions = False  # A full disk is reported once, not for every line.
     log.setLevel(logging.INFO)
     log.addHandler(logging.StreamHandler())
-    log.addHandler(logging.FileHandler(arguments.log))
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        signal.signal(number, _exit_on_signal)
-    threading.Thread(target=_end_with_parent, args=(os.getppid(),), daemon=True).start()
-
+    log.addHandler(logging.FileHandler(arguments.log, delay=True))
     try:
         step = Step.load(arguments.folder)
         step.context["cores"] = min(arguments.cores, len(os.sched_getaffinity(0)))
-        with FileLock(step.folder / ".lock", timeout=-1 if shared else 0):
-            if not step.is_finished() and (result := work(step)):
-                step.finish(result)
-    except Timeout:
-        log.error("Error: another run is working in %s. Wait for it to end.", arguments.folder)
-        sys.exit(1)
+        with lock(step.folder, math.inf) if shared else lock(step.folder):
+            _work_on(step, work)
+    except Stopped:
+        log.info("%s was stopped. Repeat the command to resume.", arguments.folder)
+        raise
     except (PaddockError, OSError) as error:
-        log.error("Error: %s", error)
+        log.error("Error: %s", explain(error))
         sys.exit(1)
     except Exception:
         log.exception("%s failed unexpectedly.", arguments.folder)
         sys.exit(1)
 
 
-def _exit_on_signal(number: int, _frame: FrameType | None) -> None:
-    # Unwinding the stack lets the supervisor stop its processes in order.
-    sys.exit(128 + number)
-
-
-def _end_with_parent(parent_pid: int) -> None:
-    """A job outlives `kill -9` of Snakemake unless it watches for that itself."""
-    while os.getppid() == parent_pid:
-        time.sleep(0.2)
-    os.kill(os.getpid(), signal.SIGTERM)
+def _work_on(step: Step, work: str) -> None:
+    step.error_file.unlink(missing_ok=True)
+    remove_partial_files(step.folder)
+    try:
+        if not step.is_finished() and (result := resolve(work)(step)):
+            step.finish(result)
+        step.update_marker()
+    except Exception as error:
+        with contextlib.suppress(OSError):
+            step.error_file.write_text(explain(error))
+        raise

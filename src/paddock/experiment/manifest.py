@@ -10,6 +10,7 @@ from paddock.experiment.files import (
     atomic_write,
     hash_json,
     read_json,
+    remove_partial_files,
     require_format,
     write_json,
 )
@@ -27,8 +28,7 @@ def read_manifest(experiment_folder: Path) -> dict[str, Any] | None:
     return manifest
 
 
-def published_step(name: str, kind: str) -> Step:
-    """The step of this kind behind experiment `name`'s current results."""
+def require_manifest(name: str) -> dict[str, Any]:
     manifest = read_manifest(RESULTS / name)
     if manifest is None:
         finished = [path.parent.name for path in RESULTS.glob("*/manifest.json")]
@@ -36,7 +36,12 @@ def published_step(name: str, kind: str) -> Step:
             f"There is no finished experiment '{name}' in {RESULTS.resolve()}. "
             f"{suggestion(name, finished)} To build it: snakemake --cores all {RESULTS / name}/done"
         )
-    folder = next(each for each in manifest["steps"] if each.startswith(f"{kind}-"))
+    return manifest
+
+
+def published_step(name: str, kind: str) -> Step:
+    """The step of this kind behind experiment `name`'s current results."""
+    folder = next(each for each in require_manifest(name)["steps"] if each.startswith(f"{kind}-"))
     return Step.load(RESULTS / name / "steps" / folder)
 
 
@@ -58,6 +63,7 @@ def publish(step: Step) -> None:
     results = {earlier.folder: earlier.result() for earlier in step.earlier("own")}
     sources = {name: source / name for source in results for name in results[source].files}
 
+    remove_partial_files(folder)
     if earlier_manifest := read_manifest(folder):
         for name in set(earlier_manifest["files"]) - set(sources):
             (folder / Path(name).name).unlink(missing_ok=True)
@@ -73,6 +79,7 @@ def publish(step: Step) -> None:
         "digest": hash_json([result.digest for result in results.values()]),
         "settings": step.settings,
         "site": step.context["site"],
+        "path_keys": step.context["path_keys"],
         "published_by": step.folder.name,
         "steps": {
             each.folder.name: {"digest": each.result().digest, "code": each.result().code}

@@ -1,16 +1,22 @@
 """Turn an experiment's name into steps on disk, for Snakemake to run."""
 
-from collections.abc import Callable, Mapping
+import contextlib
+import shlex
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from paddock.experiment.compose import compose
 from paddock.experiment.errors import InputError, suggestion
-from paddock.experiment.manifest import is_published, read_manifest
+from paddock.experiment.locks import Busy, lock
+from paddock.experiment.manifest import is_published
 from paddock.experiment.provenance import code_version
-from paddock.experiment.settings import ExperimentSettings, flatten
+from paddock.experiment.runs import latest_run, note_latest_run
+from paddock.experiment.settings import ExperimentSettings, changed_keys, flatten
 from paddock.experiment.steps import RESULTS, Step
+
+_HELD_UNTIL_EXIT = contextlib.ExitStack()
 
 
 @dataclass(frozen=True)
@@ -35,11 +41,8 @@ def overrides_from(config: Mapping[str, Any]) -> str:
     return str(config.get("hydra") or "")
 
 
-def prepare(
-    name: str, overrides: str, studies: Mapping[str, Study], tell: Callable[[str], None]
-) -> Step:
-    """Validate experiment `name`, describe its steps on disk, and return the publishing step."""
-    folder = RESULTS / name
+def plan_experiment(name: str, overrides: str, studies: Mapping[str, Study]) -> Plan:
+    """Validate experiment `name` and work out its steps. Nothing is written."""
     composed = compose(Path("config"), name, overrides)
     study = str(composed.get("study", ""))
     if study not in studies:
@@ -47,45 +50,50 @@ def prepare(
             f"Setting 'study' is '{study}'. {suggestion(study, studies)} "
             "An experiment usually takes it from another, with `defaults: [PPO_000]`."
         )
-    plan = studies[study](folder / "steps", composed)
+    return studies[study](RESULTS / name / "steps", composed)
 
-    settings = plan.settings.plain()
+
+def prepare(name: str, plan: Plan, tell: Callable[[str], None], *, dry_run: bool) -> Step:
+    """Take the experiment's lock, describe its steps on disk, and return the publishing step."""
+    folder = RESULTS / name
+    try:
+        _HELD_UNTIL_EXIT.enter_context(lock(folder))
+    except Busy as error:
+        raise Busy(f"{error} See `paddock status {name}`, or `paddock stop {name}`.") from None
+
+    settings, typed = plan.settings.plain(), flatten(plan.settings.model_dump())
+    path_keys = [key for key, value in typed.items() if isinstance(value, Path)]
     site = settings.pop("site")
     publish = Step.plan(
         folder / "steps" / "publish",
         settings,
         after={"shared": plan.shared, "own": plan.own},
-        context={"site": site},
+        context={"site": site, "path_keys": path_keys},
     )
     steps = [*plan.shared, *plan.own]
     for step in steps:
         step.save()
-        if not step.is_finished():
-            step.result_file.unlink(missing_ok=True)
-
-    if stale := [s for s in steps if s.result_file.exists() and s.result().code != code_version()]:
-        tell(
-            f"{name}: paddock's code has changed since {len(stale)} of its steps ran. They are "
-            f"kept. To start afresh, delete {folder} and {RESULTS / 'routes'}."
-        )
+        step.update_marker()
+    if warning := code_change_warning(folder, steps):
+        tell(f"{name}: {warning}")
 
     # Snakemake looks no further if `done` is newer than its inputs, even if they are missing
     # or belong to other settings. So the publishing step's description serves as a stamp.
-    if not (is_published(publish) and all(step.result_file.exists() for step in steps)):
+    if not (is_published(publish) and all(step.is_finished() for step in steps)):
         publish.save()
         publish.description.touch()
-        if changes := _changes(folder, settings):
-            tell(f"{name}: settings changed since the last result: {', '.join(changes)}")
+        earlier = latest_run(folder)
+        if earlier and (changes := changed_keys(earlier.settings, settings)):
+            tell(f"{name}: settings changed since the last run: {', '.join(changes)}")
+    if not dry_run:
+        note_latest_run(publish)
     return publish
 
 
-def _changes(folder: Path, settings: dict[str, Any]) -> list[str]:
-    manifest = read_manifest(folder)
-    if manifest is None:
-        return []
-    old, new = flatten(manifest["settings"]), flatten(settings)
-    return [
-        f"{key} {old.get(key)} -> {new.get(key)}"
-        for key in sorted(old | new)
-        if old.get(key) != new.get(key)
-    ]
+def code_change_warning(folder: Path, steps: Sequence[Step]) -> str | None:
+    if stale := [s for s in steps if s.is_finished() and s.result().code != code_version()]:
+        return (
+            f"paddock's code has changed since {len(stale)} of these steps ran. They are kept. "
+            f"To start afresh: rm -r {shlex.quote(str(folder))} {RESULTS / 'routes'}"
+        )
+    return None

@@ -23,9 +23,10 @@ class Progress:
         return (self.total - self.done) / self.rate_per_s
 
     def __str__(self) -> str:
+        rate = f"{self.rate_per_s:,.0f}" if self.rate_per_s >= 10 else f"{self.rate_per_s:.2g}"
         return (
             f"{self.done / self.total:4.0%}  {self.done:,} of {self.total:,} {self.unit}  "
-            f"{self.rate_per_s:,.0f}/s  {timedelta(seconds=round(self.left_s))} left  {self.note}"
+            f"{rate}/s  {timedelta(seconds=round(self.left_s))} left  {self.note}"
         ).rstrip()
 
 

@@ -8,6 +8,8 @@ from pydantic import (
     AfterValidator,
     BaseModel,
     ConfigDict,
+    Field,
+    NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
@@ -75,6 +77,19 @@ class SiteSettings(Settings):
     """A folder of OpenDRIVE files, or a CARLA install."""
     startup_timeout_s: PositiveFloat = 300.0
     """How long a process may take to give its first answer."""
+    start_interval_s: NonNegativeFloat = 0.0
+    """The least time between two starts. Some simulators hang if many load at once."""
+    freeze_timeout_s: float = Field(default=30.0, ge=1)
+    """How long one step of a simulator or learner may take before it counts as frozen."""
+    stop_timeout_s: PositiveFloat = 3.0
+    """How long a process has, after SIGTERM, to save and exit."""
+    simulator_memory_mb: PositiveFloat | None = None
+    """A simulator that grows past this is replaced."""
+    restarts: NonNegativeInt = 5
+    """Of one process, in a row and without progress. 0 stops at the first failure."""
+    checkpoint_every_s: NonNegativeFloat = 10.0
+    checkpoints_kept: int = Field(default=2, ge=2)
+    """At least two, in case the newest is damaged."""
 
     def workers_for(self, chunks: int, cores: int) -> int:
         return min(self.workers or cores, chunks)
@@ -97,3 +112,13 @@ def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
         else:
             flat[f"{prefix}{key}"] = value
     return flat
+
+
+def changed_keys(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
+    """Such as "algo.epochs 2 -> 4"."""
+    before, after = flatten(old), flatten(new)
+    return [
+        f"{key} {before.get(key)} -> {after.get(key)}"
+        for key in sorted(before | after)
+        if before.get(key) != after.get(key)
+    ]

@@ -10,6 +10,7 @@ from paddock.experiment.provenance import code_version
 
 STEP_FORMAT = 1
 RESULTS = Path("results")
+MARKER = "finished"
 
 
 @dataclass(frozen=True)
@@ -90,6 +91,15 @@ class Step:
         return self.folder / "result.json"
 
     @property
+    def error_file(self) -> Path:
+        """Why the latest job failed, if it did."""
+        return self.folder / "error.txt"
+
+    @property
+    def kind(self) -> str:
+        return self.folder.name.rpartition("-")[0]
+
+    @property
     def experiment_folder(self) -> Path:
         """`results/NAME`, for a step in `results/NAME/steps/`."""
         return self.folder.parent.parent
@@ -104,6 +114,18 @@ class Step:
         stored = read_json(self.result_file)
         require_format(self.result_file, stored.pop("format"), STEP_FORMAT)
         return Result(**stored)
+
+    def update_marker(self) -> None:
+        """Make the file `finished` say whether the step is.
+
+        That empty file is the job's only declared output. Snakemake deletes declared outputs
+        whenever it is unsure of them, and this way it never deletes any work.
+        """
+        marker = self.folder / MARKER
+        if not self.is_finished():
+            marker.unlink(missing_ok=True)
+        elif not marker.exists():
+            marker.touch()
 
     def is_finished(self) -> bool:
         return self.result_file.exists() and all(

@@ -85,6 +85,25 @@ class Agent(nn.Module):
             "weights": self.state_dict(),
         }
 
+    def take_weights(self, path: Path) -> None:
+        """From the agent in any `model_*.pth` file, which must be built like this one."""
+        source = self.load(path)
+        for key, theirs in source.settings.plain().items():
+            if theirs != (ours := self.settings.plain()[key]):
+                raise InputError(
+                    f"{path} has algo.network.{key}={theirs}, but this experiment has {ours}. "
+                    "To train on from it, use the same."
+                )
+        source.require_spaces(path, self.observation_space, self.action_space)
+        self.load_state_dict(source.state_dict())
+
+    def require_spaces(self, path: Path, observations: spaces.Space, actions: spaces.Space) -> None:
+        if (self.observation_space, self.action_space) != (observations, actions):
+            raise InputError(
+                f"{path} was trained on another task. It maps {self.observation_space} to "
+                f"{self.action_space}, and this one needs {observations} to {actions}."
+            )
+
     @classmethod
     def load(cls, path: Path | str) -> Self:
         """The agent in any `model_*.pth` file."""

@@ -1,5 +1,6 @@
 """Proximal policy optimisation (Schulman et al. 2017), with generalised advantage estimation."""
 
+import copy
 import functools
 import math
 from concurrent.futures import ThreadPoolExecutor
@@ -15,8 +16,8 @@ from paddock.learners.agent import Agent
 from paddock.learners.episodes import EpisodeTally
 from paddock.learners.rollout import Rollout
 from paddock.learners.settings import PPOSettings
-from paddock.pool.messages import decode, encode
 from paddock.pool.pool import Pool
+from paddock.supervisor import pulse
 
 
 class Batch(NamedTuple):
@@ -81,7 +82,10 @@ class PPO:
     def collect(self) -> Batch:
         agent, settings = self.agent, self.settings
         rollout = Rollout(agent, self.pool, settings.rollout_steps, self._inputs)
-        rollout.collect(stream(self.seed, "actions", self.updates), self._episodes)
+        for step in rollout.collect(stream(self.seed, "actions", self.updates), self._episodes):
+            pulse.report_progress(
+                self.updates * self.samples_per_update + step * self.pool.num_envs
+            )
         self._inputs = rollout.inputs[-1].clone()
 
         values = np.stack(list(self._threads.map(self._values, rollout.inputs)))
@@ -105,6 +109,7 @@ class PPO:
 
     @torch.no_grad()
     def _values(self, inputs: Tensor) -> np.ndarray:
+        pulse.beat()
         return self.agent.value(inputs).numpy()
 
     def learn(self, batch: Batch) -> dict[str, float]:
@@ -114,6 +119,7 @@ class PPO:
             order = torch.from_numpy(rng.permutation(len(batch.inputs)))
             for rows in order.tensor_split(self.settings.minibatches):
                 reports += self._descend(batch, rows)
+                pulse.beat()
         return {key: float(np.mean([report[key] for report in reports])) for key in reports[0]}
 
     def _descend(self, batch: Batch, rows: Tensor) -> list[dict[str, float]]:
@@ -166,21 +172,19 @@ class PPO:
         }
 
     def state(self) -> dict[str, Any]:
-        """Everything that later updates depend on, running episodes included."""
-        running = [self.pool.snapshot(), self._episodes.returns, self._episodes.lengths]
+        """A copy of all that later updates depend on. NumPy's arrays go under `arrays`."""
+        episodes = self._episodes
         return {
-            "agent": self.agent.export(),
-            "optimiser": self.optimiser.state_dict(),
+            "agent": copy.deepcopy(self.agent.export()),
+            "optimiser": copy.deepcopy(self.optimiser.state_dict()),
             "updates": self.updates,
             "inputs": self._inputs,
-            "episodes": torch.frombuffer(bytearray(encode(running)), dtype=torch.uint8),
+            "arrays": [self.pool.snapshot(), episodes.returns.copy(), episodes.lengths.copy()],
         }
 
     def restore(self, state: dict[str, Any]) -> None:
         self.agent.load_state_dict(state["agent"]["weights"])
         self.optimiser.load_state_dict(state["optimiser"])
         self.updates, self._inputs = state["updates"], state["inputs"]
-        snapshot, self._episodes.returns, self._episodes.lengths = decode(
-            state["episodes"].numpy().tobytes()
-        )
+        snapshot, self._episodes.returns, self._episodes.lengths = state["arrays"]
         self.pool.restore(snapshot)

@@ -30,10 +30,14 @@ class Rollout:
         """Of the last state of an episode that was cut short. Zero elsewhere."""
 
     @torch.inference_mode()
-    def collect(self, rng: np.random.Generator, episodes: EpisodeTally) -> None:
-        """The halves take turns, so that the simulators work while the policy is evaluated."""
-        for _ in zip(*(self._play(half, rng, episodes) for half in self._pool.halves), strict=True):
-            pass
+    def collect(self, rng: np.random.Generator, episodes: EpisodeTally) -> Iterator[int]:
+        """Yields each step's number as it begins.
+
+        The halves take turns, so that the simulators work while the policy is evaluated.
+        """
+        players = (self._play(half, rng, episodes) for half in self._pool.halves)
+        for step, _ in enumerate(zip(*players, strict=True)):
+            yield step
 
     def _play(
         self, half: Group, rng: np.random.Generator, episodes: EpisodeTally

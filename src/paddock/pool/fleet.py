@@ -7,7 +7,6 @@ from multiprocessing.connection import Client
 from pathlib import Path
 
 from paddock.experiment.files import write_json
-from paddock.experiment.settings import SiteSettings
 from paddock.pool.messages import encode
 from paddock.pool.settings import ChunkSpec
 from paddock.supervisor.spec import ProcessSpec, maths_threads
@@ -16,11 +15,9 @@ from paddock.supervisor.supervisor import Supervisor
 _PROBE_TIMEOUT_S = 0.5
 
 
-def start_workers(
-    supervisor: Supervisor, chunks: Sequence[ChunkSpec], site: SiteSettings, cores: int
-) -> list[Path]:
+def add_workers(supervisor: Supervisor, chunks: Sequence[ChunkSpec], cores: int) -> list[Path]:
     """Deal `chunks` out to workers, like cards. Returns their addresses, for `Pool.connect`."""
-    workers = site.workers_for(len(chunks), cores)
+    workers = supervisor.site.workers_for(len(chunks), cores)
     addresses = []
     for index in range(workers):
         name = f"simulator-{index}"
@@ -28,13 +25,14 @@ def start_workers(
         recipe = supervisor.private_folder / f"{name}.json"
         share = chunks[index::workers]
         write_json(recipe, [chunk.plain() for chunk in share], durable=False)
-        supervisor.start(
+        supervisor.add(
             ProcessSpec(
                 name=name,
                 argv=[sys.executable, "-m", "paddock.pool.worker", str(address), str(recipe)],
                 environment=maths_threads(1),
                 is_ready=functools.partial(_answers, address),
-                startup_timeout_s=site.startup_timeout_s,
+                has_pulse=True,
+                memory_cap_mb=supervisor.site.simulator_memory_mb,
             )
         )
         addresses.append(address)

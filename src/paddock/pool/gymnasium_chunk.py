@@ -6,9 +6,11 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
+from gymnasium.vector.utils import concatenate, create_empty_array
 
 from paddock.experiment.seeds import derive_seed
 from paddock.pool.settings import ChunkSpec, PoolSettings
+from paddock.supervisor import pulse
 
 
 def gymnasium_chunks(env_id: str, pool: PoolSettings) -> list[ChunkSpec]:
@@ -23,36 +25,49 @@ class _Replayable(gym.Wrapper):
         super().__init__(gym.make(env_id))
         self._seed, self._episode = 0, -1
         self._actions: list[Any] = []
+        self.deterministic = not (self.env.spec and self.env.spec.nondeterministic)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         self._seed, self._episode = (self._seed, self._episode + 1) if seed is None else (seed, 0)
         self._actions = []
+        pulse.beat()
         return self.env.reset(seed=derive_seed(self._seed, "episode", self._episode))
 
     def step(self, action: Any) -> Any:
-        self._actions.append(np.array(action))
+        if self.deterministic:
+            self._actions.append(np.array(action))
+        pulse.beat()  # For each environment, so that a slow chunk is not taken for a frozen one.
         return self.env.step(action)
 
     def snapshot(self) -> dict[str, Any]:
         return {"seed": self._seed, "episode": self._episode, "actions": np.array(self._actions)}
 
-    def restore(self, snapshot: dict[str, Any]) -> None:
+    def restore(self, snapshot: dict[str, Any]) -> Any:
         self._seed, self._episode = snapshot["seed"], snapshot["episode"] - 1
-        self.reset()
+        observation, _ = self.reset()
         for action in snapshot["actions"]:
-            self.step(action)
+            observation, _, terminated, truncated, _ = self.step(action)
+            if terminated or truncated:  # It did not the first time, so the replay has diverged.
+                return self.reset()[0]
+        return observation
 
 
 class GymnasiumChunk(SyncVectorEnv):
+    careful, set_aside = False, ()  # It has no routes.
+
     def __init__(self, env_id: str, num_envs: int) -> None:
         makers = [functools.partial(_Replayable, env_id)] * num_envs
         super().__init__(makers, autoreset_mode=AutoresetMode.SAME_STEP)
+        self.deterministic: bool = all(self.get_attr("deterministic"))
 
     def snapshot(self) -> list[dict[str, Any]]:
         return list(self.call("snapshot"))
 
-    def restore(self, snapshot: list[dict[str, Any]]) -> None:
-        for env, state in zip(self.envs, snapshot, strict=True):
-            env.get_wrapper_attr("restore")(state)
+    def restore(self, snapshot: list[dict[str, Any]]) -> Any:
+        states = zip(self.envs, snapshot, strict=True)
+        rows = [env.get_wrapper_attr("restore")(state) for env, state in states]
+        space = self.single_observation_space
+        batch: Any = create_empty_array(space, self.num_envs)
+        return concatenate(space, rows, batch)

@@ -10,8 +10,10 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from paddock.experiment.seeds import derive_seed
+from paddock.pool.channels import LocalChannel, WorkerChannel
 from paddock.pool.chunks import ChunkHost, Infos, Transition
-from paddock.pool.links import Link, LocalLink, WorkerLink
+from paddock.pool.journal import Journal
+from paddock.pool.link import Link
 from paddock.pool.settings import ChunkSpec
 from paddock.pool.spaces import build_space
 
@@ -24,7 +26,7 @@ class Group(NamedTuple):
 
 
 class Pool(VectorEnv):
-    """Gives the same bits however its chunks are spread over processes.
+    """Gives the same bits however its chunks are spread over processes, and whichever die.
 
     A finished episode is reset in the same step. Its last observation is in
     `infos["final_obs"]`, so no transition ever spans two episodes.
@@ -36,9 +38,7 @@ class Pool(VectorEnv):
     def __init__(self, links: Sequence[Link]) -> None:
         """Chunk `i` is behind link `i % len(links)`. All chunks have the same size and spaces."""
         self._links = links
-        for link in links:
-            link.send("describe")
-        chunks = [chunk for link in links for chunk in link.receive()]
+        chunks = [chunk for link in links for chunk in link.chunks]
         self._chunk_size = chunks[0]["envs"]
         self._all = self._group(0, len(chunks))
         middle = len(chunks) // 2
@@ -52,11 +52,11 @@ class Pool(VectorEnv):
 
     @classmethod
     def in_process(cls, chunks: Sequence[ChunkSpec]) -> Self:
-        return cls([LocalLink(ChunkHost(chunks))])
+        return cls([Link(LocalChannel(ChunkHost(chunks)))])
 
     @classmethod
     def connect(cls, addresses: Sequence[Path]) -> Self:
-        return cls([WorkerLink(address) for address in addresses])
+        return cls([Link(WorkerChannel(address)) for address in addresses])
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -68,10 +68,11 @@ class Pool(VectorEnv):
         return self._join(observations), self._join(infos)
 
     def step(self, actions: np.ndarray) -> Transition:
-        self.begin_step(self._all, np.asarray(actions))
+        self.begin_step(self._all, actions)
         return self.finish_step(self._all)
 
     def begin_step(self, group: Group, actions: np.ndarray) -> None:
+        actions = np.array(actions)  # The journals keep them, so the caller's array will not do.
         self._send(group, "step", actions.reshape(-1, self._chunk_size, *actions.shape[1:]))
 
     def finish_step(self, group: Group) -> Transition:
@@ -80,14 +81,14 @@ class Pool(VectorEnv):
         )
         return observations, rewards, terminated, truncated, infos
 
-    def snapshot(self) -> list[Any]:
-        """The state of every chunk, as arrays and JSON values."""
-        self._send(self._all, "snapshot", [None] * len(self._all.chunks))
-        return self._receive(self._all)
+    def snapshot(self) -> list[Journal]:
+        """The state of every chunk after its last finished step. It needs no living worker."""
+        count = len(self._links)
+        return [self._links[chunk % count].journals[chunk // count] for chunk in self._all.chunks]
 
-    def restore(self, snapshot: list[Any]) -> None:
-        self._send(self._all, "restore", snapshot)
-        self._receive(self._all)
+    def restore(self, snapshot: Sequence[Sequence[Any]]) -> None:
+        for first, link in enumerate(self._links):
+            link.restore([Journal(*each) for each in snapshot[first :: len(self._links)]])
 
     def close_extras(self, **_: Any) -> None:
         for link in self._links:

@@ -10,6 +10,7 @@ from pathlib import Path
 from paddock.pool.chunks import ChunkHost
 from paddock.pool.messages import decode, encode
 from paddock.pool.settings import ChunkSpec
+from paddock.supervisor import pulse
 
 
 def serve(host: ChunkHost, address: Path) -> None:
@@ -20,7 +21,9 @@ def serve(host: ChunkHost, address: Path) -> None:
     selector = selectors.DefaultSelector()
     selector.register(listener, selectors.EVENT_READ)
     while True:
-        for ready, _ in selector.select():
+        with pulse.waiting():
+            events = selector.select()
+        for ready, _ in events:
             if ready.fileobj is listener:
                 client = Connection(listener.accept()[0].detach())
                 selector.register(client, selectors.EVENT_READ, client)
@@ -32,12 +35,14 @@ def serve(host: ChunkHost, address: Path) -> None:
 def _answer(host: ChunkHost, client: Connection) -> bool:
     """Returns whether the client is still there."""
     try:
-        request = client.recv_bytes()
+        with pulse.waiting():
+            request = client.recv_bytes()
     except (EOFError, OSError):
         return False
     reply = encode(host.answer(*decode(request)))
     try:
-        client.send_bytes(reply)
+        with pulse.waiting():
+            client.send_bytes(reply)
     except OSError:
         return False
     return True
@@ -45,4 +50,5 @@ def _answer(host: ChunkHost, client: Connection) -> bool:
 
 if __name__ == "__main__":
     specs = [ChunkSpec.parse(spec) for spec in json.loads(Path(sys.argv[2]).read_text())]
-    serve(ChunkHost(specs), Path(sys.argv[1]))
+    with pulse.giving_up_if_hopeless():
+        serve(ChunkHost(specs), Path(sys.argv[1]))

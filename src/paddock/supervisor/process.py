@@ -6,64 +6,95 @@ import signal
 import socket
 import subprocess
 import sys
-import time
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from paddock.experiment.errors import PaddockError
-from paddock.supervisor.spec import ProcessSpec
+import psutil
 
-_TAIL_LINES = 15
-_TAIL_BYTES = 8192
+from paddock.experiment.errors import PaddockError
+from paddock.supervisor.logs import tail
+
+# Every descendant inherits it, which identifies them even when they have lost their reaper.
+_OWNER_VARIABLE = "PADDOCK_LOG"
 
 
 class ProcessFailed(PaddockError):
     """A supervised process ended badly. The message has the cause and the end of its log."""
 
-    def __init__(self, name: str, cause: str, log_file: Path) -> None:
-        with log_file.open("rb") as file:
-            file.seek(max(0, log_file.stat().st_size - _TAIL_BYTES))
-            lines = file.read().decode(errors="replace").splitlines()[-_TAIL_LINES:]
-        tail = "".join(f"\n  | {line}" for line in lines)
-        super().__init__(f"{name} {cause}. Its log is {log_file}{tail}")
+    def __init__(self, story: str, log_file: Path) -> None:
+        lines = "".join(f"\n  | {line}" for line in tail(log_file))
+        super().__init__(f"{story}\nIts log is {log_file}{lines}")
 
 
 def describe_exit(status: int) -> str:
-    if status < 0:
-        return f"was killed by {signal.Signals(-status).name}"
-    return f"exited with status {status}"
+    if status >= 0:
+        return f"exited with status {status}"
+    names = {number.value: number.name for number in signal.Signals}
+    return f"was killed by {names.get(-status, f'signal {-status}')}"
+
+
+def kill_strays(log_folder: Path) -> None:
+    """End what was started for `log_folder`, by a run that died together with its reapers."""
+    folder = log_folder.resolve()
+    _kill_owned_by(lambda log_file: log_file.parent == folder)
+
+
+def _kill_owned_by(is_owner: Callable[[Path], bool]) -> None:
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error):
+            if (owner := process.environ().get(_OWNER_VARIABLE)) and is_owner(Path(owner)):
+                process.kill()
 
 
 class Process:
-    def __init__(self, spec: ProcessSpec, log_file: Path, private_folder: Path) -> None:
-        self.spec, self.log_file = spec, log_file
-        self.started_s = time.monotonic()
-        self.ready = False
+    def __init__(
+        self,
+        argv: Sequence[str],
+        environment: Mapping[str, str],
+        log_file: Path,
+        private_folder: Path,
+        grace_s: float,
+        claims: Sequence[socket.socket],
+    ) -> None:
+        """The reaper holds `claims` too, so that they last until the process is really gone."""
+        self._log_file = log_file.resolve()
         self._status: int | None = None
         self._lifeline, theirs = socket.socketpair()
         reaper = [sys.executable, "-m", "paddock.supervisor.reaper"]
+        own_variables = {"PYTHONUNBUFFERED": "1", _OWNER_VARIABLE: str(self._log_file)}
         with theirs, log_file.open("ab") as log:
             self._reaper = subprocess.Popen(
-                [*reaper, str(theirs.fileno()), str(private_folder), *spec.argv],
-                env={**os.environ, "PYTHONUNBUFFERED": "1", **spec.environment},
+                [*reaper, *map(str, (theirs.fileno(), private_folder, log_file, grace_s)), *argv],
+                env={**os.environ, **own_variables, **environment},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                pass_fds=[theirs.fileno()],
+                pass_fds=[each.fileno() for each in (theirs, *claims)],
                 start_new_session=True,
             )
         self._reports = self._lifeline.makefile("rb")
-        if not (pid := self._reports.readline()):
-            self._reaper.wait()
-            self._close()
-            raise ProcessFailed(spec.name, "could not be started", log_file)
-        self.pid = int(pid)
+        self.pid = int(self._reports.readline() or 0)
+        """Zero if the program could not be started."""
 
     def poll(self) -> int | None:
         """The exit status, once the process and all its descendants are gone."""
         return self.wait() if self._reaper.poll() is not None else None
 
+    def is_suspended(self) -> bool:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            return psutil.Process(self.pid).status() == psutil.STATUS_STOPPED
+        return False
+
+    def memory_mb(self) -> float:
+        resident_bytes = 0
+        with contextlib.suppress(psutil.NoSuchProcess):
+            for process in psutil.Process(self._reaper.pid).children(recursive=True):
+                resident_bytes += process.memory_info().rss
+        return resident_bytes / 2**20
+
     def ask_to_stop(self, grace_s: float) -> None:
         """Send SIGTERM now, and SIGKILL after `grace_s`."""
+        self._reaper.send_signal(signal.SIGCONT)
         with contextlib.suppress(OSError):
             self._lifeline.sendall(b"%f\n" % grace_s)
 
@@ -74,12 +105,8 @@ class Process:
             with contextlib.suppress(ConnectionError):
                 report = self._reports.readline()
             if not report:  # The reaper itself was killed, so its duty falls to us.
-                with contextlib.suppress(ProcessLookupError):
-                    os.killpg(self.pid, signal.SIGKILL)
+                _kill_owned_by(self._log_file.__eq__)
             self._status = int(report or -signal.SIGKILL)
-            self._close()
+            self._reports.close()
+            self._lifeline.close()
         return self._status
-
-    def _close(self) -> None:
-        self._reports.close()
-        self._lifeline.close()

@@ -1,82 +1,183 @@
 """One supervisor for every kind of process."""
 
+import contextlib
+import json
+import logging
+import math
 import os
 import shutil
 import tempfile
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
-from paddock.supervisor.events import append_event
-from paddock.supervisor.process import Process, ProcessFailed, describe_exit
+from paddock.experiment.settings import SiteSettings
+from paddock.supervisor.budget import RestartBudget
+from paddock.supervisor.claims import Claims
+from paddock.supervisor.events import EventReader, append_event
+from paddock.supervisor.process import Process, ProcessFailed, kill_strays
+from paddock.supervisor.pulse import BRIEFING_VARIABLE, Briefing, Pulse
 from paddock.supervisor.spec import ProcessSpec
+from paddock.supervisor.watch import Watch
 
+log = logging.getLogger(__name__)
 _POLL_S = 0.05
-_STOP_GRACE_S = 3.0
+# A longer gap between two looks means that the supervisor itself was suspended, perhaps with the
+# whole machine. Its processes are not to blame for that time.
+_LONGEST_TICK_S = 1.0
+
+
+@dataclass
+class _Post:
+    """A place that the supervisor keeps filled, by one process after another."""
+
+    spec: ProcessSpec
+    budget: RestartBudget
+    watch: Watch | None = None
+    due_s: float = 0.0
+    replacing: dict[str, Any] | None = None
 
 
 class Supervisor:
-    """Owns processes for the length of a `with` block. None outlives it, however it ends."""
+    """Keeps processes alive for the length of a `with` block, and none beyond it.
 
-    def __init__(self, log_folder: Path, events_file: Path) -> None:
-        self._log_folder, self._events_file = log_folder, events_file
-        self._processes: dict[str, Process] = {}
+    Their logs go to `folder/logs/`. They are started, watched and replaced only while one of the
+    `wait_` methods runs.
+    """
+
+    def __init__(self, folder: Path, events_file: Path, site: SiteSettings) -> None:
+        self._folder, self._events_file, self.site = folder, events_file, site
+        self._events = EventReader(events_file)
+        self._posts: dict[str, _Post] = {}
+        self._progress = 0
+        self._last_start_s = -math.inf
+        self.claims = Claims()
 
     def __enter__(self) -> Self:
-        self._log_folder.mkdir(parents=True, exist_ok=True)
+        (self._folder / "logs").mkdir(parents=True, exist_ok=True)
+        kill_strays(self._folder / "logs")
+        self._events.news()
         # For sockets: only this user can enter it. Their paths are limited to 108 bytes.
         parent = None if len(os.fsencode(tempfile.gettempdir())) < 60 else "/tmp"
         self.private_folder = Path(tempfile.mkdtemp(prefix="paddock-", dir=parent))
+        self._looked_s = time.monotonic()
         return self
 
     def __exit__(self, *_: object) -> None:
-        for process in self._processes.values():
-            process.ask_to_stop(_STOP_GRACE_S)
-        for process in self._processes.values():
+        running = {name: post.watch.process for name, post in self._posts.items() if post.watch}
+        for process in running.values():
+            process.ask_to_stop(self.site.stop_timeout_s)
+        for process in running.values():
             process.wait()
-        shutil.rmtree(self.private_folder)
-        for process in self._processes.values():
-            self._record("stopped", process)
+        shutil.rmtree(self.private_folder, ignore_errors=True)
+        self.claims.release()
+        with contextlib.suppress(OSError):  # A full disk must not hide why we are leaving.
+            for name, process in running.items():
+                self._record("stopped", name, process.pid)
 
-    def start(self, spec: ProcessSpec) -> None:
-        process = Process(spec, self._log_folder / f"{spec.name}.log", self.private_folder)
-        self._processes[spec.name] = process
-        self._record("started", process)
+    def add(self, spec: ProcessSpec) -> None:
+        self._posts[spec.name] = _Post(spec, RestartBudget(self.site.restarts))
+
+    def wait_until(self, condition: Callable[[], bool], may_finish: str | None = None) -> None:
+        while not condition():
+            self._look(may_finish)
+            time.sleep(_POLL_S)
 
     def wait_until_ready(self) -> None:
-        while not all(process.ready for process in self._processes.values()):
-            self._check_all()
+        self.wait_until(lambda: all(p.watch and p.watch.ready for p in self._posts.values()))
 
     def wait_for(self, name: str, on_tick: Callable[[], None] = lambda: None) -> None:
-        """Watch all processes until the one called `name` has finished its work."""
-        while name in self._processes:
-            self._check_all(may_finish=name)
+        """Until the process called `name` has finished its work, and exited with status 0."""
+
+        def has_finished() -> bool:
             on_tick()
+            return name not in self._posts
 
-    def _check_all(self, may_finish: str | None = None) -> None:
-        time.sleep(_POLL_S)
-        for name, process in list(self._processes.items()):
-            status = process.poll()
-            if status == 0 and name == may_finish:
-                self._record("finished", self._processes.pop(name))
-                return
-            if status is not None:
-                self._fail(self._processes.pop(name), describe_exit(status))
-            elif not process.ready:
-                self._probe(process)
+        self.wait_until(has_finished, may_finish=name)
 
-    def _probe(self, process: Process) -> None:
-        spec = process.spec
-        if spec.is_ready is None or spec.is_ready():
-            process.ready = True
-            self._record("ready", process)
-        elif time.monotonic() - process.started_s > spec.startup_timeout_s:
-            self._fail(process, f"gave no answer within {spec.startup_timeout_s:g} s of starting")
+    def _look(self, may_finish: str | None) -> None:
+        elapsed_s = min(time.monotonic() - self._looked_s, _LONGEST_TICK_S)
+        self._looked_s = time.monotonic()
+        watches = [post.watch for post in self._posts.values() if post.watch]
+        self._progress = max([self._progress, *(watch.pulse.progress for watch in watches)])
+        for name, post in list(self._posts.items()):
+            if (watch := post.watch) is None:
+                self._start_if_due(post)
+                continue
+            cause = watch.ailment(elapsed_s, self.site)
+            if name == may_finish and watch.process.poll() == 0:
+                del self._posts[name]
+                self._record("finished", name, watch.process.pid)
+            elif cause:
+                self._replace(post, watch, cause)
+            elif watch.has_become_ready():
+                self._record("ready", name, watch.process.pid)
+        for event in self._events.news():
+            if "warning" in event and event["step"] == self._folder.name:
+                log.warning("Warning: %s", event["warning"])
 
-    def _fail(self, process: Process, cause: str) -> None:
-        self._record("failed", process, cause=cause)
-        raise ProcessFailed(process.spec.name, cause, process.log_file)
+    def _start_if_due(self, post: _Post) -> None:
+        if time.monotonic() < max(post.due_s, self._last_start_s + self.site.start_interval_s):
+            return
+        spec, budget = post.spec, post.budget
+        pulse_file = self.private_folder / f"{spec.name}.pulse"
+        pulse = Pulse.create(pulse_file)
+        briefing = Briefing(
+            name=spec.name,
+            step=self._folder.name,
+            pulse_file=str(pulse_file),
+            events_file=str(self._events_file.resolve()),
+            restarts=budget.restarts,
+            fatal_work=budget.fatal_work,
+        )
+        process = Process(
+            spec.argv,
+            {**spec.environment, BRIEFING_VARIABLE: json.dumps(briefing)},
+            self._log_file(spec),
+            self.private_folder,
+            self.site.stop_timeout_s,
+            self.claims.held,
+        )
+        post.watch, self._last_start_s = Watch(spec, process, pulse), time.monotonic()
+        if not process.pid:
+            self._give_up(post, process, "could not be started.")
+        if post.replacing:
+            self._record("restarted", spec.name, process.pid, **post.replacing)
+        else:
+            self._record("started", spec.name, process.pid)
 
-    def _record(self, event: str, process: Process, **details: Any) -> None:
-        append_event(self._events_file, event, process.spec.name, process.pid, **details)
+    def _replace(self, post: _Post, watch: Watch, cause: str) -> None:
+        name, process, pulse = post.spec.name, watch.process, watch.pulse
+        process.ask_to_stop(grace_s=0)
+        process.wait()
+        if pulse.verdict:
+            self._give_up(post, process, f"cannot go on. {pulse.verdict.decode()}")
+        if work := pulse.work.decode():
+            cause += f" on {work}"
+        self._progress = max(self._progress, pulse.progress)
+        pause_s = post.budget.pause_after_failure_s(self._progress, work)
+        if pause_s is None:
+            tries = post.budget.fruitless
+            why = f"{tries} restarts brought no progress" if tries else "Restarts are off"
+            self._give_up(post, process, f"{cause}. {why} (site.restarts).")
+        self._record("failed", name, process.pid, cause=cause)
+        when = f" in {pause_s:g} s" if pause_s else ""
+        log.warning("%s %s. Restarting it%s. Log: %s", name, cause, when, self._log_file(post.spec))
+        post.watch, post.due_s = None, time.monotonic() + pause_s
+        post.replacing = {"cause": cause, "replaces": process.pid}
+        self._start_if_due(post)
+
+    def _give_up(self, post: _Post, process: Process, story: str) -> NoReturn:
+        process.wait()
+        del self._posts[post.spec.name]
+        with contextlib.suppress(OSError):
+            self._record("gave_up", post.spec.name, process.pid, cause=story)
+        raise ProcessFailed(f"{post.spec.name} {story}", self._log_file(post.spec))
+
+    def _log_file(self, spec: ProcessSpec) -> Path:
+        return self._folder / "logs" / f"{spec.name}.log"
+
+    def _record(self, event: str, name: str, pid: int, **details: Any) -> None:
+        append_event(self._events_file, event, name, pid, step=self._folder.name, **details)

@@ -79,6 +79,8 @@ class Recorder:
             self._frames.append(frame.quantize(palette=self._palette, dither=Image.Dither.NONE))
 
     def save(self, path: Path) -> None:
+        if not self._frames:  # The route crashes the simulator at its very start.
+            return
         first, *rest = self._frames
         with atomic_write(path) as file:
             first.save(file, "GIF", save_all=True, append_images=rest, duration=_FRAME_MS, loop=0)

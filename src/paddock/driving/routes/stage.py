@@ -39,6 +39,12 @@ class Stage:
         columns = [table[name].tobytes() for table in tables for name in table.dtype.names or ()]
         return zlib.crc32(b"".join(columns))
 
+    def route_name(self, route: int) -> str:
+        """Tells a route from all others, though two files may give theirs the same id."""
+        name = self.route_ids[route]
+        namesakes = self.route_ids[:route].count(name)
+        return f"route {name}{f' (number {namesakes + 1})' * bool(namesakes)} of {self.town_name}"
+
     def save(self, folder: Path) -> None:
         for name, array in (self.town._asdict() | self.course._asdict()).items():
             with atomic_write(folder / "stage" / f"{name}.npy") as file:

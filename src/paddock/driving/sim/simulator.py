@@ -15,6 +15,7 @@ from paddock.driving.task.kernels import bind
 from paddock.driving.task.observation import CRITIC_SIZE, SCENE_SIZE
 from paddock.driving.task.state import Outcome, Rules
 from paddock.experiment.errors import InputError
+from paddock.supervisor import pulse
 
 
 class Simulator:
@@ -24,6 +25,8 @@ class Simulator:
         self.stages, self.rules = list(stages), Rules(strict, traffic.signals)
         self.state = Worlds.blank(len(stages), traffic)
         self.episodes = self.state.episodes
+        self.careful = False
+        """Advance one world at a time, with the same result, so that a crash can be traced."""
         # A world that has no episode yet must not be stepped.
         self.episodes["outcome"] = Outcome.COMPLETED
         self._scenes = np.zeros((len(stages), SCENE_SIZE), np.float32)
@@ -73,8 +76,41 @@ class Simulator:
         self._advance(actions, self._none, self._all)
 
     def _advance(self, actions: np.ndarray, starting: np.ndarray, stepping: np.ndarray) -> None:
+        if self.careful:
+            self._advance_one_by_one(actions, starting, stepping)
+            return
         for rows, batch in self._batches:
             self._kernel(batch, actions[rows], starting[rows], stepping[rows])
+
+    def _advance_one_by_one(
+        self, actions: np.ndarray, starting: np.ndarray, stepping: np.ndarray
+    ) -> None:
+        fatal_routes: set[str] = set()
+        for rows, batch in self._batches:
+            running = self.episodes["outcome"][rows] == Outcome.RUNNING.value
+            for world in rows.start + np.flatnonzero(running & (starting | stepping)[rows]):
+                # The exact moment is part of the name. A crash that the route causes comes back
+                # to it, and kills at random moments never do.
+                steps, state = self.episodes["steps"], self.state.worlds["random_state"]
+                route = self.route_name(world)
+                work = f"{route}, at step {steps[world]} (state {state[world]:x})"
+                if route in fatal_routes or pulse.is_fatal(work):
+                    fatal_routes.add(route)
+                    self.abandon(world)
+                    continue
+                alone = np.arange(len(self.stages)) == world
+                masks = (starting & alone)[rows], (stepping & alone)[rows]
+                with pulse.working_on(work):
+                    self._kernel(batch, actions[rows], *masks)
+
+    def abandon(self, world: int) -> None:
+        """End an episode where it stands, perhaps before it has even been set up."""
+        episode = self.episodes[world]
+        episode["length_m"] = self.stages[world].course.routes["length_m"][episode["route"]]
+        episode["outcome"], episode["reward"], episode["events"] = Outcome.CRASHED, 0, 0
+
+    def route_name(self, world: int) -> str:
+        return self.stages[world].route_name(self.episodes["route"][world])
 
     def observations(self) -> dict[str, np.ndarray]:
         return {"critic_only": self._critic_inputs.copy(), "scene": self._scenes.copy()}

@@ -48,6 +48,8 @@ class Outcome(IntEnum):
     DEVIATED = 6
     BLOCKED = 7
     TIMED_OUT = 8
+    CRASHED = 9
+    """The simulator did, each time that it came to this point."""
 
 
 ACTOR = record(

@@ -1,8 +1,9 @@
-"""The driving study's training job."""
+"""The driving study's supervised jobs. Torch and numba are imported only by their processes."""
 
-from paddock.experiment.steps import Result, Step
-from paddock.learners.job import train
+from paddock.experiment.steps import Step
+from paddock.learners import job
 from paddock.pool.settings import ChunkSpec, PoolSettings
+from paddock.supervisor.steps import supervisor_for, work_under
 
 
 def training_chunks(step: Step) -> list[ChunkSpec]:
@@ -19,6 +20,15 @@ def training_chunks(step: Step) -> list[ChunkSpec]:
     ]
 
 
-def train_driver(step: Step) -> Result:
-    """Train a driving policy."""
-    return train(step, training_chunks(step))
+def train(step: Step) -> None:
+    job.train(step, training_chunks(step))
+
+
+def evaluate(step: Step) -> None:
+    with supervisor_for(step) as supervisor:
+        work_under(supervisor, step, "evaluator", "paddock.driving.evaluation:evaluate")
+
+
+def score_baselines(step: Step) -> None:
+    with supervisor_for(step) as supervisor:
+        work_under(supervisor, step, "baselines", "paddock.driving.baselines:score_baselines")

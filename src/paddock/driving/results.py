@@ -1,0 +1,62 @@
+"""Score drivers on a step's routes. Each record is stored as its drive ends, so none is redone."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from paddock.driving.scoring import CRASHED, leaderboard_file
+from paddock.driving.settings import TrafficSettings
+from paddock.driving.trials import Driver, run_trials, trials_of
+from paddock.experiment.errors import PaddockError
+from paddock.experiment.files import hash_json, read_json, write_json
+from paddock.experiment.progress import ProgressMeter
+from paddock.experiment.steps import Result, Step
+from paddock.supervisor import pulse
+
+
+def score_drivers(step: Step, drivers: Mapping[str, Driver]) -> dict[str, Result]:
+    """`drivers` are given by prefix. Each one's records go to `<prefix>records.json`."""
+    trials, traffic = trials_of(step), TrafficSettings.parse(step.settings["traffic"])
+    paths = {
+        prefix: [step.folder / "drives" / f"{prefix}{index}.json" for index in range(len(trials))]
+        for prefix in drivers
+    }
+    done = sum(path.exists() for prefix in drivers for path in paths[prefix])
+    meter = ProgressMeter(step.folder, done, len(drivers) * len(trials), "drives")
+    pulse.report_progress(done)
+
+    results = {}
+    for prefix, driver in drivers.items():
+        scored = {index for index, path in enumerate(paths[prefix]) if path.exists()}
+        for record in run_trials(trials, traffic, driver, skip=scored):
+            write_json(paths[prefix][record["index"]], record)
+            pulse.report_progress(done := done + 1)
+            meter.report(done)
+            if record["status"] == CRASHED:
+                stage, route, _ = trials[record["index"]]
+                name = stage.route_name(route)
+                warning = f"{name} keeps crashing the simulator. It counts as failed."
+                pulse.announce("route_set_aside", route=name, warning=warning)
+        results[prefix] = _sum_up(step, prefix, [read_json(path) for path in paths[prefix]])
+    return results
+
+
+def _sum_up(step: Step, prefix: str, records: list[dict[str, Any]]) -> Result:
+    if (crashed := sum(record["status"] == CRASHED for record in records)) == len(records):
+        raise PaddockError(
+            f"Every route crashes the simulator. To try them again, delete {step.folder}."
+        )
+    content, name = leaderboard_file(records), f"{prefix}records.json"
+    write_json(step.folder / name, content)
+    overall = content["_checkpoint"]["global_record"]
+    metrics = {
+        "driving_score": overall["scores_mean"]["score_composed"],
+        "route_completion": overall["scores_mean"]["score_route"],
+        "infraction_penalty": overall["scores_mean"]["score_penalty"],
+        "routes": len(records),
+        "routes_failed": len(overall["meta"]["exceptions"]),
+        "routes_set_aside": crashed,
+        "route_length_m": round(overall["meta"]["total_length"] / len(records), 1),
+        **{f"{key}_per_km": rate for key, rate in overall["infractions"].items()},
+    }
+    digest = hash_json([[record["scores"], record["infractions"]] for record in records])
+    return Result(digest, metrics, [name])

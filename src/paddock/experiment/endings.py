@@ -1,0 +1,76 @@
+"""How a process learns that it must end."""
+
+import contextlib
+import ctypes
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable
+from types import FrameType
+
+import psutil
+
+_PR_SET_PDEATHSIG = 1
+_prctl = ctypes.CDLL(None).prctl
+_REQUESTS_TO_STOP = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+
+
+class Stopped(SystemExit):
+    """A signal asked this process to end. Unwinding the stack lets it save and clean up."""
+
+
+def stop_on_signals() -> None:
+    def stop(number: int, _frame: FrameType | None) -> None:
+        # Ctrl-C arrives twice, from the terminal and from Snakemake. Cleaning up must go on.
+        for each in _REQUESTS_TO_STOP:
+            signal.signal(each, lambda *_: None)
+        raise Stopped(128 + number)
+
+    for number in _REQUESTS_TO_STOP:
+        if signal.getsignal(number) != signal.SIG_IGN:  # As `nohup` leaves SIGHUP.
+            signal.signal(number, stop)
+
+
+def die_with(parent_pid: int) -> None:
+    """Have the kernel kill this process when its parent dies, even if it is frozen by then."""
+    _prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))
+    if os.getppid() != parent_pid:
+        os.kill(os.getpid(), signal.SIGKILL)
+
+
+def is_alive(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def ask_to_end(process: psutil.Process) -> None:
+    with contextlib.suppress(psutil.NoSuchProcess):
+        process.terminate()
+        process.resume()  # A suspended process would not act on it.
+
+
+def pass_signals_to_children() -> None:
+    """For Snakemake, which on a signal would wait for its jobs to run to their end."""
+    signalled = threading.Event()
+
+    def end_children() -> None:
+        signalled.wait()
+        while True:  # A job that was being started when the signal came appears later.
+            for child in psutil.Process().children():
+                ask_to_end(child)
+            time.sleep(0.2)
+
+    def pass_on(number: int, earlier: Callable[[int, FrameType | None], object]) -> None:
+        def handle(number: int, frame: FrameType | None) -> None:
+            signalled.set()
+            earlier(number, frame)
+
+        signal.signal(number, handle)
+
+    for number in _REQUESTS_TO_STOP:
+        if callable(earlier := signal.getsignal(number)):
+            pass_on(number, earlier)
+    threading.Thread(target=end_children, daemon=True).start()

@@ -1,0 +1,68 @@
+"""Build a result again from its manifest alone, and say where the two differ."""
+
+import functools
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from paddock.experiment.endings import die_with
+from paddock.experiment.errors import PaddockError
+from paddock.experiment.manifest import read_manifest
+from paddock.experiment.runs import experiment_folders
+from paddock.experiment.settings import changed_keys
+from paddock.experiment.steps import RESULTS
+
+Manifest = dict[str, Any]
+
+
+def rebuild(manifest: Manifest, scratch: Path, cores: str, overrides: str) -> Manifest:
+    """Every step runs afresh in `scratch`, which must be empty. Returns the new manifest."""
+    name = manifest["experiment"]
+    (scratch / RESULTS).mkdir(parents=True)
+    # Other experiments are there to be read, as settings such as `init_from` may name them.
+    others = [folder for folder in experiment_folders() if folder.name != name]
+    for path in (Path("Snakefile"), Path("workflow"), Path("profiles"), *others):
+        (scratch / path).symlink_to(path.resolve())
+    experiment_file = scratch / "config" / "experiment" / f"{name}.yaml"
+    experiment_file.parent.mkdir(parents=True)
+    settings = _portable({**manifest["settings"], "site": manifest["site"]}, manifest["path_keys"])
+    experiment_file.write_text(yaml.safe_dump(settings))
+
+    command = [sys.executable, "-m", "snakemake", "--cores", cores, str(RESULTS / name / "done")]
+    finished = subprocess.run(
+        [*command, *(["--config", f"hydra={overrides}"] if overrides else [])],
+        cwd=scratch,
+        stdout=sys.stderr,
+        preexec_fn=functools.partial(die_with, os.getpid()),
+    )
+    if finished.returncode or not (rebuilt := read_manifest(scratch / RESULTS / name)):
+        raise PaddockError(f"{name} could not be rebuilt. The cause is above.")
+    return rebuilt
+
+
+def _portable(value: Any, path_keys: list[str], key: str = "") -> Any:
+    """Settings that mean the same in another folder, and that Hydra takes literally."""
+    if isinstance(value, dict):
+        prefix = f"{key}." if key else ""
+        return {name: _portable(each, path_keys, prefix + name) for name, each in value.items()}
+    if key in path_keys and Path(value).exists():
+        value = str(Path(value).absolute())
+    return value.replace("${", r"\${") if isinstance(value, str) else value
+
+
+def differences(original: Manifest, rebuilt: Manifest) -> list[str]:
+    """The steps that came out differently, and all that could explain it."""
+    found = []
+    for name, step in original["steps"].items():
+        if name not in rebuilt["steps"]:
+            found.append(f"{name} had other input: a file or setting that it depends on changed")
+        elif step["digest"] != rebuilt["steps"][name]["digest"]:
+            same_code = step["code"] == rebuilt["steps"][name]["code"]
+            found.append(f"{name} gave another result" + ("" if same_code else ", with other code"))
+    parts = ("settings", "packages", "hardware")
+    old, new = ({part: each[part] for part in parts} for each in (original, rebuilt))
+    return found + changed_keys(old, new)

@@ -1,0 +1,17 @@
+"""What it takes to bring a chunk back: the same after a worker's death and in a checkpoint."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+
+class Journal(NamedTuple):
+    """It lives with the learner, and is immutable, so keeping one costs nothing."""
+
+    commands: Sequence[tuple[str, Any]] = ()
+    """A `restore` to the latest snapshot, and every `step` since."""
+    observations: Any = None
+    """What the commands led to. A replay that ends elsewhere has not restored the episodes."""
+    set_aside: Sequence[str] = ()
+    """Routes that keep crashing the chunk's simulator."""
+    episodes_lost: int = 0
+    """Truncated, because they could not be restored."""

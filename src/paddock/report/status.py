@@ -1,0 +1,99 @@
+"""Where an experiment stands, read from its folder. It is safe while the experiment runs."""
+
+from dataclasses import asdict
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from paddock.experiment.locks import holder
+from paddock.experiment.manifest import is_published, read_manifest
+from paddock.experiment.planning import code_change_warning
+from paddock.experiment.progress import Progress, read_progress
+from paddock.experiment.runs import latest_run
+from paddock.experiment.steps import Step
+from paddock.supervisor.events import Event, read_events
+
+Status = dict[str, Any]
+_RESTARTS_SHOWN = 10
+
+
+def read_status(folder: Path) -> Status:
+    run, runner = latest_run(folder), holder(folder)
+    folders = [*run.after["shared"], *run.after["own"]] if run else []
+    steps = [Step.load(each) for each in folders if (each / "step.json").exists()]
+    names = {each.name for each in folders}
+    events = [each for each in read_events(folder / "events.jsonl") if each.get("step") in names]
+    described = [_describe(step, events) for step in steps]
+
+    manifest = read_manifest(folder)
+    is_done = run is not None and is_published(run)
+    if runner:
+        state = "running"
+    elif is_done:
+        state = "done"
+    elif any(step["state"] == "failed" for step in described):
+        state = "failed"
+    else:
+        state = "stopped" if run else "not started"
+    warnings = [each["warning"] for each in events if "warning" in each]
+    if code_changed := code_change_warning(folder, steps):
+        warnings.append(code_changed)
+    return {
+        "experiment": folder.name,
+        "state": state,
+        "runner": runner._asdict() if runner else None,
+        "digest": manifest["digest"] if manifest and is_done else None,
+        "steps": described,
+        "restarts": [
+            {key: each[key] for key in ("time", "step", "process", "cause")}
+            for each in events
+            if each["event"] == "restarted"
+        ],
+        "warnings": list(dict.fromkeys(warnings)),
+    }
+
+
+def _describe(step: Step, events: list[Event]) -> dict[str, Any]:
+    progress, error = read_progress(step.folder), None
+    if step.is_finished():
+        state = "finished"
+    elif holder(step.folder):
+        state = "running"
+    elif step.error_file.exists():
+        state, error = "failed", step.error_file.read_text()
+    else:
+        state = "interrupted" if progress else "waiting"
+    own_events = [each["event"] for each in events if each["step"] == step.folder.name]
+    return {
+        "step": step.folder.name,
+        "state": state,
+        "progress": asdict(progress) if progress else None,
+        "left_s": round(progress.left_s, 1) if progress and state != "finished" else None,
+        "restarts": own_events.count("restarted"),
+        "error": error,
+    }
+
+
+def format_status(status: Status) -> str:
+    detail = ""
+    if status["runner"]:
+        detail = ", as pid {pid} on {host}".format(**status["runner"])
+    elif status["digest"]:
+        detail = f", with digest {status['digest'][:16]}"
+    elif status["state"] == "stopped":
+        detail = ". Repeat the command to resume"
+    lines = [f"{status['experiment']}: {status['state']}{detail}"]
+
+    width = max((len(step["step"]) for step in status["steps"]), default=0)
+    for step in status["steps"]:
+        progress = Progress(**step["progress"]) if step["left_s"] is not None else ""
+        lines.append(f"  {step['step']:<{width}}  {step['state']:<11} {progress}".rstrip())
+        lines += [f"      {line}" for line in (step["error"] or "").splitlines()]
+    if restarts := status["restarts"]:
+        shown = f", the last {_RESTARTS_SHOWN}" if len(restarts) > _RESTARTS_SHOWN else ""
+        lines.append(f"  Restarts: {len(restarts)}{shown}")
+    for each in restarts[-_RESTARTS_SHOWN:]:
+        when = datetime.fromtimestamp(each["time"])
+        lines.append(f"    {when:%Y-%m-%d %H:%M:%S}  {each['process']} {each['cause']}")
+    lines += [f"  Warning: {warning}" for warning in status["warnings"]]
+    return "\n".join(lines)

@@ -1,0 +1,47 @@
+"""When a failed process is started again, and when that has stopped making sense."""
+
+from collections import Counter
+
+_FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.25, 60.0
+# Once may be chance: something has to be under way when the machine runs out of memory.
+_DEATHS_TO_BE_FATAL = 2
+
+
+class RestartBudget:
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self.restarts = 0
+        self.fruitless = 0
+        """Restarts since the job last made progress."""
+        self._progress = -1
+        self._findings = 0
+        """Of fatal work, since the job last made progress."""
+        self._spent = 0
+        """Restarts since the last progress or finding."""
+        self._deaths_by_work: Counter[str] = Counter()
+
+    @property
+    def fatal_work(self) -> list[str]:
+        deaths = self._deaths_by_work
+        return [work for work in deaths if deaths[work] >= _DEATHS_TO_BE_FATAL]
+
+    def pause_after_failure_s(self, progress: int, work: str) -> float | None:
+        """How long to wait before the next start, or None to give up.
+
+        `progress` is the furthest that the job has ever come. Finding out that some `work` is
+        fatal counts too, as the next process will avoid it. But if one piece after another is
+        fatal, the fault lies elsewhere, so findings have the same limit as restarts.
+        """
+        if work:
+            self._deaths_by_work[work] += 1
+        if progress > self._progress:
+            self._progress, self.fruitless, self._findings, self._spent = progress, 0, 0, 0
+        if self._deaths_by_work[work] == _DEATHS_TO_BE_FATAL and self._findings < self._limit:
+            self._findings, self._spent = self._findings + 1, 0
+        if self._spent >= self._limit:
+            return None
+        pause_s = _FIRST_PAUSE_S * (2 ** min(self._spent, 16) - 1)
+        self._spent += 1
+        self.restarts += 1
+        self.fruitless += 1
+        return min(pause_s, _LONGEST_PAUSE_S)

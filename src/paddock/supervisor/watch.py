@@ -1,0 +1,57 @@
+"""Tell a process that has failed from one that is only slow."""
+
+from paddock.experiment.settings import SiteSettings
+from paddock.supervisor.process import Process, describe_exit
+from paddock.supervisor.pulse import Pulse
+from paddock.supervisor.spec import ProcessSpec
+
+_WEIGH_EVERY_S = 0.5
+
+
+class Watch:
+    """One life of a process, as the supervisor sees it."""
+
+    def __init__(self, spec: ProcessSpec, process: Process, pulse: Pulse) -> None:
+        self._spec, self.process, self.pulse = spec, process, pulse
+        self.ready = False
+        self._beats = 0
+        self._silent_s = self._unweighed_s = 0.0
+
+    def has_become_ready(self) -> bool:
+        """True once."""
+        if self.ready:
+            return False
+        if self._spec.is_ready:
+            self.ready = self._spec.is_ready()
+        else:
+            self.ready = not self._spec.has_pulse or self.pulse.progress >= 0
+        if self.ready:
+            self._silent_s = 0.0
+        return self.ready
+
+    def ailment(self, elapsed_s: float, site: SiteSettings) -> str | None:
+        """What is wrong with the process, `elapsed_s` after the last look."""
+        if (status := self.process.poll()) is not None:
+            return describe_exit(status)
+        return self._silence(elapsed_s, site) or self._overweight(elapsed_s)
+
+    def _silence(self, elapsed_s: float, site: SiteSettings) -> str | None:
+        beats = self.pulse.beats
+        self._silent_s = self._silent_s + elapsed_s if beats == self._beats else 0.0
+        self._beats = beats
+        if self._silent_s > site.freeze_timeout_s and (
+            (self.ready and self._spec.has_pulse) or self.process.is_suspended()
+        ):
+            return f"was frozen for {site.freeze_timeout_s:g} s (site.freeze_timeout_s)"
+        if self._silent_s > site.startup_timeout_s and not self.ready:
+            limit = f"{site.startup_timeout_s:g} s of starting (site.startup_timeout_s)"
+            return f"gave no answer within {limit}"
+        return None
+
+    def _overweight(self, elapsed_s: float) -> str | None:
+        self._unweighed_s += elapsed_s
+        if (cap_mb := self._spec.memory_cap_mb) and self._unweighed_s > _WEIGH_EVERY_S:
+            self._unweighed_s = 0.0
+            if (memory_mb := self.process.memory_mb()) > cap_mb:
+                return f"grew to {memory_mb:.0f} MB, past its cap of {cap_mb:g} MB"
+        return None
