@@ -1,0 +1,39 @@
+"""The embedded simulator, but for a route on which it aborts. Supervised processes load this."""
+
+import os
+
+from paddock.driving import baselines
+from paddock.driving.env import DrivingVectorEnv
+from paddock.driving.sim import simulator
+from paddock.driving.task.state import Outcome
+
+ROUTE, STEP = 1, 5
+
+
+def _poison():
+    bind = simulator.bind
+
+    def bind_poisoned(*arguments):
+        kernel = bind(*arguments)
+
+        def advance(batch, actions, starting, stepping):
+            episodes = batch.state.episodes
+            moving = stepping & (episodes["outcome"] == Outcome.RUNNING.value)
+            if (moving & (episodes["route"] == ROUTE) & (episodes["steps"] == STEP)).any():
+                os.abort()
+            kernel(batch, actions, starting, stepping)
+
+        return advance
+
+    simulator.bind = bind_poisoned
+
+
+def chunk(poisoned, **arguments):
+    if poisoned:
+        _poison()
+    return DrivingVectorEnv(**arguments)
+
+
+def score_baselines(step):
+    _poison()
+    return baselines.score_baselines(step)

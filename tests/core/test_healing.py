@@ -1,0 +1,86 @@
+"""A pool carries on when a worker fails."""
+
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import data_equivalence
+from helpers import events, supervisor_in, wait_until, watched
+
+from paddock.experiment.files import atomic_write
+from paddock.pool.fleet import add_workers
+from paddock.pool.gymnasium_chunk import gymnasium_chunks
+from paddock.pool.pool import Pool
+from paddock.pool.settings import PoolSettings
+
+ACTIONS = np.random.default_rng(0).integers(2, size=(80, 8))
+
+
+def chunks_of(name):
+    return gymnasium_chunks(f"faulty_envs:{name}-v0", PoolSettings(envs=8, chunk_size=2))
+
+
+@pytest.fixture
+def plant(tmp_path, monkeypatch):
+    monkeypatch.setenv("FAULT_FILE", str(tmp_path / "fault"))
+
+    def plant(fault):
+        with atomic_write(tmp_path / "fault") as file:
+            file.write(fault.encode())
+
+    return plant
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        ("exit", "exited with status 0"),
+        ("exception", "exited with status 1"),
+        ("abort", "SIGABRT"),
+        ("deadlock", "frozen"),
+        ("suspend", "frozen"),
+        ("bloat", "past its cap of 200 MB"),
+    ],
+)
+def test_a_failed_worker_is_replaced_alone_and_exactly(tmp_path, plant, fault, cause):
+    calm = Pool.in_process(chunks_of("Faulty"))
+    calm.reset(seed=0)
+    expected = list(map(calm.step, ACTIONS))
+
+    def play():
+        pool = Pool.connect(addresses)
+        pool.reset(seed=0)
+        steps = list(map(pool.step, ACTIONS[:30]))
+        plant(fault)
+        steps.append(pool.step(ACTIONS[30]))
+        wait_until(lambda: events(tmp_path, "restarted"))
+        return [*steps, *map(pool.step, ACTIONS[31:])]
+
+    limit = {"freeze_timeout_s": 1} if cause == "frozen" else {"simulator_memory_mb": 200}
+    with supervisor_in(tmp_path, **limit) as supervisor:
+        addresses = add_workers(supervisor, chunks_of("Faulty"), cores=2)
+        supervisor.wait_until_ready()
+        steps = watched(supervisor, play)
+    assert data_equivalence(steps, expected, exact=True)
+    [restart] = events(tmp_path, "restarted")
+    assert cause in restart["cause"]
+
+
+@pytest.mark.parametrize("name", ["Unrepeatable", "SecretlyUnrepeatable"])
+def test_episodes_that_cannot_be_restored_are_truncated(tmp_path, plant, name):
+    def play():
+        pool = Pool.connect(addresses)
+        pool.reset(seed=0)
+        before = pool.step(ACTIONS[0])
+        plant("abort")
+        return before, pool.step(ACTIONS[1]), pool.step(ACTIONS[2]), pool.snapshot()
+
+    with supervisor_in(tmp_path) as supervisor:
+        addresses = add_workers(supervisor, chunks_of(name), cores=2)
+        before, during, after, journals = watched(supervisor, play)
+    _, rewards, terminated, truncated, infos = during
+    [restart] = events(tmp_path, "restarted")
+    lost = np.arange(8) // 2 % 2 == int(restart["process"][-1])
+    assert truncated.tolist() == lost.tolist() and not terminated.any()
+    assert rewards.tolist() == (~lost).tolist()
+    np.testing.assert_array_equal(np.stack(infos["final_obs"][lost]), before[0][lost])
+    assert not after[3].any()
+    assert sum(journal.episodes_lost for journal in journals) == 4

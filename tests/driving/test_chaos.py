@@ -1,0 +1,142 @@
+"""Whatever is killed or frozen, and whenever, PPO_smoke ends in the same digest."""
+
+import contextlib
+import itertools
+import os
+import random
+import signal
+import subprocess
+import time
+from signal import SIGINT, SIGKILL, SIGSTOP, SIGTERM
+
+import psutil
+import pytest
+from helpers import (
+    build,
+    events,
+    is_running,
+    make_repository,
+    processes_in,
+    python,
+    samples_done,
+    started,
+    wait_until,
+)
+
+from paddock.experiment.locks import LOCK_FILE, holder
+
+SAMPLES, FREEZE_TIMEOUT_S = 32_768, 4
+HEALED = ("simulator", "learner", "evaluator")
+FAULTS = [
+    ("simulator", SIGKILL),
+    ("learner", SIGSTOP),
+    ("snakemake", SIGKILL),
+    ("simulator", SIGSTOP),
+    ("learner", SIGKILL),
+    ("supervisor", SIGKILL),
+    ("supervisor", SIGSTOP),
+    ("snakemake", SIGSTOP),
+]
+POLITE_OR_LATE = [
+    ("terminal", SIGINT),
+    ("snakemake", SIGTERM),
+    ("supervisor", SIGTERM),
+    ("learner", SIGTERM),
+    ("evaluator", SIGKILL),
+    ("evaluator", SIGSTOP),
+]
+TRIALS = [
+    pytest.param(
+        seed, *fault, marks=[pytest.mark.soak] * (seed > 2), id=f"{seed}-{fault[0]}-{fault[1].name}"
+    )
+    for seed, fault in enumerate(
+        [*itertools.islice(itertools.cycle(FAULTS), 32), *POLITE_OR_LATE * 2]
+    )
+]
+
+
+def candidates(victim, snakemake, results):
+    if victim in ("snakemake", "terminal"):
+        return [snakemake.pid]
+    if victim == "supervisor":
+        return [job.pid for job in psutil.Process(snakemake.pid).children() if job.children()]
+    return [each["pid"] for each in events(results, "started") if victim in each["process"]]
+
+
+def strike(rng, victim, number, snakemake, results):
+    """At a random moment of start-up, training or evaluation. Returns the pid that it hit."""
+    phases = {
+        "start-up": lambda: events(results, "started", "learner"),
+        "training": lambda: samples_done(results) >= samples,
+        "evaluation": lambda: events(results, "started", "evaluator"),
+    }
+    choices = ["start-up", *["training"] * 3, *["evaluation"] * (victim not in HEALED)]
+    phase = "evaluation" if victim == "evaluator" else rng.choice(choices)
+    samples = rng.uniform(1, 0.5 * SAMPLES)
+    wait_until(phases[phase])
+    time.sleep(rng.uniform(0, 0.1 if phase == "training" else 1.2))  # Chance, and no wait.
+    pid = rng.choice(list(filter(is_running, candidates(victim, snakemake, results))))
+    (os.killpg if victim == "terminal" else os.kill)(pid, number)
+    return pid
+
+
+def assert_nothing_remains(repository):
+    """No process means no listening socket."""
+    wait_until(lambda: not processes_in(repository), timeout_s=5)
+    assert not any(holder(file.parent) for file in repository.glob(f"results/**/{LOCK_FILE}"))
+
+
+@contextlib.contextmanager
+def namesake():
+    command = [*python("import signal; signal.pause()"), "-m", "paddock.pool.worker", "snakemake"]
+    with subprocess.Popen(command) as bystander:
+        try:
+            yield
+            assert bystander.poll() is None
+        finally:
+            bystander.kill()
+
+
+@pytest.mark.parametrize(("seed", "victim", "number"), TRIALS)
+def test_a_fault_changes_no_bit_and_leaves_nothing(built, tmp_path, seed, victim, number):
+    rng, results = random.Random(seed), make_repository(tmp_path) / "results/PPO_smoke"
+    site = (
+        f"site.workers={rng.choice([1, 2, 4])} site.freeze_timeout_s={FREEZE_TIMEOUT_S} "
+        f"site.checkpoint_every_s={rng.choice([0, 0.2, 10])}"
+    )
+    with namesake(), started(tmp_path, overrides=site, cores=rng.choice([2, 2, 1])) as snakemake:
+        pid = strike(rng, victim, number, snakemake, results)
+        survives = victim in HEALED
+        if number == SIGSTOP and not survives:
+            # Nothing watches the watchers, so a person thaws them or kills them.
+            time.sleep(FREEZE_TIMEOUT_S + 1)
+            survives = rng.random() < 0.5
+            os.kill(pid, signal.SIGCONT if survives else SIGKILL)
+        status = snakemake.wait(timeout=120)
+        assert_nothing_remains(tmp_path)
+
+    assert (status == 0) == survives, (tmp_path / "output.txt").read_text()
+    replaced = [each["replaces"] for each in events(results, "restarted")]
+    assert replaced == [pid] * (victim in HEALED)
+    if not survives:
+        build(tmp_path)
+    assert (results / "done").read_text() == (built[1] / "done").read_text()
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize(("cores", "workers"), list(itertools.product([1, 2], [1, 2, 4])))
+def test_the_digest_does_not_depend_on_cores_or_workers(built, tmp_path, cores, workers):
+    build(make_repository(tmp_path), overrides=f"site.workers={workers}", cores=cores)
+    results = tmp_path / "results/PPO_smoke"
+    assert sum("simulator" in each["process"] for each in events(results, "started")) == workers
+    assert (results / "done").read_text() == (built[1] / "done").read_text()
+
+
+@pytest.mark.soak
+def test_two_experiments_run_side_by_side(built, tmp_path):
+    (make_repository(tmp_path) / "config/experiment/Twin.yaml").write_text("defaults: [PPO_smoke]")
+    with started(tmp_path, "Twin") as twin:
+        build(tmp_path)
+        assert twin.wait(timeout=120) == 0
+    for name in ("PPO_smoke", "Twin"):
+        assert (tmp_path / "results" / name / "done").read_text() == (built[1] / "done").read_text()
