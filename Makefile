@@ -43,4 +43,4 @@ format: setup
 	$(BIN)/snakefmt Snakefile workflow/rules
 
 bench: .venv/with-bench
-	$(BIN)/python benchmarks/run.py
+	$(BIN)/python benchmarks/run.py $(ONLY)

@@ -5,20 +5,15 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from statistics import median
-from typing import NamedTuple
 
 import envpool
 import numpy as np
 import torch
+from common import CORES, Figure, plan_ppo_000
 from sb3_peer import make_peer
 
 from paddock.driving.env import DrivingVectorEnv
 from paddock.driving.jobs import training_chunks
-from paddock.driving.plan import plan
-from paddock.driving.routes.job import make_routes
-from paddock.driving.settings import DrivingSettings
-from paddock.experiment.compose import compose
-from paddock.experiment.planning import Plan
 from paddock.experiment.steps import RESULTS
 from paddock.learners.ppo import PPO
 from paddock.pool.fleet import add_workers
@@ -26,15 +21,6 @@ from paddock.pool.pool import Pool
 from paddock.supervisor.supervisor import Supervisor
 
 _ROUNDS, _UPDATES_PER_ROUND = 7, 6
-_CORES = 2
-
-
-class Figure(NamedTuple):
-    name: str
-    unit: str
-    paddock: float
-    peer_name: str
-    peer: float
 
 
 def _medians(*rounds: Callable[[], float]) -> list[float]:
@@ -43,9 +29,10 @@ def _medians(*rounds: Callable[[], float]) -> list[float]:
     return [median(column) for column in zip(*rates[1:], strict=True)]
 
 
-def _simulator(experiment: Plan, settings: DrivingSettings) -> Figure:
+def simulator() -> Iterator[Figure]:
     """Replays the expert's actions, so that the ego meets junctions and queues."""
-    [train, *_], worlds, steps = experiment.own, settings.pool.chunk_size, 200
+    train, settings = plan_ppo_000(RESULTS)
+    worlds, steps = settings.pool.chunk_size, 200
     envs = [
         DrivingVectorEnv(
             town=[folder] * worlds, autoreset_mode="SameStep", **train.settings["traffic"]
@@ -80,13 +67,12 @@ def _simulator(experiment: Plan, settings: DrivingSettings) -> Figure:
         return 10 * worlds * ticks_per_step / (time.process_time() - start_s)
 
     rate, peer_rate = _medians(ours, peer)
-    return Figure(
-        "simulator", "physics ticks per CPU-second", rate, "EnvPool highway-v0", peer_rate
-    )
+    yield Figure("simulator", "physics ticks per CPU-second", rate, "EnvPool highway-v0", peer_rate)
 
 
-def _training(experiment: Plan, settings: DrivingSettings) -> Figure:
-    chunks = training_chunks(experiment.own[0])
+def training() -> Iterator[Figure]:
+    train, settings = plan_ppo_000(RESULTS)
+    chunks = training_chunks(train)
     towns = [town for chunk in chunks for town in chunk.arguments["town"]]
     env = DrivingVectorEnv(town=towns, autoreset_mode="SameStep", **settings.traffic.plain())
     peer = make_peer(env, settings.algo)
@@ -94,7 +80,7 @@ def _training(experiment: Plan, settings: DrivingSettings) -> Figure:
         tempfile.TemporaryDirectory() as logs,
         Supervisor(Path(logs), Path(logs, "events"), settings.site) as boss,
     ):
-        addresses = add_workers(boss, chunks, _CORES)
+        addresses = add_workers(boss, chunks, CORES)
         boss.wait_until_ready()
         learner = PPO(Pool.connect(addresses), settings.algo, settings.seed)
         samples = learner.samples_per_update
@@ -108,20 +94,6 @@ def _training(experiment: Plan, settings: DrivingSettings) -> Figure:
 
         rate, peer_rate = _medians(
             lambda: rate_of(learner.update, 1),
-            lambda: rate_of(lambda: peer.learn(samples, reset_num_timesteps=False), _CORES),
+            lambda: rate_of(lambda: peer.learn(samples, reset_num_timesteps=False), CORES),
         )
-    return Figure(
-        "PPO_000", "samples per second on two cores", rate, "Stable-Baselines3", peer_rate
-    )
-
-
-def measure() -> Iterator[Figure]:
-    experiment = plan(RESULTS / "PPO_000" / "steps", compose(Path("config"), "PPO_000"))
-    for step in experiment.own[0].after["routes"]:
-        routes = next(each for each in experiment.shared if each.folder == step)
-        if not routes.is_finished():
-            routes.save()
-            routes.finish(make_routes(routes))
-    assert isinstance(experiment.settings, DrivingSettings)
-    yield _simulator(experiment, experiment.settings)
-    yield _training(experiment, experiment.settings)
+    yield Figure("PPO_000", "samples per second on two cores", rate, "Stable-Baselines3", peer_rate)

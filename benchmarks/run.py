@@ -1,25 +1,42 @@
 """`make bench`: print each figure beside its peer from the same run, and store them."""
 
-import driving
+import sys
 
+import driving
+import healing
+
+from paddock.experiment.errors import suggestion
 from paddock.experiment.files import write_json
 from paddock.experiment.provenance import code_version, hardware
 from paddock.experiment.steps import RESULTS
 
+_BENCHMARKS = {
+    each.__name__: each
+    for each in (driving.simulator, driving.training, healing.kills, healing.memory)
+}
 
-def main() -> None:
+
+def _rounded(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.2f}"
+
+
+def main(names: list[str]) -> None:
+    for name in set(names) - set(_BENCHMARKS):
+        sys.exit(f"There is no benchmark '{name}'. {suggestion(name, _BENCHMARKS)}")
     figures = []
-    for figure in driving.measure():
-        ratio = figure.paddock / figure.peer
-        print(
-            f"{figure.name}: {figure.paddock:,.0f} {figure.unit}; "
-            f"{figure.peer_name} {figure.peer:,.0f}; {ratio:.2f} times",
-            flush=True,
-        )
-        figures.append({**figure._asdict(), "ratio": ratio})
-    stored = {"format": 1, "figures": figures, "code": code_version(), "hardware": hardware()}
-    write_json(RESULTS / "benchmarks.json", stored)
+    for name in names or _BENCHMARKS:
+        for figure in _BENCHMARKS[name]():
+            ratio = figure.paddock / figure.peer
+            print(
+                f"{figure.name}: {_rounded(figure.paddock)} {figure.unit}; "
+                f"{figure.peer_name} {_rounded(figure.peer)}; {ratio:.2f} times",
+                flush=True,
+            )
+            figures.append({**figure._asdict(), "ratio": ratio})
+        # After each, so that cutting the long last one short loses nothing.
+        stored = {"format": 1, "figures": figures, "code": code_version(), "hardware": hardware()}
+        write_json(RESULTS / "benchmarks.json", stored)
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

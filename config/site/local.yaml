@@ -5,3 +5,8 @@
 workers: null
 # A folder of OpenDRIVE towns (.xodr, .xodr.gz), or a CARLA install.
 towns_folder: null
+# How long one step of a simulator or learner may take before its process is replaced.
+freeze_timeout_s: 30
+# Restarts in a row without progress. 0 stops at the first failure, for debugging.
+restarts: 5
+# docs/settings.md has the other limits.

@@ -42,7 +42,7 @@ def test_when_all_work_is_fatal_the_work_is_not_to_blame(tmp_path):
     if not pulse.is_fatal(f"route {route}"):
         with pulse.working_on(f"route {route}"):
             os._exit(1)"""
-    with pytest.raises(ProcessFailed, match="on route 2. 5 restarts brought no progress"):
+    with pytest.raises(ProcessFailed, match=r"on route 2\. 5 restarts brought no progress"):
         run(tmp_path, code, restarts=2)
 
 

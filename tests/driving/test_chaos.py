@@ -16,6 +16,7 @@ from helpers import (
     events,
     is_running,
     make_repository,
+    paddock,
     processes_in,
     python,
     samples_done,
@@ -140,3 +141,32 @@ def test_two_experiments_run_side_by_side(built, tmp_path):
         assert twin.wait(timeout=120) == 0
     for name in ("PPO_smoke", "Twin"):
         assert (tmp_path / "results" / name / "done").read_text() == (built[1] / "done").read_text()
+
+
+@pytest.mark.soak
+def test_a_full_disk_stops_the_run_which_later_resumes(built, tmp_path):
+    results = make_repository(tmp_path) / "results/PPO_smoke"
+    with started(tmp_path, overrides="site.checkpoint_every_s=0") as snakemake:
+        wait_until(lambda: samples_done(results) > SAMPLES / 4)
+        learner = psutil.Process(events(results, "started", "learner")[0]["pid"])
+        learner.rlimit(psutil.RLIMIT_FSIZE, (100_000, 100_000))
+        assert snakemake.wait(timeout=120) != 0
+        assert_nothing_remains(tmp_path)
+    assert "no room on the disk" in (tmp_path / "output.txt").read_text()
+    assert "no room on the disk" in paddock("status", folder=tmp_path).stdout
+    build(tmp_path)
+    assert events(results, "resumed") and not events(results, "restarted")
+    assert (results / "done").read_text() == (built[1] / "done").read_text()
+
+
+@pytest.mark.soak
+def test_a_damaged_checkpoint_costs_time_and_no_bits(built, tmp_path):
+    results = make_repository(tmp_path) / "results/PPO_smoke"
+    with started(tmp_path, overrides="site.checkpoint_every_s=0") as snakemake:
+        wait_until(lambda: samples_done(results) > SAMPLES / 4)
+        snakemake.kill()
+        assert_nothing_remains(tmp_path)
+    newest = max(results.glob("steps/train-*/model_latest_*.pth"))
+    newest.write_bytes(newest.read_bytes()[:5000])
+    assert f"{newest.name} is damaged" in build(tmp_path)
+    assert (results / "done").read_text() == (built[1] / "done").read_text()

@@ -1,0 +1,103 @@
+"""What failures and long runs cost, measured from outside on PPO_000's real training job."""
+
+import contextlib
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import median
+
+import psutil
+from common import CORES, Figure, plan_ppo_000
+
+from paddock.experiment.progress import read_progress
+from paddock.experiment.steps import Step
+from paddock.supervisor.events import Event, read_events
+
+_KILL_EVERY_S = 20.0
+_LONGER = 10
+
+
+class _Job:
+    def __init__(self, step: Step, process: subprocess.Popen) -> None:
+        self.step, self._process = step, process
+
+    def goes_on_for(self, duration_s: float) -> bool:
+        """Waits that long, or until the last update is done."""
+        time.sleep(duration_s)
+        if self._process.poll():
+            sys.exit(self.step.error_file.read_text())
+        progress = read_progress(self.step.folder)
+        return progress is None or progress.done < progress.total
+
+    def events(self, *kinds: str, of: str = "") -> list[Event]:
+        found = read_events(self.step.experiment_folder / "events.jsonl")
+        return [each for each in found if each["event"] in kinds and of in each["process"]]
+
+    def rate_per_s(self) -> float:
+        """Over the learner's whole life, with checkpoints and every wait for a worker."""
+        progress = read_progress(self.step.folder)
+        assert progress is not None and not self.events("restarted", of="learner")
+        return progress.rate_per_s
+
+    def memory_mb(self) -> float:
+        """Proportional set size, which counts shared pages once."""
+        job = psutil.Process(self._process.pid)
+        family = [job, *job.children(recursive=True)]
+        return sum(each.memory_full_info().pss for each in family) / 2**20
+
+
+@contextlib.contextmanager
+def _training(overrides: str = "") -> Iterator[_Job]:
+    """From the moment that the learner is ready."""
+    with tempfile.TemporaryDirectory() as folder:
+        step, _ = plan_ppo_000(Path(folder), overrides)
+        step.save()
+        options = [f"--log={folder}/job.log", f"--cores={CORES}", f"--parent={os.getpid()}"]
+        command = [sys.executable, "workflow/scripts/train.py", str(step.folder), *options]
+        with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+            job = _Job(step, process)
+            while job.goes_on_for(0.1) and not job.events("ready", of="learner"):
+                pass
+            yield job
+
+
+def kills() -> Iterator[Figure]:
+    with _training() as job:
+        while job.goes_on_for(1):
+            pass
+        calm_rate = job.rate_per_s()
+        [started], [ready] = (job.events(kind, of="simulator-0") for kind in ("started", "ready"))
+
+    with _training() as job:
+        killed_at: list[float] = []
+        # Half a period first, so that the run's length neither spares nor adds a kill on average.
+        while job.goes_on_for(_KILL_EVERY_S if killed_at else _KILL_EVERY_S / 2):
+            victim = f"simulator-{len(killed_at) % CORES}"
+            killed_at.append(time.time())
+            psutil.Process(job.events("started", "restarted", of=victim)[-1]["pid"]).kill()
+        rate = job.rate_per_s()
+        # A kill after the last rollout is never recovered from.
+        recoveries = zip(killed_at, job.events("stepping_again"), strict=False)
+        slowest_s = max(again["time"] - kill for kill, again in recoveries)
+
+    unit = f"seconds from a kill to the next step, the worst of {len(killed_at)}"
+    yield Figure("recovery", unit, slowest_s, "a first start", ready["time"] - started["time"])
+    unit = f"samples per second with a worker killed every {_KILL_EVERY_S:g} s"
+    yield Figure("disturbed PPO_000", unit, rate, "undisturbed", calm_rate)
+
+
+def memory() -> Iterator[Figure]:
+    with tempfile.TemporaryDirectory() as folder:
+        usual = plan_ppo_000(Path(folder))[1].algo.total_samples
+    readings_mb = []
+    with _training(f"algo.total_samples={_LONGER * usual}") as job:
+        while job.goes_on_for(2):
+            readings_mb.append(job.memory_mb())
+    share = len(readings_mb) // _LONGER
+    first_mb, last_mb = median(readings_mb[:share]), median(readings_mb[-share:])
+    unit = f"MB in the last tenth of a run {_LONGER} times as long as PPO_000"
+    yield Figure("memory", unit, last_mb, "the first tenth", first_mb)
