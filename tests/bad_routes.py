@@ -1,6 +1,6 @@
-"""The embedded simulator, but for a route on which it aborts. Supervised processes load this."""
+"""The embedded simulator, but for a route on which it fails. Supervised processes load this."""
 
-import os
+from faulty_envs import FAULTS
 
 from paddock.driving import baselines
 from paddock.driving.env import DrivingVectorEnv
@@ -10,7 +10,7 @@ from paddock.driving.task.state import Outcome
 ROUTE, STEP = 1, 5
 
 
-def _poison():
+def _poison(fault):
     bind = simulator.bind
 
     def bind_poisoned(*arguments):
@@ -20,7 +20,7 @@ def _poison():
             episodes = batch.state.episodes
             moving = stepping & (episodes["outcome"] == Outcome.RUNNING.value)
             if (moving & (episodes["route"] == ROUTE) & (episodes["steps"] == STEP)).any():
-                os.abort()
+                FAULTS[fault]()
             kernel(batch, actions, starting, stepping)
 
         return advance
@@ -28,12 +28,12 @@ def _poison():
     simulator.bind = bind_poisoned
 
 
-def chunk(poisoned, **arguments):
-    if poisoned:
-        _poison()
+def chunk(fault, **arguments):
+    if fault:
+        _poison(fault)
     return DrivingVectorEnv(**arguments)
 
 
 def score_baselines(step):
-    _poison()
+    _poison("abort")
     return baselines.score_baselines(step)

@@ -47,6 +47,12 @@ class Unrepeatable(Faulty):
         return super().reset(seed=int.from_bytes(os.urandom(4)))
 
 
+class Doomed(CartPoleEnv):
+    def step(self, action):
+        os.abort()
+
+
+gym.register("Doomed-v0", Doomed, nondeterministic=True)
 gym.register("Faulty-v0", Faulty)
 gym.register("Unrepeatable-v0", Unrepeatable, nondeterministic=True)
 gym.register("SecretlyUnrepeatable-v0", Unrepeatable)

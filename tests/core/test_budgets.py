@@ -62,10 +62,14 @@ with pulse.giving_up_if_hopeless():
 
 
 def test_start_up_has_its_own_deadline(tmp_path):
-    code = "time.sleep(1.5) if pulse.has_predecessor() else signal.pause()"
-    run(tmp_path, code, freeze_timeout_s=1, startup_timeout_s=2.5)
+    """Silence during start-up is no freeze, and a pulse is no answer."""
+    code = """time.sleep(1.2)
+if not pulse.has_predecessor():
+    with pulse.waiting():
+        signal.pause()"""
+    run(tmp_path, code, freeze_timeout_s=1, startup_timeout_s=4)
     [restart] = events(tmp_path, "restarted")
-    assert "no answer within 2.5 s" in restart["cause"]
+    assert "no answer within 4 s" in restart["cause"]
 
 
 def test_a_slow_process_is_left_alone(tmp_path):

@@ -3,13 +3,15 @@
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import data_equivalence
-from helpers import events, supervisor_in, wait_until, watched
+from helpers import events, python, supervisor_in, wait_until, watched
 
 from paddock.experiment.files import atomic_write
 from paddock.pool.fleet import add_workers
 from paddock.pool.gymnasium_chunk import gymnasium_chunks
 from paddock.pool.pool import Pool
 from paddock.pool.settings import PoolSettings
+from paddock.supervisor.process import ProcessFailed
+from paddock.supervisor.spec import ProcessSpec
 
 ACTIONS = np.random.default_rng(0).integers(2, size=(80, 8))
 
@@ -84,3 +86,18 @@ def test_episodes_that_cannot_be_restored_are_truncated(tmp_path, plant, name):
     np.testing.assert_array_equal(np.stack(infos["final_obs"][lost]), before[0][lost])
     assert not after[3].any()
     assert sum(journal.episodes_lost for journal in journals) == 4
+
+
+def test_truncated_episodes_are_no_progress(tmp_path):
+    code = """import sys
+from pathlib import Path
+from paddock.pool.pool import Pool
+pool = Pool.connect([Path(sys.argv[1])])
+pool.reset(seed=0)
+while True:
+    pool.step([0] * 8)"""
+    with supervisor_in(tmp_path, restarts=2) as supervisor:
+        [address] = add_workers(supervisor, chunks_of("Doomed"), cores=1)
+        supervisor.add(ProcessSpec("learner", [*python(code), str(address)]))
+        with pytest.raises(ProcessFailed, match="2 restarts brought no progress"):
+            supervisor.wait_until(lambda: len(events(tmp_path, "restarted")) > 5)

@@ -1,11 +1,16 @@
+import re
+
 import pytest
 from helpers import ROOT
 
 from paddock.driving.plan import plan
+from paddock.experiment import steps
 from paddock.experiment.compose import compose
 from paddock.experiment.errors import InputError
 from paddock.experiment.files import atomic_write, write_json
+from paddock.experiment.progress import read_progress
 from paddock.experiment.seeds import derive_seed
+from paddock.experiment.sources import find_checkpoint, given_checkpoint, keep_given_checkpoints
 from paddock.experiment.steps import Result, Step
 
 
@@ -67,3 +72,43 @@ def test_a_failed_write_keeps_the_old_file_and_leaves_nothing(tmp_path):
 def test_every_part_of_an_address_matters():
     addresses = [(0, "a"), (1, "a"), (0, "b"), (0, "a", 0), (0, "a", 1), (0, "a", 0, 0)]
     assert len({derive_seed(*address) for address in addresses}) == len(addresses)
+
+
+def test_scores_are_dropped_when_the_model_behind_them_changes(tmp_path):
+    train = Step.plan(tmp_path / "train", {})
+    evaluate = Step.plan(tmp_path / "evaluate", {}, after={"train": [train]})
+    train.save(), evaluate.save()
+    train.finish(Result("first model"))
+    evaluate.begin()
+    write_json(evaluate.folder / "drives/0.json", {})
+    evaluate.finish(Result("scores"))
+    evaluate.begin()
+    assert evaluate.is_finished() and (evaluate.folder / "drives/0.json").exists()
+    train.finish(Result("second model"))
+    evaluate.begin()
+    assert not evaluate.is_finished() and not (evaluate.folder / "drives").exists()
+
+
+def test_a_step_records_all_code_that_worked_on_it(tmp_path, monkeypatch):
+    step = Step.plan(tmp_path / "train", {})
+    for source in "aab":
+        monkeypatch.setattr(steps, "code_version", lambda source=source: {"source": source})
+        step.begin()
+    assert step.code_versions() == [{"source": "a"}, {"source": "b"}]
+
+
+def test_a_run_keeps_the_checkpoint_that_it_was_planned_with(tmp_path):
+    (source := tmp_path / "model_best.pth").write_text("weights")
+    step = Step.plan(tmp_path / "Mine/steps/train", {}, files={"init_from": [source]})
+    keep_given_checkpoints(step)
+    source.unlink()
+    copy = given_checkpoint(step, "init_from")
+    with pytest.raises(InputError, match=re.escape(f"name its copy: {copy}")):
+        find_checkpoint("init_from", source, tmp_path / "Mine")
+    again = Step.plan(tmp_path / "Mine/steps/train", {}, files={"init_from": [copy]})
+    assert again.folder == step.folder
+
+
+def test_progress_that_a_power_cut_emptied_is_no_obstacle(tmp_path):
+    (tmp_path / "progress.json").touch()
+    assert read_progress(tmp_path) is None

@@ -123,7 +123,7 @@ def test_the_next_run_ends_what_lost_both_supervisor_and_reaper(tmp_path, owner)
     owner.kill()
     with supervisor_in(tmp_path / "another step"):
         assert is_running(pid)
-    with supervisor_in(tmp_path):
+    with supervisor_in(tmp_path, stop_timeout_s=0.2):
         wait_until_gone([pid])
 
 
@@ -139,6 +139,7 @@ def test_a_flood_of_output_neither_blocks_nor_fills_the_disk(tmp_path):
 def test_jobs_get_disjoint_ports_which_a_death_frees(tmp_path, owner):
     pid_and_port(tmp_path / "sign")
     claims, theirs = Claims(), range(owner.first_port, owner.first_port + 3)
+    assert f"@paddock port {theirs[0]}\n" in Path("/proc/net/unix").read_text()
     ours = claims.ports(3)
     assert len({*ours, *theirs}) == 6
     claims.release()
@@ -147,7 +148,7 @@ def test_jobs_get_disjoint_ports_which_a_death_frees(tmp_path, owner):
     family = family_of(owner.pid)
     owner.kill()
     wait_until_gone(family)
-    assert claims.ports(3) == theirs
+    wait_until(lambda: f"@paddock port {theirs[0]}\n" not in Path("/proc/net/unix").read_text())
     claims.release()
 
 

@@ -24,11 +24,12 @@ def scored(built):
     return dataclasses.replace(step, after={"routes": routes})
 
 
-def test_in_training_only_the_simulator_that_crashes_leaves_it_out(scored, tmp_path):
+@pytest.mark.parametrize("fault", ["abort", "deadlock"])
+def test_in_training_only_the_simulator_that_crashes_leaves_it_out(scored, tmp_path, fault):
     arguments = {"town": [str(*scored.after["routes"])] * 16, "autoreset_mode": "SameStep"}
     chunks = [
-        ChunkSpec(factory="bad_routes:chunk", arguments={"poisoned": poisoned, **arguments})
-        for poisoned in (True, False)
+        ChunkSpec(factory="bad_routes:chunk", arguments={"fault": each, **arguments})
+        for each in (fault, None)
     ]
 
     def play():
@@ -37,7 +38,8 @@ def test_in_training_only_the_simulator_that_crashes_leaves_it_out(scored, tmp_p
         steps = [pool.step(np.tile(np.float32([0, 0.3]), (32, 1))) for _ in range(20)]
         return steps, pool.snapshot()
 
-    with supervisor_in(tmp_path) as supervisor:
+    limit = {"freeze_timeout_s": 2} if fault == "deadlock" else {}
+    with supervisor_in(tmp_path, **limit) as supervisor:
         addresses = add_workers(supervisor, chunks, cores=2)
         steps, journals = watched(supervisor, play)
     assert [list(journal.set_aside) for journal in journals] == [["route 1 of Hazel"], []]

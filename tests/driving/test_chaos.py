@@ -26,7 +26,7 @@ from helpers import (
 
 from paddock.experiment.locks import LOCK_FILE, holder
 
-SAMPLES, FREEZE_TIMEOUT_S = 32_768, 4
+SAMPLES, SAMPLES_PER_UPDATE, FREEZE_TIMEOUT_S = 32_768, 2048, 4
 HEALED = ("simulator", "learner", "evaluator")
 FAULTS = [
     ("simulator", SIGKILL),
@@ -75,7 +75,8 @@ def strike(rng, victim, number, snakemake, results):
     phase = "evaluation" if victim == "evaluator" else rng.choice(choices)
     samples = rng.uniform(1, 0.5 * SAMPLES)
     wait_until(phases[phase])
-    time.sleep(rng.uniform(0, 0.1 if phase == "training" else 1.2))  # Chance, and no wait.
+    # This is chance, and no wait. Importing torch alone outlasts it.
+    time.sleep(rng.uniform(0, 0.05 if phase == "training" else 0.8))
     pid = rng.choice(list(filter(is_running, candidates(victim, snakemake, results))))
     (os.killpg if victim == "terminal" else os.kill)(pid, number)
     return pid
@@ -103,10 +104,11 @@ def test_a_fault_changes_no_bit_and_leaves_nothing(built, tmp_path, seed, victim
     rng, results = random.Random(seed), make_repository(tmp_path) / "results/PPO_smoke"
     site = (
         f"site.workers={rng.choice([1, 2, 4])} site.freeze_timeout_s={FREEZE_TIMEOUT_S} "
-        f"site.checkpoint_every_s={rng.choice([0, 0.2, 10])}"
+        f"site.checkpoint_every_s={rng.choice([0, 0.2, 10]) if seed > 2 else 0}"
     )
     with namesake(), started(tmp_path, overrides=site, cores=rng.choice([2, 2, 1])) as snakemake:
         pid = strike(rng, victim, number, snakemake, results)
+        saved = [int(path.stem[-9:]) for path in results.glob("steps/*/model_latest_*.pth")]
         survives = victim in HEALED
         if number == SIGSTOP and not survives:
             # Nothing watches the watchers, so a person thaws them or kills them.
@@ -122,6 +124,9 @@ def test_a_fault_changes_no_bit_and_leaves_nothing(built, tmp_path, seed, victim
     if not survives:
         build(tmp_path)
     assert (results / "done").read_text() == (built[1] / "done").read_text()
+    # Starting afresh would give the same digest.
+    if saved and len(events(results, "ready", "learner")) > 1:
+        assert events(results, "resumed")[0]["samples"] >= max(saved) * SAMPLES_PER_UPDATE
 
 
 @pytest.mark.soak

@@ -142,8 +142,8 @@ def test_an_unknown_experiment_is_named(built, command):
 
 def test_a_change_to_the_code_warns_and_keeps_the_work(built, tmp_path):
     repository = copy_of(built, tmp_path)
-    [path] = repository.glob("results/PPO_smoke/steps/train-*/result.json")
-    path.write_text(json.dumps(read(path) | {"code": {"version": "0.0.1"}}))
+    [path] = repository.glob("results/PPO_smoke/steps/train-*/origin.json")
+    path.write_text(json.dumps(read(path) | {"code": [{"version": "0.0.1"}]}))
     output = build(repository)
     assert "code has changed" in output and "Nothing to be done" in output
     assert "code has changed" in paddock("status", folder=repository).stdout

@@ -14,6 +14,7 @@ from paddock.experiment.runs import (
     experiment_folders,
     find_experiment,
     latest_run,
+    steps_on_disk,
     superseded_steps,
 )
 from paddock.experiment.settings import changed_keys
@@ -73,7 +74,7 @@ def _changes(folder: Path) -> list[str]:
         return []
     old = Step.load(folder)
     run = latest_run(old.experiment_folder)
-    present = [run, *run.earlier("own")] if run else []
+    present = [run, *steps_on_disk(run.after["own"])] if run else []
     new = next((step for step in present if step.kind == old.kind), old)
     return changed_keys(old.settings, new.settings)
 

@@ -2,13 +2,12 @@
 
 import contextlib
 import socket
-import time
 from pathlib import Path
 
 import psutil
 
 from paddock.cli.options import Name
-from paddock.experiment.endings import ask_to_end, is_alive
+from paddock.experiment.endings import ask_to_end, wait_for_ends
 from paddock.experiment.errors import PaddockError
 from paddock.experiment.locks import LOCK_FILE, holder
 from paddock.experiment.runs import find_experiment, latest_run
@@ -43,15 +42,6 @@ def _end(snakemake: psutil.Process, folder: Path, grace_s: float) -> None:
         return
     family = [snakemake, *snakemake.children(recursive=True)]
     ask_to_end(snakemake)
-    if not _have_ended(family, grace_s + _SNAKEMAKE_EXIT_S):
+    if not wait_for_ends(family, grace_s + _SNAKEMAKE_EXIT_S):
         snakemake.kill()  # Its jobs die with it, and their reapers end the rest.
-        _have_ended(family, grace_s + 1)
-
-
-def _have_ended(processes: list[psutil.Process], timeout_s: float) -> bool:
-    deadline_s = time.monotonic() + timeout_s
-    while any(map(is_alive, processes)):
-        if time.monotonic() > deadline_s:
-            return False
-        time.sleep(0.05)
-    return True
+        wait_for_ends(family, grace_s + 1)

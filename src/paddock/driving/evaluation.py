@@ -13,17 +13,19 @@ from paddock.driving.results import score_drivers
 from paddock.driving.settings import TrafficSettings
 from paddock.driving.sim.simulator import Simulator
 from paddock.driving.trials import BATCH, Driver, Trial, run_trials, trials_of
+from paddock.experiment.sources import given_checkpoint
 from paddock.experiment.steps import Result, Step
 from paddock.learners.agent import Agent
 from paddock.learners.curve import plot_learning_curve
 from paddock.learners.history import read_history
+from paddock.supervisor import pulse
 
 
 def policy_driver(step: Step) -> Driver:
     """The policy that an evaluation step scores."""
-    [path] = step.files.get("model") or [
-        training / f"model_{step.settings['model']}.pth" for training in step.after["train"]
-    ]
+    path = given_checkpoint(step, "model") or (
+        step.after["train"][0] / f"model_{step.settings['model']}.pth"
+    )
     torch.set_num_threads(1)  # The count changes the bits, and `--cores` changes the count.
     agent = Agent.load(path)
     agent.require_spaces(path, *task_spaces())
@@ -47,6 +49,7 @@ def film(
     label = f"{trial.stage.town_name}, route {trial.stage.route_ids[trial.route]}"
     recorder = Recorder(label, duration_s)
     [record] = run_trials([trial], traffic, driver, recorder)
+    pulse.beat()
     recorder.save(path)
     return record
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from paddock.driving.scoring import CRASHED, leaderboard_file
 from paddock.driving.settings import TrafficSettings
+from paddock.driving.sim.simulator import Simulator
 from paddock.driving.trials import Driver, run_trials, trials_of
 from paddock.experiment.errors import PaddockError
 from paddock.experiment.files import hash_json, read_json, write_json
@@ -22,6 +23,8 @@ def score_drivers(step: Step, drivers: Mapping[str, Driver]) -> dict[str, Result
     }
     done = sum(path.exists() for prefix in drivers for path in paths[prefix])
     meter = ProgressMeter(step.folder, done, len(drivers) * len(trials), "drives")
+    for driver in drivers.values():  # Compiling the kernels is start-up, and no freeze.
+        driver(Simulator([trials[0].stage], traffic, strict=False))
     pulse.report_progress(done)
 
     results = {}

@@ -1,5 +1,6 @@
 """Checkpoints: written atomically, versioned, checked for damage, and free of pickled code."""
 
+import errno
 import hashlib
 import pickle
 import zipfile
@@ -13,6 +14,8 @@ from paddock.experiment.errors import InputError
 from paddock.experiment.files import atomic_write, remove_partial_files, require_format
 
 CHECKPOINT_FORMAT = 1
+# A network disk gives these for a sound file.
+_PASSING_ERRORS = (errno.EIO, errno.ESTALE)
 
 
 class Unreadable(InputError):
@@ -39,6 +42,8 @@ def load_checkpoint(path: Path) -> dict[str, Any]:
         except pickle.UnpicklingError:
             raise Unreadable(f"{path} holds pickled code, which paddock does not run.") from None
         except Exception as error:  # Damaged headers make both readers fail in a dozen ways.
+            if isinstance(error, MemoryError) or getattr(error, "errno", 0) in _PASSING_ERRORS:
+                raise
             cause = str(error).partition("\n")[0]
             raise Unreadable(f"{path} is damaged, or is no checkpoint: {cause}.") from None
     if not (isinstance(state, dict) and "format" in state):

@@ -6,7 +6,7 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from types import FrameType
 
 import psutil
@@ -44,6 +44,16 @@ def is_alive(process: psutil.Process) -> bool:
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+def wait_for_ends(processes: Sequence[psutil.Process], timeout_s: float) -> bool:
+    """Returns whether all have ended. Unlike psutil's wait, it counts a zombie as ended."""
+    deadline_s = time.monotonic() + timeout_s
+    while any(map(is_alive, processes)):
+        if time.monotonic() > deadline_s:
+            return False
+        time.sleep(0.05)
+    return True
 
 
 def ask_to_end(process: psutil.Process) -> None:

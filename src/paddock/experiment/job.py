@@ -57,10 +57,11 @@ def run_job(work: str, *, shared: bool = False) -> None:
 
 def _work_on(step: Step, work: str) -> None:
     step.error_file.unlink(missing_ok=True)
-    remove_partial_files(step.folder)
     try:
+        step.begin()
         if not step.is_finished() and (result := resolve(work)(step)):
             step.finish(result)
+        remove_partial_files(step.folder)
         step.update_marker()
     except Exception as error:
         with contextlib.suppress(OSError):

@@ -1,6 +1,5 @@
 """Publish an experiment's current results in `results/NAME/`, with a record of their origin."""
 
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +7,7 @@ from paddock.experiment import provenance
 from paddock.experiment.errors import InputError, suggestion
 from paddock.experiment.files import (
     atomic_write,
+    copy_file,
     hash_json,
     read_json,
     remove_partial_files,
@@ -68,8 +68,7 @@ def publish(step: Step) -> None:
         for name in set(earlier_manifest["files"]) - set(sources):
             (folder / Path(name).name).unlink(missing_ok=True)
     for name, source in sources.items():
-        with source.open("rb") as original, atomic_write(folder / name) as copy:
-            shutil.copyfileobj(original, copy)
+        copy_file(source, folder / name)
     metrics = {key: value for result in results.values() for key, value in result.metrics.items()}
     write_json(folder / "metrics.json", metrics)
 
@@ -82,7 +81,7 @@ def publish(step: Step) -> None:
         "path_keys": step.context["path_keys"],
         "published_by": step.folder.name,
         "steps": {
-            each.folder.name: {"digest": each.result().digest, "code": each.result().code}
+            each.folder.name: {"digest": each.result().digest, "code": each.code_versions()}
             for each in [*step.earlier("own"), *step.earlier("shared")]
         },
         "files": [*sources, "metrics.json"],

@@ -14,6 +14,7 @@ from paddock.experiment.manifest import is_published
 from paddock.experiment.provenance import code_version
 from paddock.experiment.runs import latest_run, note_latest_run
 from paddock.experiment.settings import ExperimentSettings, changed_keys, flatten
+from paddock.experiment.sources import keep_given_checkpoints
 from paddock.experiment.steps import RESULTS, Step
 
 _HELD_UNTIL_EXIT = contextlib.ExitStack()
@@ -74,6 +75,7 @@ def prepare(name: str, plan: Plan, tell: Callable[[str], None], *, dry_run: bool
     for step in steps:
         step.save()
         step.update_marker()
+        keep_given_checkpoints(step)
     if warning := code_change_warning(folder, steps):
         tell(f"{name}: {warning}")
 
@@ -91,9 +93,9 @@ def prepare(name: str, plan: Plan, tell: Callable[[str], None], *, dry_run: bool
 
 
 def code_change_warning(folder: Path, steps: Sequence[Step]) -> str | None:
-    if stale := [s for s in steps if s.is_finished() and s.result().code != code_version()]:
+    if stale := [s for s in steps if any(code != code_version() for code in s.code_versions())]:
         return (
-            f"paddock's code has changed since {len(stale)} of these steps ran. They are kept. "
+            f"paddock's code has changed since {len(stale)} of these steps began. They are kept. "
             f"To start afresh: rm -r {shlex.quote(str(folder))} {RESULTS / 'routes'}"
         )
     return None

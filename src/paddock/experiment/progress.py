@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from datetime import timedelta
 from pathlib import Path
 
+from paddock.experiment.errors import InputError
 from paddock.experiment.files import read_json, write_json
 
 _FILE = "progress.json"
@@ -45,5 +46,7 @@ class ProgressMeter:
 
 
 def read_progress(folder: Path) -> Progress | None:
-    path = folder / _FILE
-    return Progress(**read_json(path)) if path.exists() else None
+    try:
+        return Progress(**read_json(folder / _FILE))
+    except (FileNotFoundError, InputError):  # It is not synced, so a power cut can empty it.
+        return None

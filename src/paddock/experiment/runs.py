@@ -1,6 +1,8 @@
 """What is on disk of each experiment: the steps of its latest run, and those that were replaced."""
 
+import itertools
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
 from paddock.experiment.errors import InputError, suggestion
@@ -37,6 +39,11 @@ def latest_run(experiment_folder: Path) -> Step | None:
     return Step.load(folder) if (folder / "step.json").exists() else None
 
 
+def steps_on_disk(folders: Iterable[Path]) -> list[Step]:
+    """Those that nobody has deleted."""
+    return [Step.load(folder) for folder in folders if (folder / "step.json").exists()]
+
+
 def superseded_steps() -> list[Path]:
     """The folders that no experiment needs for its published results or its latest run."""
     needed: set[Path] = set()
@@ -57,8 +64,8 @@ def _add_with_sources(folder: Path, needed: set[Path]) -> None:
     if (folder / "step.json").exists():
         step = Step.load(folder)
         # A checkpoint or route file that the settings name may lie in another step's folder.
-        needed.update(path.resolve().parent for paths in step.files.values() for path in paths)
-        for earlier in (each for folders in step.after.values() for each in folders):
+        holders = [path.parent for paths in step.files.values() for path in paths]
+        for earlier in itertools.chain(holders, *step.after.values()):
             _add_with_sources(earlier, needed)
 
 

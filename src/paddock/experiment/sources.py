@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from paddock.experiment.errors import InputError
-from paddock.experiment.steps import RESULTS
+from paddock.experiment.files import copy_file
+from paddock.experiment.steps import RESULTS, Step
 
 
 def find_checkpoint(key: str, given: Path, experiment_folder: Path) -> Path:
@@ -16,6 +17,8 @@ def find_checkpoint(key: str, given: Path, experiment_folder: Path) -> Path:
         others = sorted(each.name for each in given.parent.glob("*.pth"))
         path, remedy = given, f"That folder has {', '.join(others) or 'no checkpoints'}."
     if not path.is_file():
+        if copies := sorted(map(str, experiment_folder.glob("steps/*/given_*.pth"))):
+            remedy += f" To resume an earlier run, name its copy: {', '.join(copies)}"
         raise InputError(f"Setting '{key}': there is no {path}. {remedy}")
     if path.parent.resolve() == experiment_folder.resolve():
         raise InputError(
@@ -23,3 +26,18 @@ def find_checkpoint(key: str, given: Path, experiment_folder: Path) -> Path:
             f"{experiment_folder / 'steps'}/train-*/, or give this run its own experiment file."
         )
     return path
+
+
+def keep_given_checkpoints(step: Step) -> None:
+    """The run that they belong to may replace or delete them while this one is under way."""
+    for role, paths in step.files.items():
+        if [path.suffix for path in paths] == [".pth"] and not _copy_of(step, role).exists():
+            copy_file(paths[0], _copy_of(step, role))
+
+
+def given_checkpoint(step: Step, role: str) -> Path | None:
+    return _copy_of(step, role) if role in step.files else None
+
+
+def _copy_of(step: Step, role: str) -> Path:
+    return step.folder / f"given_{role}.pth"

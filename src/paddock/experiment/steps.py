@@ -1,16 +1,19 @@
 """A step is one job's folder, named by a hash of everything that went into it."""
 
+import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
 from paddock.experiment.files import hash_file, hash_json, read_json, require_format, write_json
+from paddock.experiment.locks import LOCK_FILE
 from paddock.experiment.provenance import code_version
 
 STEP_FORMAT = 1
 RESULTS = Path("results")
 MARKER = "finished"
+_ORIGIN = "origin.json"
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,6 @@ class Result:
     metrics: dict[str, float] = field(default_factory=dict)
     files: list[str] = field(default_factory=list)
     """Files in the step's folder. If one goes missing, the step runs again."""
-    code: dict[str, Any] = field(default_factory=code_version)
 
 
 @dataclass(frozen=True)
@@ -106,6 +108,36 @@ class Step:
 
     def earlier(self, role: str) -> list["Step"]:
         return [Step.load(folder) for folder in self.after[role]]
+
+    def begin(self) -> None:
+        """Note the code that is about to do the work, and drop work whose basis is gone.
+
+        An earlier step that was deleted and run again under other code keeps its name, but not
+        its result. Shared steps are exempt: no change of code may cost a training.
+        """
+        own = [f for each in self.after.values() for f in each if f.parent == self.folder.parent]
+        basis = {folder.name: Step.load(folder).result().digest for folder in own}
+        origin = self._origin() or {"basis": basis, "code": []}
+        if origin["basis"] != basis:
+            self._drop_work()
+            origin = {"basis": basis, "code": []}
+        if not self.is_finished() and code_version() not in origin["code"]:
+            code = [*origin["code"], code_version()]
+            write_json(self.folder / _ORIGIN, {"format": STEP_FORMAT, "basis": basis, "code": code})
+
+    def code_versions(self) -> list[dict[str, Any]]:
+        """All that have worked on this step, in order."""
+        return self._origin().get("code", [])
+
+    def _origin(self) -> dict[str, Any]:
+        path = self.folder / _ORIGIN
+        return read_json(path) if path.exists() else {}
+
+    def _drop_work(self) -> None:
+        self.result_file.unlink(missing_ok=True)
+        kept = (self.description.name, _ORIGIN, LOCK_FILE, "job.log", "logs")
+        for path in (each for each in self.folder.iterdir() if each.name not in kept):
+            (shutil.rmtree if path.is_dir() else Path.unlink)(path)
 
     def finish(self, result: Result) -> None:
         write_json(self.result_file, {"format": STEP_FORMAT, **asdict(result)})

@@ -12,4 +12,5 @@ def train(step: Step, chunks: Sequence[ChunkSpec]) -> None:
     """Train on `chunks`, as the step's `seed` and `algo` settings say."""
     with supervisor_for(step) as supervisor:
         addresses = map(str, add_workers(supervisor, chunks, step.context["cores"]))
+        supervisor.wait_until_ready()  # Their start-up is not to count against the learner's.
         work_under(supervisor, step, "learner", "paddock.learners.training:learn", *addresses)

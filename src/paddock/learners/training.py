@@ -13,6 +13,7 @@ from paddock.experiment.endings import Stopped
 from paddock.experiment.progress import ProgressMeter
 from paddock.experiment.seeds import derive_seed
 from paddock.experiment.settings import SiteSettings
+from paddock.experiment.sources import given_checkpoint
 from paddock.experiment.steps import Result, Step
 from paddock.learners.agent import Agent
 from paddock.learners.history import HISTORY_FILE, History, recent_return, write_history
@@ -110,7 +111,7 @@ class Training:
 
 def learn(step: Step, *addresses: str) -> Result:
     settings, seed = PPOSettings.parse(step.settings["algo"]), step.settings["seed"]
-    source = next(iter(step.files.get("init_from", [])), None)
+    source = given_checkpoint(step, "init_from")
     if source:
         # Other episodes than those that the source has already learnt from, with the same seed.
         seed = derive_seed(seed, hash_weights(Agent.load(source).state_dict()))

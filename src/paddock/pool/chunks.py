@@ -106,7 +106,11 @@ class _Hosted:
         return self.chunk.reset(seed=seed)
 
     def step(self, actions: np.ndarray) -> Transition:
-        return self.chunk.step(actions) if self._stranded_at is None else self._truncate()
+        if self._stranded_at is not None:
+            return self._truncate()
+        transition = self.chunk.step(actions)
+        pulse.count_progress()  # Replays and truncations are none: they could go on for ever.
+        return transition
 
     def recover(self, stored: Sequence[Any]) -> bool:
         """Bring the chunk to where its journal ends. Returns whether that was exact."""

@@ -1,9 +1,10 @@
 """Start simulator workers under a supervisor."""
 
 import functools
+import socket
 import sys
 from collections.abc import Sequence
-from multiprocessing.connection import Client
+from multiprocessing.connection import Connection
 from pathlib import Path
 
 from paddock.experiment.files import write_json
@@ -41,7 +42,12 @@ def add_workers(supervisor: Supervisor, chunks: Sequence[ChunkSpec], cores: int)
 
 def _answers(address: Path) -> bool:
     try:
-        with Client(str(address), "AF_UNIX") as connection:
+        with socket.socket(socket.AF_UNIX) as probe:
+            probe.setblocking(False)  # Unanswered probes fill a frozen worker's backlog.
+            probe.connect(str(address))
+            probe.setblocking(True)
+            connection = Connection(probe.detach())
+        with connection:
             connection.send_bytes(encode(["describe"]))
             return connection.poll(_PROBE_TIMEOUT_S) and bool(connection.recv_bytes())
     except (OSError, EOFError):

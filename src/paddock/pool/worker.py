@@ -40,6 +40,7 @@ def _answer(host: ChunkHost, client: Connection) -> bool:
     except (EOFError, OSError):
         return False
     reply = encode(host.answer(*decode(request)))
+    pulse.report_progress(0)  # It is ready, even if the learner got in before the probe.
     try:
         with pulse.waiting():
             client.send_bytes(reply)

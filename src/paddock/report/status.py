@@ -9,7 +9,7 @@ from paddock.experiment.locks import holder
 from paddock.experiment.manifest import is_published, read_manifest
 from paddock.experiment.planning import code_change_warning
 from paddock.experiment.progress import Progress, read_progress
-from paddock.experiment.runs import latest_run
+from paddock.experiment.runs import latest_run, steps_on_disk
 from paddock.experiment.steps import Step
 from paddock.supervisor.events import Event, read_events
 
@@ -20,7 +20,7 @@ _RESTARTS_SHOWN = 10
 def read_status(folder: Path) -> Status:
     run, runner = latest_run(folder), holder(folder)
     folders = [*run.after["shared"], *run.after["own"]] if run else []
-    steps = [Step.load(each) for each in folders if (each / "step.json").exists()]
+    steps = steps_on_disk(folders)
     names = {each.name for each in folders}
     events = [each for each in read_events(folder / "events.jsonl") if each.get("step") in names]
     described = [_describe(step, events) for step in steps]

@@ -12,10 +12,11 @@ class RestartBudget:
         self._limit = limit
         self.restarts = 0
         self.fruitless = 0
-        """Restarts since the job last made progress."""
-        self._progress = -1
+        """Restarts since the last progress."""
+        self.progress = -1
+        """The furthest that any of the failed processes came."""
         self._findings = 0
-        """Of fatal work, since the job last made progress."""
+        """Of fatal work, since the last progress."""
         self._spent = 0
         """Restarts since the last progress or finding."""
         self._deaths_by_work: Counter[str] = Counter()
@@ -28,14 +29,14 @@ class RestartBudget:
     def pause_after_failure_s(self, progress: int, work: str) -> float | None:
         """How long to wait before the next start, or None to give up.
 
-        `progress` is the furthest that the job has ever come. Finding out that some `work` is
-        fatal counts too, as the next process will avoid it. But if one piece after another is
-        fatal, the fault lies elsewhere, so findings have the same limit as restarts.
+        New `progress` renews the budget. So does finding out that some `work` is fatal, as the
+        next process will avoid it. But if one piece after another is fatal, the fault lies
+        elsewhere, so findings have the same limit as restarts.
         """
         if work:
             self._deaths_by_work[work] += 1
-        if progress > self._progress:
-            self._progress, self.fruitless, self._findings, self._spent = progress, 0, 0, 0
+        if progress > self.progress:
+            self.progress, self.fruitless, self._findings, self._spent = progress, 0, 0, 0
         if self._deaths_by_work[work] == _DEATHS_TO_BE_FATAL and self._findings < self._limit:
             self._findings, self._spent = self._findings + 1, 0
         if self._spent >= self._limit:

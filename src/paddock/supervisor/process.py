@@ -11,6 +11,7 @@ from pathlib import Path
 
 import psutil
 
+from paddock.experiment.endings import wait_for_ends
 from paddock.experiment.errors import PaddockError
 from paddock.supervisor.logs import tail
 
@@ -33,17 +34,26 @@ def describe_exit(status: int) -> str:
     return f"was killed by {names.get(-status, f'signal {-status}')}"
 
 
-def kill_strays(log_folder: Path) -> None:
-    """End what was started for `log_folder`, by a run that died together with its reapers."""
+def end_strays(log_folder: Path, grace_s: float) -> None:
+    """End what an earlier run started for `log_folder`. It may still be saving."""
     folder = log_folder.resolve()
-    _kill_owned_by(lambda log_file: log_file.parent == folder)
+    wait_for_ends(_owned_by(lambda log_file: log_file.parent == folder), grace_s)
+    _kill(_owned_by(lambda log_file: log_file.parent == folder))
 
 
-def _kill_owned_by(is_owner: Callable[[Path], bool]) -> None:
+def _owned_by(is_owner: Callable[[Path], bool]) -> list[psutil.Process]:
+    owned = []
     for process in psutil.process_iter():
         with contextlib.suppress(psutil.Error):
             if (owner := process.environ().get(_OWNER_VARIABLE)) and is_owner(Path(owner)):
-                process.kill()
+                owned.append(process)
+    return owned
+
+
+def _kill(processes: list[psutil.Process]) -> None:
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.kill()
 
 
 class Process:
@@ -105,7 +115,7 @@ class Process:
             with contextlib.suppress(ConnectionError):
                 report = self._reports.readline()
             if not report:  # The reaper itself was killed, so its duty falls to us.
-                _kill_owned_by(self._log_file.__eq__)
+                _kill(_owned_by(self._log_file.__eq__))
             self._status = int(report or -signal.SIGKILL)
             self._reports.close()
             self._lifeline.close()

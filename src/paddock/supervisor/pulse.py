@@ -51,6 +51,8 @@ class Briefing(NamedTuple):
     pulse_file: str
     events_file: str
     restarts: int
+    progress: int
+    """The furthest that this process's predecessors came."""
     fatal_work: list[str]
     """What this process's predecessors were `working_on` when they died, more than once."""
 
@@ -67,9 +69,14 @@ def beat() -> None:
 
 
 def report_progress(done: int) -> None:
-    """Say how far the whole job has come. Restarts go on only while that keeps rising."""
-    _pulse.progress = done
+    """Say how far the work has come. Restarts go on only while that keeps rising."""
+    _pulse.progress = max(_pulse.progress, done)
     _pulse.beats += 1
+
+
+def count_progress() -> None:
+    """For a process that has no measure of its own: it did something that none before it had."""
+    report_progress(max(_pulse.progress, briefing.progress if briefing else 0) + 1)
 
 
 @contextlib.contextmanager

@@ -12,8 +12,8 @@ class ProcessSpec:
     environment: Mapping[str, str] = field(default_factory=dict)
     """Variables on top of the supervisor's own."""
     is_ready: Callable[[], bool] | None = None
-    """A quick probe for a real answer. Without one, a process that has a pulse is ready when it
-    first reports progress, and any other as soon as it has started."""
+    """A quick probe for a real answer. A process is also ready once it reports progress, and one
+    with neither probe nor pulse as soon as it has started."""
     has_pulse: bool = False
     """Whether it calls `paddock.supervisor.pulse`, so that silence means it is frozen."""
     memory_cap_mb: float | None = None

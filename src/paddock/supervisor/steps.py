@@ -56,6 +56,7 @@ def _main(work: str, folder: str, *arguments: str) -> None:
     stop_on_signals()
     with pulse.giving_up_if_hopeless():
         step = Step.load(Path(folder))
+        step.begin()  # The code on disk may have changed since the job began.
         step.finish(resolve(work)(step, *arguments))
 
 

@@ -17,7 +17,7 @@ from paddock.experiment.settings import SiteSettings
 from paddock.supervisor.budget import RestartBudget
 from paddock.supervisor.claims import Claims
 from paddock.supervisor.events import EventReader, append_event
-from paddock.supervisor.process import Process, ProcessFailed, kill_strays
+from paddock.supervisor.process import Process, ProcessFailed, end_strays
 from paddock.supervisor.pulse import BRIEFING_VARIABLE, Briefing, Pulse
 from paddock.supervisor.spec import ProcessSpec
 from paddock.supervisor.watch import Watch
@@ -51,13 +51,12 @@ class Supervisor:
         self._folder, self._events_file, self.site = folder, events_file, site
         self._events = EventReader(events_file)
         self._posts: dict[str, _Post] = {}
-        self._progress = 0
         self._last_start_s = -math.inf
         self.claims = Claims()
 
     def __enter__(self) -> Self:
         (self._folder / "logs").mkdir(parents=True, exist_ok=True)
-        kill_strays(self._folder / "logs")
+        end_strays(self._folder / "logs", self.site.stop_timeout_s)
         self._events.news()
         # For sockets: only this user can enter it. Their paths are limited to 108 bytes.
         parent = None if len(os.fsencode(tempfile.gettempdir())) < 60 else "/tmp"
@@ -100,8 +99,6 @@ class Supervisor:
     def _look(self, may_finish: str | None) -> None:
         elapsed_s = min(time.monotonic() - self._looked_s, _LONGEST_TICK_S)
         self._looked_s = time.monotonic()
-        watches = [post.watch for post in self._posts.values() if post.watch]
-        self._progress = max([self._progress, *(watch.pulse.progress for watch in watches)])
         for name, post in list(self._posts.items()):
             if (watch := post.watch) is None:
                 self._start_if_due(post)
@@ -130,6 +127,7 @@ class Supervisor:
             pulse_file=str(pulse_file),
             events_file=str(self._events_file.resolve()),
             restarts=budget.restarts,
+            progress=budget.progress,
             fatal_work=budget.fatal_work,
         )
         process = Process(
@@ -156,8 +154,7 @@ class Supervisor:
             self._give_up(post, process, f"cannot go on. {pulse.verdict.decode()}")
         if work := pulse.work.decode():
             cause += f" on {work}"
-        self._progress = max(self._progress, pulse.progress)
-        pause_s = post.budget.pause_after_failure_s(self._progress, work)
+        pause_s = post.budget.pause_after_failure_s(pulse.progress, work)
         if pause_s is None:
             tries = post.budget.fruitless
             why = f"{tries} restarts brought no progress" if tries else "Restarts are off"

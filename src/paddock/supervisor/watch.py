@@ -15,16 +15,14 @@ class Watch:
         self._spec, self.process, self.pulse = spec, process, pulse
         self.ready = False
         self._beats = 0
-        self._silent_s = self._unweighed_s = 0.0
+        self._age_s = self._silent_s = self._unweighed_s = 0.0
 
     def has_become_ready(self) -> bool:
         """True once."""
         if self.ready:
             return False
-        if self._spec.is_ready:
-            self.ready = self._spec.is_ready()
-        else:
-            self.ready = not self._spec.has_pulse or self.pulse.progress >= 0
+        probe = self._spec.is_ready
+        self.ready = self.pulse.progress >= 0 or (probe() if probe else not self._spec.has_pulse)
         if self.ready:
             self._silent_s = 0.0
         return self.ready
@@ -38,12 +36,12 @@ class Watch:
     def _silence(self, elapsed_s: float, site: SiteSettings) -> str | None:
         beats = self.pulse.beats
         self._silent_s = self._silent_s + elapsed_s if beats == self._beats else 0.0
-        self._beats = beats
+        self._beats, self._age_s = beats, self._age_s + elapsed_s
         if self._silent_s > site.freeze_timeout_s and (
             (self.ready and self._spec.has_pulse) or self.process.is_suspended()
         ):
             return f"was frozen for {site.freeze_timeout_s:g} s (site.freeze_timeout_s)"
-        if self._silent_s > site.startup_timeout_s and not self.ready:
+        if self._age_s > site.startup_timeout_s and not self.ready:
             limit = f"{site.startup_timeout_s:g} s of starting (site.startup_timeout_s)"
             return f"gave no answer within {limit}"
         return None
