@@ -24,7 +24,7 @@ def scored(built):
     return dataclasses.replace(step, after={"routes": routes})
 
 
-@pytest.mark.parametrize("fault", ["abort", "deadlock"])
+@pytest.mark.parametrize("fault", ["abort", pytest.param("deadlock", marks=pytest.mark.soak)])
 def test_in_training_only_the_simulator_that_crashes_leaves_it_out(scored, tmp_path, fault):
     arguments = {"town": [str(*scored.after["routes"])] * 16, "autoreset_mode": "SameStep"}
     chunks = [
