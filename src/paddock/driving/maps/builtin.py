@@ -140,7 +140,8 @@ class _TownWriter:
         outermost = max(map(abs, links))
         for side, sign in (("left", 1), ("center", 0), ("right", -1)):
             if sign == 0:
-                _add(_add(section, side), "lane", id=0, type="none")
+                centre = _add(_add(section, side), "lane", id=0, type="none")
+                _add(centre, "roadMark", sOffset=0, type="solid", laneChange="none")
             elif sign in links:
                 group = _add(section, side)
                 lane_ids = [sign * each for each in range(1, outermost + 1 + sidewalks)]

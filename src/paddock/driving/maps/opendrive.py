@@ -8,7 +8,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from paddock.driving.maps.curves import Cubics, ReferenceLine, read_length
-from paddock.driving.maps.town import Signal
+from paddock.driving.maps.town import Mark, Signal
 from paddock.driving.maps.xml_files import number, read_children, text
 from paddock.experiment.errors import InputError
 
@@ -35,6 +35,8 @@ class Lane:
     successors: list[int]
     crossings: list[tuple[float, str]]
     """The outer road mark's `laneChange`, from each start on."""
+    marks: Steps
+    """How that mark looks."""
     speed_limits_mps: Steps
 
 
@@ -42,6 +44,7 @@ class Lane:
 class Section:
     start_s: float
     lanes: dict[int, Lane]
+    centre_marks: Steps
 
 
 @dataclass(frozen=True)
@@ -154,8 +157,8 @@ def _read_road_link(link: Element | None) -> RoadLink | None:
 
 def _read_section(section: Element) -> Section:
     lanes = {int(number(lane, "id")): _read_lane(lane) for lane in section.iterfind("*/lane")}
-    lanes.pop(0, None)
-    return Section(number(section, "s"), lanes)
+    centre = lanes.pop(0, None)
+    return Section(number(section, "s"), lanes, centre.marks if centre else [])
 
 
 def _read_lane(lane: Element) -> Lane:
@@ -170,10 +173,19 @@ def _read_lane(lane: Element) -> Lane:
             (number(mark, "sOffset", 0.0), mark.get("laneChange", "both"))
             for mark in lane.iterfind("roadMark")
         ],
+        marks=[(number(mark, "sOffset", 0.0), _look(mark)) for mark in lane.iterfind("roadMark")],
         speed_limits_mps=[
             (number(speed, "sOffset", 0.0), _speed_mps(speed)) for speed in lane.iterfind("speed")
         ],
     )
+
+
+def _look(mark: Element) -> Mark:
+    """A double line is solid if either half is. Kerbs and grass are no paint."""
+    kind = mark.get("type", "none")
+    if "solid" in kind:
+        return Mark.SOLID
+    return Mark.BROKEN if "broken" in kind or "dots" in kind else Mark.NONE
 
 
 def _ids(elements: Iterable[Element]) -> list[int]:

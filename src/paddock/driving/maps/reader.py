@@ -11,6 +11,7 @@ from scipy.spatial import KDTree
 from paddock.driving.maps.junctions import assign_phases, with_conflicts
 from paddock.driving.maps.lanes import build_lanes
 from paddock.driving.maps.opendrive import read_network
+from paddock.driving.maps.spans import cut_into_spans
 from paddock.driving.maps.strips import Strip, build_strips
 from paddock.driving.maps.town import (
     CELL_M,
@@ -19,6 +20,7 @@ from paddock.driving.maps.town import (
     LANE,
     MIN_HALF_WIDTH_M,
     POINT,
+    SPAN_CELL_M,
     STREET_CELL_M,
     Command,
     Signal,
@@ -100,13 +102,19 @@ def _tabulate(strips: list[Strip], signals: dict[Strip, Signal]) -> Town:
         & (lanes["junction"][points["lane"]] < 0)
         & (points["half_width_m"] >= MIN_HALF_WIDTH_M)
     )
+    onward = np.array(successors, np.int32)
+    spans = cut_into_spans(lanes, points, onward)
+    firsts = points[spans["first_point"]]
+    span_starts, order = _spatial_hash(firsts, np.arange(len(spans)), SPAN_CELL_M)
     return Town(
         lanes,
         points,
-        np.array(successors, np.int32),
+        onward,
         np.zeros(0, CONFLICT),
         *_spatial_hash(points, np.arange(len(points)), CELL_M),
         *_spatial_hash(points, np.flatnonzero(on_street), STREET_CELL_M),
+        span_starts,
+        spans[order],
     )
 
 
@@ -124,7 +132,7 @@ def _resample(strip: Strip) -> tuple[np.ndarray, float]:
     for name in ("x", "y", "z", "half_width_m"):
         points[name] = np.interp(at_m, distances_m, samples[name])
     nearest = np.minimum(np.searchsorted(distances_m, at_m), len(samples) - 1)
-    for name in ("speed_limit_mps", "change_left", "change_right"):
+    for name in ("speed_limit_mps", "change_left", "change_right", "mark_left", "mark_right"):
         points[name] = samples[name][nearest]
     heading = np.interp(at_m, distances_m, np.unwrap(samples["heading"]))
     points["cos"], points["sin"], points["surface"] = (

@@ -31,6 +31,8 @@ SAMPLE = record(
     speed_limit_mps="f4",  # NaN where the file states none.
     change_left="?",
     change_right="?",
+    mark_left="i1",
+    mark_right="i1",
 )
 
 
@@ -112,6 +114,8 @@ def _sample(road: Road) -> Iterator[tuple[StripId, Strip]]:
                     samples["heading"] = -(heading + np.arctan(slope))
                     samples["half_width_m"] = np.abs(outer_t - inner_t)[0] / 2
                     _add_rules(samples, road, lane_id, lane, inner_lane, s, start_s)
+                    inner_marks = inner_lane.marks if inner_lane else section.centre_marks
+                    _add_marks(samples, road, lane.marks, inner_marks, s - start_s)
                     if not _runs_with_s(road, lane_id):
                         samples = samples[::-1]
                         samples["heading"] += np.pi
@@ -139,6 +143,12 @@ def _add_rules(
     samples[f"change_{outer}"] = _may_cross(lane, outwards, s - start_s)
     if inner_lane:
         samples[f"change_{inner}"] = _may_cross(inner_lane, inwards, s - start_s)
+
+
+def _add_marks(samples: np.ndarray, road: Road, outer: Steps, inner: Steps, s: np.ndarray) -> None:
+    left, right = (outer, inner) if road.left_hand_traffic else (inner, outer)
+    samples["mark_left"] = np.nan_to_num(_held(left, s))
+    samples["mark_right"] = np.nan_to_num(_held(right, s))
 
 
 def _held(steps: Steps, s: np.ndarray) -> np.ndarray:

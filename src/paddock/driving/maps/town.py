@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-CELL_M, STREET_CELL_M = 4.0, 24.0
+CELL_M, STREET_CELL_M, SPAN_CELL_M = 4.0, 24.0, 16.0
+MAX_SPAN_M = 13.0
 MIN_HALF_WIDTH_M = 1.2
 """Of a lane that a car fits in. Lanes that open or close are narrower."""
 KERB_OFFSET_M = 1.5
@@ -32,6 +33,12 @@ class Signal(IntEnum):
     LIGHT = 1
     STOP = 2
     YIELD = 3
+
+
+class Mark(IntEnum):
+    NONE = 0
+    BROKEN = 1
+    SOLID = 2
 
 
 class Command(IntEnum):
@@ -83,7 +90,12 @@ POINT = record(
     change_left="?",  # The road marks allow a lane change.
     change_right="?",
     kerb="i1",  # The side with room to walk: 1 right, -1 left, 0 neither.
+    mark_left="i1",
+    mark_right="i1",
 )
+
+# A piece of a lane that is straight and even enough to be drawn as one quadrilateral.
+SPAN = record(first_point="i4", last_point="i4", has_speed_sign="?")
 
 # Cars on two junction lanes can touch until the one on `lane` has travelled `clear_m` along it.
 CONFLICT = record(lane="i4", clear_m="f4")
@@ -100,6 +112,9 @@ class Town(NamedTuple):
     street_starts: np.ndarray
     """With `street_points`, a coarser hash of the driving points outside junctions."""
     street_points: np.ndarray
+    span_starts: np.ndarray
+    """With `spans`, a hash of those by their first point."""
+    spans: np.ndarray
 
     def successors_of(self, lane: int) -> np.ndarray:
         first = self.lanes[lane]["first_successor"]
