@@ -10,7 +10,7 @@ from pathlib import Path
 
 from paddock.experiment.endings import Stopped, die_with, stop_on_signals
 from paddock.experiment.errors import PaddockError, explain
-from paddock.experiment.factories import resolve
+from paddock.experiment.factories import resolve, use_kept_modules
 from paddock.experiment.files import remove_partial_files
 from paddock.experiment.locks import lock
 from paddock.experiment.steps import Step
@@ -41,6 +41,7 @@ def run_job(work: str, *, shared: bool = False) -> None:
     log.addHandler(logging.FileHandler(arguments.log, delay=True))
     try:
         step = Step.load(arguments.folder)
+        use_kept_modules(step.folder)
         step.context["cores"] = min(arguments.cores, len(os.sched_getaffinity(0)))
         with lock(step.folder, math.inf) if shared else lock(step.folder):
             _work_on(step, work)

@@ -9,6 +9,7 @@ from typing import Any
 
 from paddock.experiment.compose import compose
 from paddock.experiment.errors import InputError, suggestion
+from paddock.experiment.factories import keep_modules
 from paddock.experiment.locks import Busy, lock
 from paddock.experiment.manifest import is_published
 from paddock.experiment.provenance import code_version
@@ -76,6 +77,9 @@ def prepare(name: str, plan: Plan, tell: Callable[[str], None], *, dry_run: bool
         step.save()
         step.update_marker()
         keep_given_checkpoints(step)
+        keep_modules(step.folder, step.files.get("modules", []))
+        if reason := step.context.get("not_repeatable"):
+            tell(f"{name} is not repeatable: {reason}")
     if warning := code_change_warning(folder, steps):
         tell(f"{name}: {warning}")
 

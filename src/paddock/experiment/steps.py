@@ -135,7 +135,7 @@ class Step:
 
     def _drop_work(self) -> None:
         self.result_file.unlink(missing_ok=True)
-        kept = (self.description.name, _ORIGIN, LOCK_FILE, "job.log", "logs")
+        kept = (self.description.name, _ORIGIN, LOCK_FILE, "job.log", "logs", "modules.json")
         for path in (each for each in self.folder.iterdir() if each.name not in kept):
             (shutil.rmtree if path.is_dir() else Path.unlink)(path)
 
