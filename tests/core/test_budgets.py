@@ -78,7 +78,9 @@ for _ in range(4):
     time.sleep(0.4)
     pulse.beat()
 with pulse.waiting():
-    time.sleep(1.3)"""
+    time.sleep(1.3)
+pulse.report_leaving()
+time.sleep(1.3)"""
     run(tmp_path, code, freeze_timeout_s=1)
     assert [each["event"] for each in events(tmp_path)] == ["started", "ready", "finished"]
 

@@ -28,6 +28,7 @@ class Pulse(ctypes.Structure):
     _fields_ = (
         ("beats", ctypes.c_uint64),
         ("progress", ctypes.c_int64),  # -1 until the first report.
+        ("is_leaving", ctypes.c_bool),
         ("work", ctypes.c_char * 1024),
         ("verdict", ctypes.c_char * 2048),
     )
@@ -72,6 +73,11 @@ def report_progress(done: int) -> None:
     """Say how far the work has come. Restarts go on only while that keeps rising."""
     _pulse.progress = max(_pulse.progress, done)
     _pulse.beats += 1
+
+
+def report_leaving() -> None:
+    """Say that the work is done. Unloading large libraries is silent, and may be slow."""
+    _pulse.is_leaving = True
 
 
 def count_progress() -> None:
@@ -137,7 +143,8 @@ def giving_up_if_hopeless() -> Iterator[None]:
 
 def announce(event: str, **details: Any) -> None:
     """Add to the experiment's events. The supervisor shows the user any `warning` among them."""
-    print(event, *(f"{key}: {value}" for key, value in details.items()), sep=", ")
+    line = ", ".join([event, *(f"{key}: {value}" for key, value in details.items())])
+    sys.stdout.write(f"{line}\n")  # In one piece, as ranks share a log.
     if briefing:
         path = Path(briefing.events_file)
         append_event(path, event, briefing.name, os.getpid(), step=briefing.step, **details)

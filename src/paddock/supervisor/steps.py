@@ -6,7 +6,9 @@ The work must resume from what an earlier process left in the step's folder, and
 import logging
 import sys
 import time
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from paddock.experiment.endings import stop_on_signals
 from paddock.experiment.factories import resolve
@@ -26,10 +28,28 @@ def supervisor_for(step: Step) -> Supervisor:
     return Supervisor(step.folder, step.experiment_folder / "events.jsonl", site)
 
 
-def work_under(supervisor: Supervisor, step: Step, name: str, work: str, *arguments: str) -> None:
-    """Finish `step` with the result of `work(step, *arguments)`, a `module:function`."""
-    argv = [sys.executable, "-m", __name__, work, str(step.folder), *arguments]
-    supervisor.add(ProcessSpec(name, argv, maths_threads(1), has_pulse=True))
+class Wrapper(NamedTuple):
+    """A program that stands in for `python`, and may start several copies of the work."""
+
+    command: Sequence[str]
+    environment: Mapping[str, str]
+
+
+def work_under(
+    supervisor: Supervisor,
+    step: Step,
+    name: str,
+    work: str,
+    *arguments: str,
+    wrapper: Wrapper | None = None,
+) -> None:
+    """Finish `step` with the result of `work(step, *arguments)`, a `module:function`.
+
+    Of several copies, all but one return None.
+    """
+    command, environment = wrapper or Wrapper([sys.executable], {})
+    argv = [*command, "-m", __name__, work, str(step.folder), *arguments]
+    supervisor.add(ProcessSpec(name, argv, {**maths_threads(1), **environment}, has_pulse=True))
     display = _ProgressDisplay(step)
     supervisor.wait_for(name, display.show_if_due)
     display.show()
@@ -57,7 +77,9 @@ def _main(work: str, folder: str, *arguments: str) -> None:
     with pulse.giving_up_if_hopeless():
         step = Step.load(Path(folder))
         step.begin()  # The code on disk may have changed since the job began.
-        step.finish(resolve(work)(step, *arguments))
+        if result := resolve(work)(step, *arguments):
+            step.finish(result)
+            pulse.report_leaving()
 
 
 if __name__ == "__main__":

@@ -37,9 +37,10 @@ class Watch:
         beats = self.pulse.beats
         self._silent_s = self._silent_s + elapsed_s if beats == self._beats else 0.0
         self._beats, self._age_s = beats, self._age_s + elapsed_s
-        if self._silent_s > site.freeze_timeout_s and (
-            (self.ready and self._spec.has_pulse) or self.process.is_suspended()
-        ):
+        must_beat = self.ready and self._spec.has_pulse
+        if self.pulse.is_leaving:  # Leaving has as long as starting.
+            must_beat = self._silent_s > site.startup_timeout_s
+        if self._silent_s > site.freeze_timeout_s and (must_beat or self.process.is_suspended()):
             return f"was frozen for {site.freeze_timeout_s:g} s (site.freeze_timeout_s)"
         if self._age_s > site.startup_timeout_s and not self.ready:
             limit = f"{site.startup_timeout_s:g} s of starting (site.startup_timeout_s)"
