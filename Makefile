@@ -24,10 +24,10 @@ setup: .venv/installed
 	$(INSTALL) --editable '.[$*]'
 	touch $@
 
-test: .venv/with-carla
+test: .venv/with-carla .venv/with-pygame .venv/with-wandb
 	$(BIN)/pytest
 
-soak: .venv/with-carla
+soak: .venv/with-carla .venv/with-pygame .venv/with-wandb .venv/with-mujoco
 	$(BIN)/pytest -m soak
 
 lint: setup

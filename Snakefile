@@ -1,5 +1,7 @@
 include: "workflow/rules/common.smk"
+include: "workflow/rules/learning.smk"
 include: "workflow/rules/driving.smk"
+include: "workflow/rules/gymnasium.smk"
 
 
 rule all:

@@ -1,6 +1,8 @@
 """What the benchmarks share: the form of a figure, and the experiment that they measure."""
 
+from collections.abc import Callable
 from pathlib import Path
+from statistics import median
 from typing import NamedTuple
 
 from paddock.driving.plan import plan
@@ -10,6 +12,7 @@ from paddock.experiment.compose import compose
 from paddock.experiment.steps import Step
 
 CORES = 2
+_ROUNDS = 7
 
 
 class Figure(NamedTuple):
@@ -18,6 +21,12 @@ class Figure(NamedTuple):
     paddock: float
     peer_name: str
     peer: float
+
+
+def medians(*rounds: Callable[[], float]) -> list[float]:
+    """They take turns, so all meet the same noise. The first round of each only warms up."""
+    rates = [[each() for each in rounds] for _ in range(_ROUNDS + 1)]
+    return [median(column) for column in zip(*rates[1:], strict=True)]
 
 
 def plan_ppo_000(folder: Path, overrides: str = "") -> tuple[Step, DrivingSettings]:

@@ -1,32 +1,28 @@
-"""The driving study's speed. Ours and the peer's rounds alternate, so both meet the same noise."""
+"""The driving study's speed."""
 
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from statistics import median
 
 import envpool
 import numpy as np
 import torch
-from common import CORES, Figure, plan_ppo_000
+from common import CORES, Figure, medians, plan_ppo_000
 from sb3_peer import make_peer
 
 from paddock.driving.env import DrivingVectorEnv
-from paddock.driving.jobs import training_chunks
+from paddock.driving.settings import BirdsEyeSettings
 from paddock.experiment.steps import RESULTS
+from paddock.learners.job import chunks_of
 from paddock.learners.ppo import PPO
+from paddock.learners.ranks import Ranks
+from paddock.learners.settings import PPOSettings
 from paddock.pool.fleet import add_workers
 from paddock.pool.pool import Pool
 from paddock.supervisor.supervisor import Supervisor
 
-_ROUNDS, _UPDATES_PER_ROUND = 7, 6
-
-
-def _medians(*rounds: Callable[[], float]) -> list[float]:
-    """The first round of each warms up and is left out."""
-    rates = [[each() for each in rounds] for _ in range(_ROUNDS + 1)]
-    return [median(column) for column in zip(*rates[1:], strict=True)]
+_UPDATES_PER_ROUND = 6
 
 
 def simulator() -> Iterator[Figure]:
@@ -66,13 +62,41 @@ def simulator() -> Iterator[Figure]:
             highway.step(keep_lane)
         return 10 * worlds * ticks_per_step / (time.process_time() - start_s)
 
-    rate, peer_rate = _medians(ours, peer)
+    rate, peer_rate = medians(ours, peer)
     yield Figure("simulator", "physics ticks per CPU-second", rate, "EnvPool highway-v0", peer_rate)
+
+
+def views() -> Iterator[Figure]:
+    """Beside the least that any renderer must do, which is to fill that many bytes."""
+    train, _ = plan_ppo_000(RESULTS)
+    stages = [folder for folder in train.after["routes"] for _ in range(4)]
+    env, full = DrivingVectorEnv(town=stages, autoreset_mode="SameStep"), BirdsEyeSettings()
+    env.reset(seed=0)
+    shape = env.simulator.birds_eye_views(full).shape
+
+    def rate_of(draw: Callable[[], object]) -> float:
+        spent_s = 0.0
+        for _ in range(50):
+            for _ in range(10):
+                env.step(env.simulator.expert_actions())
+            start_s = time.process_time()
+            draw()
+            spent_s += time.process_time() - start_s
+        return 50 * env.num_envs / spent_s
+
+    rate, peer_rate = medians(
+        lambda: rate_of(lambda: env.simulator.birds_eye_views(full)),
+        lambda: rate_of(lambda: np.ones(shape, np.uint8)),
+    )
+    yield Figure(
+        "bird's-eye view", "of 10x256x256 per CPU-second", rate, "only filling them", peer_rate
+    )
 
 
 def training() -> Iterator[Figure]:
     train, settings = plan_ppo_000(RESULTS)
-    chunks = training_chunks(train)
+    assert isinstance(settings.algo, PPOSettings)
+    chunks = chunks_of(train)
     towns = [town for chunk in chunks for town in chunk.arguments["town"]]
     env = DrivingVectorEnv(town=towns, autoreset_mode="SameStep", **settings.traffic.plain())
     peer = make_peer(env, settings.algo)
@@ -82,7 +106,7 @@ def training() -> Iterator[Figure]:
     ):
         addresses = add_workers(boss, chunks, CORES)
         boss.wait_until_ready()
-        learner = PPO(Pool.connect(addresses), settings.algo, settings.seed)
+        learner = PPO(Pool.connect(addresses), settings.algo, settings.seed, Ranks())
         samples = learner.samples_per_update
 
         def rate_of(update: Callable[[], object], torch_threads: int) -> float:
@@ -92,7 +116,7 @@ def training() -> Iterator[Figure]:
                 update()
             return _UPDATES_PER_ROUND * samples / (time.perf_counter() - start_s)
 
-        rate, peer_rate = _medians(
+        rate, peer_rate = medians(
             lambda: rate_of(learner.update, 1),
             lambda: rate_of(lambda: peer.learn(samples, reset_num_timesteps=False), CORES),
         )

@@ -4,6 +4,7 @@ import sys
 
 import driving
 import healing
+import learners
 
 from paddock.experiment.errors import suggestion
 from paddock.experiment.files import write_json
@@ -12,7 +13,14 @@ from paddock.experiment.steps import RESULTS
 
 _BENCHMARKS = {
     each.__name__: each
-    for each in (driving.simulator, driving.training, healing.kills, healing.memory)
+    for each in (
+        driving.simulator,
+        driving.views,
+        driving.training,
+        learners.sac,
+        healing.kills,
+        healing.memory,
+    )
 }
 
 

@@ -15,6 +15,7 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from paddock.driving.env import DrivingVectorEnv
 from paddock.learners.agent import Agent
+from paddock.learners.dense import Dense
 from paddock.learners.settings import PPOSettings
 
 
@@ -53,7 +54,7 @@ class _Adapter(VecEnv):  # type: ignore[misc]
 
 
 class _BetaPolicy(BasePolicy):  # type: ignore[misc]
-    """Stable-Baselines3 has no Beta head and no critic-only inputs, so it borrows our modules."""
+    """Stable-Baselines3 has no Beta head and no critic-only inputs, so it borrows our agent."""
 
     def __init__(
         self, rows: spaces.Box, draws: spaces.Box, rate: Any, agent: Agent, use_sde: bool
@@ -85,6 +86,9 @@ class _BetaPolicy(BasePolicy):  # type: ignore[misc]
 
 def make_peer(env: DrivingVectorEnv, settings: PPOSettings) -> PPO:
     agent = Agent(env.single_observation_space, env.single_action_space, settings.network)
+    for layer in agent.modules():  # Its own networks are made of torch's plain layers.
+        if isinstance(layer, Dense):
+            layer.__class__ = torch.nn.Linear  # type: ignore[assignment]
     return PPO(
         _BetaPolicy,
         _Adapter(env),

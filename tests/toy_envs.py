@@ -41,6 +41,36 @@ class Aim(gym.Env):
         return self._target.copy(), -float(abs(action - self._target)[0]), True, False, {}
 
 
+class Messy(gym.Env):
+    """An image, a label and doubles, with infos that cannot be sent. It ends after five steps."""
+
+    observation_space = spaces.Dict(
+        camera=spaces.Box(0, 255, (36, 36, 3), np.uint8),
+        goal=spaces.Discrete(3),
+        joints=spaces.Box(-1, 1, (2,), np.float64),
+    )
+    action_space = spaces.Box(-1, 1, (2, 2))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self._steps = 0
+        return self._observe(), {"handle": object()}
+
+    def _observe(self):
+        camera = self.np_random.integers(256, size=(36, 36, 3), dtype=np.uint8)
+        return {"camera": camera, "goal": self._steps % 3, "joints": self.np_random.random(2)}
+
+    def step(self, action):
+        self._steps += 1
+        info = {"handle": object(), "reward_alive": 1, "won": np.True_, "length": 99}
+        return self._observe(), action[0, 1], self._steps == 5, False, info
+
+
 gym.register("TimeLimit-v0", Counter, kwargs={"time_limit": True})
 gym.register("TrueEnd-v0", Counter, kwargs={"time_limit": False})
 gym.register("Aim-v0", Aim)
+
+
+def speed_of(scene):
+    """A driving reward."""
+    return scene.ego.speed_mps / 100

@@ -11,7 +11,3 @@ traffic:
   vehicles: 30
   walkers: 10
   signals: true
-
-pool:
-  envs: 512
-  chunk_size: 128

@@ -1,8 +1,9 @@
 # PPO in four built-in towns, scored in a fifth.
 defaults:
   - site: local
-  - driving: default
   - algo: ppo
+  - driving: default
+  - driving/tuned: ${algo}
   - _self_
 
 seed: 0

@@ -5,7 +5,6 @@ defaults:
 
 algo:
   total_samples: 32_768
-  minibatches: 2
   threads: 1
 pool: {envs: 32, chunk_size: 8}
 train:

@@ -9,7 +9,7 @@ from paddock.experiment.files import atomic_write
 from paddock.pool.fleet import add_workers
 from paddock.pool.gymnasium_chunk import gymnasium_chunks
 from paddock.pool.pool import Pool
-from paddock.pool.settings import PoolSettings
+from paddock.pool.settings import EnvSettings, PoolSettings
 from paddock.supervisor.process import ProcessFailed
 from paddock.supervisor.spec import ProcessSpec
 
@@ -17,7 +17,9 @@ ACTIONS = np.random.default_rng(0).integers(2, size=(80, 8))
 
 
 def chunks_of(name):
-    return gymnasium_chunks(f"faulty_envs:{name}-v0", PoolSettings(envs=8, chunk_size=2))
+    return gymnasium_chunks(
+        EnvSettings(id=f"faulty_envs:{name}-v0"), PoolSettings(envs=8, chunk_size=2)
+    )
 
 
 @pytest.fixture

@@ -11,10 +11,10 @@ from paddock.pool.fleet import add_workers
 from paddock.pool.gymnasium_chunk import gymnasium_chunks
 from paddock.pool.messages import decode, encode
 from paddock.pool.pool import Pool
-from paddock.pool.settings import PoolSettings
+from paddock.pool.settings import EnvSettings, PoolSettings
 from paddock.pool.spaces import build_space, describe_space
 
-CHUNKS = gymnasium_chunks("CartPole-v1", PoolSettings(envs=6, chunk_size=2))
+CHUNKS = gymnasium_chunks(EnvSettings(id="CartPole-v1"), PoolSettings(envs=6, chunk_size=2))
 ACTIONS = np.random.default_rng(0).integers(2, size=(60, 6))
 
 

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 import torch
 from gymnasium import spaces
+from learning import make_ppo, trained
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from torch import distributions
 
@@ -12,25 +13,9 @@ from paddock.experiment.settings import SiteSettings
 from paddock.learners.agent import Agent
 from paddock.learners.heads import make_head
 from paddock.learners.history import read_history, recent_return
-from paddock.learners.ppo import PPO, estimate_advantages
-from paddock.learners.settings import NetworkSettings, PPOSettings
+from paddock.learners.ppo import estimate_advantages
+from paddock.learners.settings import NetworkSettings
 from paddock.learners.training import Training
-from paddock.pool.gymnasium_chunk import gymnasium_chunks
-from paddock.pool.pool import Pool
-from paddock.pool.settings import PoolSettings
-
-
-def make_ppo(env_id, envs=8, seed=0, **settings):
-    pool = Pool.in_process(
-        gymnasium_chunks(env_id, PoolSettings(envs=envs, chunk_size=min(envs, 4)))
-    )
-    return PPO(pool, PPOSettings.parse({"rollout_steps": 32, **settings}), seed)
-
-
-def trained(learner):
-    while learner.updates < learner.total_updates:
-        learner.update()
-    return learner.agent
 
 
 def test_advantages_equal_the_definition():
@@ -49,7 +34,7 @@ def test_advantages_equal_the_definition():
 def test_only_a_time_limit_bootstraps_and_no_transition_spans_episodes(env_id, bootstraps):
     learner = make_ppo(f"toy_envs:{env_id}-v0", envs=1, rollout_steps=7, discount=0.5, gae_lambda=1)
     batch = learner.collect()
-    assert batch.inputs.flatten().tolist() == [0, 1, 2, 0, 1, 2, 0]
+    assert learner.agent.features(batch.inputs).flatten().tolist() == [0, 1, 2, 0, 1, 2, 0]
     last = 1 + 0.5 * learner.agent.value(torch.tensor([[3.0]])).item() * bootstraps
     expected = [1.5 + last / 4, 1 + last / 2, last] * 2
     assert (batch.values + batch.advantages)[:6].tolist() == pytest.approx(expected, abs=1e-5)
@@ -86,7 +71,9 @@ def test_heads_agree_with_torch_distributions(kind, space, reference):
 def test_the_actor_cannot_see_critic_only_inputs():
     box = spaces.Box(-1, 1, (3,))
     agent = Agent(spaces.Dict(critic_only=box, view=box), box, NetworkSettings())
-    inputs = agent.inputs({"view": np.ones((2, 3)), "critic_only": np.eye(2, 3)})
+    inputs = agent.features(
+        torch.from_numpy(agent.layout.pack({"view": np.ones((2, 3)), "critic_only": np.eye(2, 3)}))
+    )
     assert torch.equal(*agent.policy(inputs))
     assert not torch.equal(*agent.value(inputs))
 

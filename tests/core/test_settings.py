@@ -8,6 +8,7 @@ from paddock.driving.settings import DrivingSettings
 from paddock.experiment.compose import compose
 from paddock.experiment.errors import InputError
 from paddock.experiment.planning import overrides_from
+from paddock.gym_tasks.settings import GymnasiumSettings
 
 
 @pytest.fixture
@@ -19,9 +20,33 @@ def settings(config, name="PPO_000", overrides=""):
     return DrivingSettings.parse(compose(config, name, overrides))
 
 
-@pytest.mark.parametrize("path", sorted(ROOT.glob("config/experiment/*.yaml")), ids=str)
+@pytest.mark.parametrize(
+    "path", sorted(ROOT.glob("config/experiment/*.yaml")), ids=lambda path: path.stem
+)
 def test_shipped_experiments_are_valid(config, path):
-    assert settings(config, path.stem).study == "driving"
+    composed = compose(config, path.stem)
+    model = {"driving": DrivingSettings, "gymnasium": GymnasiumSettings}[composed["study"]]
+    assert model.parse(composed).algo.name == ("sac" if "SAC" in path.stem else "ppo")
+
+
+def test_the_other_learner_comes_with_its_own_settings(config):
+    assert settings(config, overrides="algo=sac") == settings(config, "SAC_000")
+    assert settings(config, "PPO_smoke", "algo=sac").algo.return_steps > 1
+
+
+@pytest.mark.parametrize(
+    ("overrides", "told"),
+    [
+        ("algo=sac algo.epochs=2", "'algo.epochs' does not apply to sac"),
+        ("algo=sac algo.bufer_size=2", "Did you mean 'algo.buffer_size'"),
+        ("algo.name=td3", "should be ppo or sac"),
+        ("algo.ranks=3", "cannot share 4 chunks"),
+        ("algo.network.encoder=mine.py", "'algo.network.encoder': 'mine.py' is not of the form"),
+    ],
+)
+def test_a_learners_mistakes_are_named(config, overrides, told):
+    with pytest.raises(InputError, match=told):
+        settings(config, overrides=overrides)
 
 
 def test_overrides_reach_keys_that_no_file_mentions(config):

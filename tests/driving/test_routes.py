@@ -40,7 +40,7 @@ def run_routes_job(tmp_path, monkeypatch):
 def test_a_plan_changes_lanes_to_reach_its_waypoints(tmp_path):
     town, _ = read_town(write_town(tmp_path, THREE_LANES))
     file = write_routes(tmp_path, [(10, 1.2), (100, 8.75), (190, 5.25)])
-    [route], problems = survey_routes(town, "mine", file)
+    [route], problems, _ = survey_routes(town, "mine", file)
     commands = route.positions["command"]
     changes = commands[np.diff(commands, prepend=0) != 0]
     assert not problems
@@ -134,7 +134,7 @@ def test_every_real_route_is_planned_through_its_waypoints(real_data, name):
     checked = 0
     for file in sorted(real_data.glob("routes/*.xml")):
         sparse = [route for route in read_routes(file) if route.town == name]
-        dense, problems = survey_routes(town, name, file)
+        dense, problems, _ = survey_routes(town, name, file)
         assert not problems
         for given, planned in zip(sparse, dense, strict=True):
             line = places(planned.positions)

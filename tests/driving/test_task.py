@@ -1,57 +1,29 @@
 """The ego, referee, reward and score, on a straight road where they can be worked out."""
 
+import functools
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import linprog
 from scipy.signal import savgol_filter
-from xodr import lane, road, section, signal, write_routes, write_town
+from straight_road import EMPTY, coast, start, straight_stage
+from xodr import signal
 
-from paddock.driving.maps.reader import read_town
-from paddock.driving.routes.graph import LaneGraph
-from paddock.driving.routes.matching import StageBuilder
-from paddock.driving.routes.sources import survey_routes
 from paddock.driving.scoring import global_record
 from paddock.driving.settings import TrafficSettings
-from paddock.driving.sim.simulator import Simulator
 from paddock.driving.task.geometry import boxes_overlap
 from paddock.driving.task.reward import smoothed
 from paddock.driving.task.state import ACTOR, EPISODE, Event, Kind, Outcome
 from paddock.driving.trials import RULE_BASED, Trial, run_trials
 
-EMPTY = TrafficSettings(vehicles=0, walkers=0)
 LIMIT_MPS = 50 / 3.6
 
 
 @pytest.fixture
 def straight(tmp_path):
-    """A route of 200 m eastwards from x = 10, along y = 1.75."""
-
-    def make(inside="", lanes=None):
-        lanes = lanes or section(lane(1), lane(-1), lane(-2, 3, "sidewalk"))
-        town, _ = read_town(write_town(tmp_path, road(300, lanes=lanes, inside=inside)))
-        builder = StageBuilder(LaneGraph(town), "Mine")
-        builder.add(
-            survey_routes(town, "Mine", write_routes(tmp_path, [(10, 1.75), (210, 1.75)]))[0]
-        )
-        return builder.build()
-
-    return make
-
-
-def start(stage, traffic=EMPTY, strict=True, **ego):
-    simulator = Simulator([stage], traffic, strict=strict)
-    simulator.start({0: (0, 0)})
-    for field, value in ego.items():
-        simulator.state.actors[field][0, 0] = value
-    return simulator, simulator.episodes[0], simulator.state.actors[0, 0]
-
-
-def coast(simulator, speed_mps, steer=0.0):
-    simulator.state.actors["speed_mps"][0, 0] = speed_mps
-    simulator.step([[steer, 0]])
-    return simulator.episodes[0].reward
+    return functools.partial(straight_stage, tmp_path)
 
 
 def corners(box):
@@ -136,7 +108,7 @@ def test_a_near_miss_halves_the_reward_and_a_hit_ends_the_episode(straight, kind
     simulator, episode, ego = start(straight(), TrafficSettings(vehicles=0, walkers=1))
     rewards = []
     while episode.outcome == Outcome.RUNNING:
-        simulator.state.actors[0, 1] = (40, 1.75, 0, 1, 0, 0, 0.5, 0.5, kind)
+        simulator.state.actors[0, 1] = (40, 1.75, 0, 1, 0, 0, 0.5, 0.5, kind, 0)
         episode.steps = 1  # Between decisions, so that the obstacle stays where it is put.
         rewards.append(coast(simulator, 10.0))
     assert (episode.outcome, episode.events) == (Outcome.COLLISION, event)
@@ -227,7 +199,7 @@ def test_driving_at_half_the_traffics_speed_costs_15_percent_a_quarter(straight)
     def dawdle(simulator):
         ego = simulator.state.actors[0, 0]
         simulator.episodes["steps"] = 1  # Between decisions, so that the other keeps its place.
-        simulator.state.actors[0, 1] = (ego.x - 20, -1.75, 0, -1, 0, 10, 2, 1, Kind.VEHICLE)
+        simulator.state.actors[0, 1] = (ego.x - 20, -1.75, 0, -1, 0, 10, 2, 1, Kind.VEHICLE, 0)
         ego.speed_mps = 5.01
         return [[0, 0]]
 

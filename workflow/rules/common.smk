@@ -40,6 +40,26 @@ def markers_of(folders):
     return [str(Path(folder, MARKER)) for folder in folders]
 
 
+def own_step(kind, wildcards):
+    return Step.load(Path(f"results/{wildcards.name}/steps/{kind}-{wildcards.key}"))
+
+
+def earlier_steps(kind):
+    """Shared steps are `ancient`: their folder's name fixes their content, so age means nothing."""
+
+    def inputs(wildcards):
+        step = own_step(kind, wildcards)
+        folders = [folder for role in step.after.values() for folder in role]
+        own = [folder for folder in folders if folder.parent == step.folder.parent]
+        shared = [folder for folder in folders if folder not in own]
+        return [
+            *markers_of(own),
+            *ancient(markers_of([*shared, *step.context.get("wait_for", [])])),
+        ]
+
+    return inputs
+
+
 def publishing_step(wildcards):
     if wildcards.name not in PREPARED:
         try:

@@ -1,3 +1,3 @@
 from paddock.experiment.job import run_job
 
-run_job("paddock.driving.jobs:evaluate")
+run_job("paddock.learners.job:evaluate")

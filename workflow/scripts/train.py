@@ -1,3 +1,3 @@
 from paddock.experiment.job import run_job
 
-run_job("paddock.driving.jobs:train")
+run_job("paddock.learners.job:train")

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
@@ -26,7 +27,7 @@ def map_town(
     from paddock.driving.maps.catalogue import find_town, town_name
     from paddock.driving.maps.layouts import BUILTIN_TOWNS
     from paddock.driving.pictures.town_map import draw_map
-    from paddock.driving.routes.sources import load_town, survey_routes
+    from paddock.driving.routes.sources import Survey, load_town, survey_routes
 
     try:
         name, source = (town_name(file), file) if file.exists() else find_town(str(file), None)
@@ -34,7 +35,9 @@ def map_town(
         built_in = ", ".join(BUILTIN_TOWNS)
         raise InputError(f"There is no file {file}. The built-in towns are {built_in}.") from None
     lanes, facts = load_town(name, source)
-    planned, problems = survey_routes(lanes, town or name, routes) if routes else ([], [])
+    planned, problems, unsupported = (
+        survey_routes(lanes, town or name, routes) if routes else Survey([], [], Counter())
+    )
     if png:
         draw_map(lanes, [route.positions for route in planned], name, png)
 
@@ -43,6 +46,8 @@ def map_town(
         **dataclasses.asdict(facts),
         "routes": len(planned) + len(problems),
         "routes_planned": len(planned),
+        "scenarios": sum(len(route.scenarios) for route in planned),
+        "scenarios_unsupported": unsupported.total(),
     }
     if as_json:
         print(json.dumps(report, indent=2))
@@ -50,5 +55,7 @@ def map_town(
         print("\n".join(f"{key:<23}{value}" for key, value in report.items()))
     for problem in problems:
         typer.echo(f"Not planned: {problem}", err=True)
+    for kind, count in sorted(unsupported.items()):
+        typer.echo(f"Not run: {count} {kind}", err=True)
     if routes and not report["routes"]:
         typer.echo(f"{routes} has no route in '{town or name}'. See --town.", err=True)

@@ -7,7 +7,9 @@ import typer
 
 from paddock.cli.options import Name
 from paddock.experiment.errors import InputError
+from paddock.experiment.factories import use_kept_modules
 from paddock.experiment.manifest import published_step
+from paddock.experiment.steps import Step
 
 
 class Who(StrEnum):
@@ -20,24 +22,50 @@ def play(
     name: Name,
     route: Annotated[
         list[int] | None,
-        typer.Option(min=0, help="An `index` in records.json; repeatable. Default: 1, 2 and 3."),
+        typer.Option(
+            "--route",
+            "--episode",
+            min=0,
+            help="An `index` in records.json; repeatable. Default: 1, 2 and 3.",
+        ),
     ] = None,
     driver: Annotated[Who, typer.Option(help="Who drives.")] = Who.POLICY,
     seed: Annotated[
-        int | None, typer.Option(min=0, help="Of the traffic. Default: the evaluation's.")
+        int | None,
+        typer.Option(min=0, help="Of the traffic or episodes. Default: the evaluation's."),
     ] = None,
     seconds: Annotated[
         float, typer.Option(min=1, max=1200, help="Simulated time to film, at most.")
     ] = 120,
 ) -> None:
-    """Record more drives of a finished experiment, as GIFs in results/NAME/drives/."""
+    """Record more drives or episodes of a finished experiment, as GIFs in results/NAME/drives/."""
     step = published_step(name, "evaluate")
+    use_kept_modules(step.folder)
+    if "routes" in step.after:
+        _play_drives(step, route, driver, seed, seconds)
+    elif driver != Who.POLICY:
+        raise InputError(f"{name} has no {driver} driver: that is for the driving study.")
+    else:
+        _play_episodes(step, route, seed, seconds)
 
+
+def _play_episodes(step: Step, indices: list[int] | None, seed: int | None, seconds: float) -> None:
+    from paddock.gym_tasks.film import film
+
+    for index in indices or (1, 2, 3):
+        stem = f"episode{index}" + ("" if seed is None else f"_seed{seed}")
+        path = step.experiment_folder / "drives" / f"{stem}.gif"
+        print(f"{path}  return {film(step, index, seconds, path, seed):.1f}")
+
+
+def _play_drives(
+    step: Step, route: list[int] | None, driver: Who, seed: int | None, seconds: float
+) -> None:
     from paddock.driving.evaluation import film, policy_driver
     from paddock.driving.settings import TrafficSettings
     from paddock.driving.trials import RULE_BASED, trials_of
 
-    trials = trials_of(step, seed)
+    name, trials = step.experiment_folder.name, trials_of(step, seed)
     # Route 0 is already in drive.gif.
     indices = route or range(len(trials))[1:4] or [0]
     if max(indices) >= len(trials):

@@ -1,46 +1,38 @@
 """The embedded simulator as Gymnasium environments, under CaRL's training rules."""
 
-from collections.abc import Sequence
+import copy
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
+from paddock.driving.observers import ACTION_SPACE, Observations, Observer
+from paddock.driving.rewards import Rewards
 from paddock.driving.routes.stage import Stage
-from paddock.driving.settings import TrafficSettings
+from paddock.driving.scene import Scene
+from paddock.driving.settings import TaskSettings, TrafficSettings
 from paddock.driving.sim.simulator import Simulator
-from paddock.driving.task.observation import CRITIC_SIZE, LIMIT, SCENE_SIZE
 from paddock.driving.task.state import STEP_S, Outcome
 from paddock.experiment.errors import PaddockError
 from paddock.experiment.seeds import derive_seed
 from paddock.supervisor import pulse
 
-Observations = dict[str, np.ndarray]
 Infos = dict[str, Any]
 
 _METADATA = {"render_modes": ["rgb_array"], "render_fps": round(1 / STEP_S)}
 _ENDINGS = np.array([outcome.name.lower() for outcome in Outcome])
-_TRUNCATES = np.array([outcome in (Outcome.COMPLETED, Outcome.CRASHED) for outcome in Outcome])
-
-
-def task_spaces() -> tuple[spaces.Dict, spaces.Box]:
-    """Of one world's observations and actions."""
-    observations = spaces.Dict(
-        critic_only=spaces.Box(-LIMIT, LIMIT, (CRITIC_SIZE,)),
-        scene=spaces.Box(-LIMIT, LIMIT, (SCENE_SIZE,)),
-    )
-    return observations, spaces.Box(-1, 1, (2,))
 
 
 class DrivingVectorEnv(VectorEnv):
     """Many worlds, stepped by one kernel call per town.
 
-    `town` is a name, or one `Stage` or stage folder per world. Further keywords are the
-    `traffic` settings. World `i` of `reset(seed=s)` is the single environment's `seed=s + i`.
+    `town` is a name, or one `Stage` or stage folder per world. `task` holds those settings, and
+    further keywords are the `traffic` settings. World `i` of `reset(seed=s)` is the single
+    environment's `seed=s + i`.
     """
 
     deterministic = True
@@ -52,22 +44,30 @@ class DrivingVectorEnv(VectorEnv):
         towns_folder: Path | str | None = None,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         render_mode: str | None = None,
+        task: Mapping[str, Any] = {},
+        scenario_every_m: float | None = None,
         **traffic: Any,
     ) -> None:
-        settings = TrafficSettings.parse(traffic)
+        settings, task_settings = TrafficSettings.parse(traffic), TaskSettings.parse(task)
         if isinstance(town, str | int):
             # Imported here so that workers, which only map finished stages, start without SciPy.
             from paddock.driving.routes.sources import random_stage
 
-            town = [
-                random_stage(str(town), Path(towns_folder) if towns_folder else None)
-            ] * num_envs
+            folder = Path(towns_folder) if towns_folder else None
+            town = [random_stage(str(town), folder, scenario_every_m=scenario_every_m)] * num_envs
         stages = [each if isinstance(each, Stage) else Stage.load(Path(each)) for each in town]
-        self.simulator = Simulator(stages, settings, strict=True)
+        roach = task_settings.reward == "roach"
+        self.simulator = Simulator(stages, settings, strict=True, roach=roach)
+        self._scene = Scene(self.simulator, task_settings.birds_eye)
+        self._observe = Observer(task_settings, stages[0], settings)
+        self._rewards = Rewards(task_settings, len(stages))
+        cut_short = [Outcome.COMPLETED, Outcome.CRASHED, *[Outcome.TIMED_OUT] * roach]
+        self._truncates = np.isin(list(Outcome), cut_short)
         self.num_envs, self.render_mode = len(stages), render_mode
         self._autoreset_mode = AutoresetMode(autoreset_mode)
         self.metadata = {**_METADATA, "autoreset_mode": self._autoreset_mode}
-        self.single_observation_space, self.single_action_space = task_spaces()
+        self.single_observation_space = self._observe.space
+        self.single_action_space = copy.deepcopy(ACTION_SPACE)  # A space has a generator.
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self._seeds = self.np_random.integers(2**63, size=self.num_envs, dtype=np.uint64)
@@ -94,7 +94,7 @@ class DrivingVectorEnv(VectorEnv):
             self._seeds[worlds] = [derive_seed(seed + int(world), "world") for world in worlds]
             self._episodes_begun[worlds] = 0
         self._begin(worlds, options.get("route"))
-        return self.simulator.observations(), {}
+        return self._observe(self._scene), {}
 
     def _begin(self, worlds: np.ndarray, route: int | None = None) -> None:
         episodes = {}
@@ -103,6 +103,7 @@ class DrivingVectorEnv(VectorEnv):
             routes = self._usable_routes(self.simulator.stages[world])
             episodes[world] = (routes[seed % len(routes)] if route is None else route, seed)
         self._episodes_begun[worlds] += 1
+        self._rewards.sums[worlds] = 0
         self.simulator.start(episodes)
         if self.careful and len(crashed := self._set_crashed_routes_aside(worlds)):
             self._begin(crashed)
@@ -141,10 +142,10 @@ class DrivingVectorEnv(VectorEnv):
         if self._autoreset_mode == AutoresetMode.NEXT_STEP and idle.any():
             self._begin(np.flatnonzero(idle))
 
-        rewards = episodes["reward"] * ~idle
+        rewards = self._rewards.pay(self._scene, ~idle)
         ended = episodes["outcome"] != Outcome.RUNNING.value
-        truncated = _TRUNCATES[episodes["outcome"]]
-        observations, infos = self.simulator.observations(), {}
+        truncated = self._truncates[episodes["outcome"]]
+        observations, infos = self._observe(self._scene), {}
         if ended.any():
             infos = self._ending_infos(ended)
             if self._autoreset_mode == AutoresetMode.SAME_STEP:
@@ -158,7 +159,7 @@ class DrivingVectorEnv(VectorEnv):
                     "_final_info": ended,
                 }
                 self._begin(worlds)
-                observations = self.simulator.observations()
+                observations = self._observe(self._scene)
         return observations, rewards, ended & ~truncated, truncated, infos
 
     def _ending_infos(self, ended: np.ndarray) -> Infos:
@@ -172,6 +173,8 @@ class DrivingVectorEnv(VectorEnv):
             "_ending": ended,
             "route_completion": np.where(outcomes == Outcome.COMPLETED.value, 100.0, completion),
             "_route_completion": ended,
+            "reward": self._rewards.by_term(self._scene),
+            "_reward": ended,
         }
 
     def render(self) -> tuple[np.ndarray, ...] | None:
@@ -182,14 +185,14 @@ class DrivingVectorEnv(VectorEnv):
         return tuple(np.asarray(draw_scene(self.simulator, each)) for each in range(self.num_envs))
 
     def snapshot(self) -> list[Any]:
-        counters = self._seeds.copy(), self._episodes_begun.copy()
+        counters = self._seeds.copy(), self._episodes_begun.copy(), self._rewards.sums.copy()
         return [*counters, sorted(self.set_aside), self.simulator.snapshot()]
 
     def restore(self, snapshot: list[Any]) -> Observations:
-        self._seeds[:], self._episodes_begun[:], set_aside, worlds = snapshot
+        self._seeds[:], self._episodes_begun[:], self._rewards.sums[:], set_aside, worlds = snapshot
         self.set_aside = set(set_aside)
         self.simulator.restore(worlds)
-        return self.simulator.observations()
+        return self._observe(self._scene)
 
 
 class DrivingEnv(gym.Env):
@@ -215,6 +218,8 @@ class DrivingEnv(gym.Env):
     def step(self, action: np.ndarray) -> tuple[Observations, float, bool, bool, Infos]:
         observations, rewards, terminated, truncated, infos = self._batch.step(np.array([action]))
         info = {key: values.item() for key, values in infos.items() if not key.startswith("_")}
+        if info:
+            info["reward"] = dict(zip(infos["reward"].dtype.names, info["reward"], strict=True))
         return _only_row(observations), rewards.item(), terminated.item(), truncated.item(), info
 
     def render(self) -> np.ndarray | None:

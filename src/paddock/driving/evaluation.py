@@ -1,43 +1,48 @@
 """The evaluation job: score the trained policy, plot its learning, and film it."""
 
-import dataclasses
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
-from paddock.driving.env import task_spaces
+from paddock.driving.observers import ACTION_SPACE, Observer
 from paddock.driving.pictures.drives import Recorder
 from paddock.driving.results import score_drivers
-from paddock.driving.settings import TrafficSettings
+from paddock.driving.routes.stage import Stage
+from paddock.driving.scene import Scene
+from paddock.driving.settings import TaskSettings, TrafficSettings
 from paddock.driving.sim.simulator import Simulator
+from paddock.driving.task.state import Outcome
 from paddock.driving.trials import BATCH, Driver, Trial, run_trials, trials_of
-from paddock.experiment.sources import given_checkpoint
 from paddock.experiment.steps import Result, Step
-from paddock.learners.agent import Agent
-from paddock.learners.curve import plot_learning_curve
-from paddock.learners.history import read_history
+from paddock.learners.evaluation import agent_to_evaluate, plot_training
 from paddock.supervisor import pulse
 
 
 def policy_driver(step: Step) -> Driver:
     """The policy that an evaluation step scores."""
-    path = given_checkpoint(step, "model") or (
-        step.after["train"][0] / f"model_{step.settings['model']}.pth"
+    task, traffic = (
+        TaskSettings.parse(step.settings["task"]),
+        TrafficSettings.parse(step.settings["traffic"]),
     )
-    torch.set_num_threads(1)  # The count changes the bits, and `--cores` changes the count.
-    agent = Agent.load(path)
-    agent.require_spaces(path, *task_spaces())
+    observe = Observer(task, Stage.load(step.after["routes"][0]), traffic)
+    agent = agent_to_evaluate(step, observe.space, ACTION_SPACE)
+    # A network gives other bits at another batch size, so the size is fixed. Then a drive that is
+    # filmed alone is the very one that was scored among others. Images are too costly to pad.
+    size = 1 if agent.layout.has_images else BATCH
 
     def drive(simulator: Simulator) -> np.ndarray:
-        # A network gives other bits at another batch size. Padding lets a drive that is filmed
-        # alone be the very one that was scored among others.
-        padded = {
-            key: np.resize(rows, (BATCH, rows.shape[1]))
-            for key, rows in simulator.observations().items()
-        }
-        return agent.act(padded)[: len(simulator.stages)]
+        observations = observe(Scene(simulator, task.birds_eye))
+        running = simulator.episodes["outcome"] == Outcome.RUNNING.value
+        actions = np.zeros((len(running), 2), np.float32)
+        for first in range(0, len(running), size):
+            if running[rows := slice(first, first + size)].any():
+                padded = {
+                    key: np.resize(part[rows], (size, *part.shape[1:]))
+                    for key, part in observations.items()
+                }
+                actions[rows] = agent.act(padded)[: len(running[rows])]
+        return actions
 
     return drive
 
@@ -58,14 +63,15 @@ def evaluate(step: Step) -> Result:
     """Evaluate a trained driving policy."""
     driver = policy_driver(step)
     [result] = score_drivers(step, {"": driver}).values()
-    files = [*result.files]
-    for training in step.after["train"]:  # There is none if the settings name a checkpoint.
-        title = f"{step.experiment_folder.name}: training episodes"
-        plot_learning_curve(read_history(training), title, step.folder / "learning_curve.png")
-        files.append("learning_curve.png")
+    files = [*result.files, *plot_training(step)]
     # The first route, however it went: a chosen one would flatter the policy.
     traffic = TrafficSettings.parse(step.settings["traffic"])
     animation = step.folder / "drive.gif"
     film(trials_of(step)[0], traffic, driver, step.settings["animation_s"], animation)
     files += [animation.name] * animation.exists()
-    return dataclasses.replace(result, files=files)
+    stages = [Stage.load(folder) for folder in step.after["routes"]]
+    scenarios = {
+        "scenarios": sum(stage.scenario_count for stage in stages) * traffic.scenarios,
+        "scenarios_unsupported": sum(sum(stage.unsupported_scenarios.values()) for stage in stages),
+    }
+    return Result(result.digest, result.metrics | scenarios, files)

@@ -10,8 +10,9 @@ from paddock.driving.routes.files import carl_files, towns_in_file
 from paddock.driving.settings import DrivingSettings, EvaluationSettings, TrainingSettings
 from paddock.experiment.errors import InputError
 from paddock.experiment.planning import Plan
-from paddock.experiment.sources import find_checkpoint
 from paddock.experiment.steps import RESULTS, Step
+from paddock.learners.plan import plan_evaluation, plan_training
+from paddock.pool.settings import ChunkSpec
 
 TRAINING_TOWNS = ("Alder", "Birch", "Cedar", "Elm")
 EVALUATION_TOWNS = ("Maple",)
@@ -23,20 +24,29 @@ def plan(steps_folder: Path, composed: dict[str, Any]) -> Plan:
     routes = _routes(
         "evaluation", settings.evaluation, EVALUATION_TOWNS, settings.site.towns_folder
     )
-    step = functools.partial(Step.plan, context={"site": plain["site"]})
     trials = {"seed": settings.evaluation.seed, "traffic": plain["traffic"]}
-    baselines = step(steps_folder / "baselines", trials, after={"routes": routes})
-    trials["animation_s"] = settings.evaluation.animation_s
-
+    baselines = Step.plan(
+        steps_folder / "baselines",
+        trials,
+        after={"routes": routes},
+        context={"site": plain["site"]},
+    )
+    # Scores do not depend on the reward.
+    sight = settings.task.model_dump(include={"observation", "birds_eye"})
+    evaluation_of = functools.partial(
+        plan_evaluation,
+        steps_folder,
+        settings,
+        "paddock.driving.evaluation:evaluate",
+        {**trials, "task": sight, "animation_s": settings.evaluation.animation_s},
+        references={"task.observation": settings.task.observation},
+        after={"routes": routes},
+    )
     if isinstance(model, Path):
-        file = find_checkpoint("evaluation.model", model, steps_folder.parent)
-        after = {"routes": routes, "train": []}
-        evaluate = step(steps_folder / "evaluate", trials, files={"model": [file]}, after=after)
-        return Plan(settings, routes, [evaluate, baselines])
+        return Plan(settings, routes, [evaluation_of(model), baselines])
     train, training_routes = _training(steps_folder, settings, routes)
-    after = {"routes": routes, "train": [train]}
-    evaluate = step(steps_folder / "evaluate", trials | {"model": model}, after=after)
-    return Plan(settings, [*training_routes, *routes], [train, evaluate, baselines])
+    own = [train, evaluation_of((train, model)), baselines]
+    return Plan(settings, [*training_routes, *routes], own)
 
 
 def _training(
@@ -49,18 +59,31 @@ def _training(
             f"Setting 'pool.envs' is {settings.pool.envs}, too few for one in each of the "
             f"{len(routes)} training towns."
         )
-    plain, files = settings.plain(), {}
-    if settings.init_from:
-        files["init_from"] = [find_checkpoint("init_from", settings.init_from, steps_folder.parent)]
-    train = Step.plan(
-        steps_folder / "train",
-        {key: plain[key] for key in ("seed", "algo", "pool", "traffic")},
-        files=files,
-        after={"routes": routes},
-        # A bad evaluation town or route should stop the run now, not after a week of training.
-        context={"site": plain["site"], "wait_for": [str(each.folder) for each in test_routes]},
-    )
+    task = settings.task
+    references = {"task.observation": task.observation, "task.reward": task.reward}
+    references |= {f"task.reward_terms.{name}": each for name, each in task.reward_terms.items()}
+    groups, chunks = ("traffic", "task"), _chunks(settings, routes)
+    after = {"routes": routes}
+    train = plan_training(steps_folder, settings, groups, chunks, references, after, test_routes)
     return train, routes
+
+
+def _chunks(settings: DrivingSettings, towns: list[Step]) -> list[ChunkSpec]:
+    """The worlds are shared out evenly among the towns, in runs, and then cut into chunks."""
+    pool = settings.pool
+    stages = [str(towns[world * len(towns) // pool.envs].folder) for world in range(pool.envs)]
+    common = {
+        "autoreset_mode": "SameStep",
+        "task": settings.task.plain(),
+        **settings.traffic.plain(),
+    }
+    return [
+        ChunkSpec(
+            factory="paddock.driving.env:DrivingVectorEnv",
+            arguments={"town": stages[first : first + pool.chunk_size], **common},
+        )
+        for first in range(0, pool.envs, pool.chunk_size)
+    ]
 
 
 def _routes(

@@ -1,12 +1,11 @@
 """The driving study's settings."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
-from pydantic import Field, NonNegativeInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveFloat, model_validator
 
-from paddock.experiment.settings import ExperimentSettings, Settings, UserPath
-from paddock.learners.settings import PPOSettings
-from paddock.pool.settings import PoolSettings
+from paddock.experiment.settings import Reference, Settings, UserPath, name_or_reference
+from paddock.learners.settings import LearningSettings, ModelChoice
 
 
 class RouteSettings(Settings):
@@ -22,6 +21,8 @@ class RouteSettings(Settings):
     """Files of random routes per town. CaRL's own launcher needs one per simulator."""
     length_m: float = Field(default=1000.0, ge=20, le=50_000)
     seed: NonNegativeInt = 0
+    scenario_every_m: float | None = Field(default=None, ge=50)
+    """Each such stretch of a random route gets a scenario, if one fits. CaRL's is 100."""
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -42,6 +43,33 @@ class TrafficSettings(Settings):
     """Actors are kept within this distance of the ego: those left behind reappear near its edge."""
     signals: bool = True
     """Off: lights and signs do not exist, and junctions go by order of arrival."""
+    scenarios: bool = True
+    """Off: those that the routes hold are not run."""
+
+
+class BirdsEyeSettings(Settings):
+    size_px: int = Field(default=256, ge=8, le=2048)
+    px_per_m: PositiveFloat = Field(default=2.0, ge=0.1, le=50)
+    behind_px: NonNegativeInt = 100
+    """From the ego's centre to the bottom edge."""
+
+    @model_validator(mode="after")
+    def _ego_is_in_view(self) -> Self:
+        if self.behind_px >= self.size_px:
+            raise ValueError(
+                f"behind_px ({self.behind_px}) must be less than size_px ({self.size_px})."
+            )
+        return self
+
+
+class TaskSettings(Settings):
+    """What the learner sees and is paid. A `module:function` takes a `driving.scene.Scene`."""
+
+    observation: Annotated[str, name_or_reference("vector", "birds_eye")] = "vector"
+    birds_eye: BirdsEyeSettings = BirdsEyeSettings()
+    reward: Annotated[str, name_or_reference("carl", "roach")] = "carl"
+    reward_terms: dict[str, Reference] = Field(default_factory=dict, max_length=100)
+    """Added to the reward, and logged by name."""
 
 
 class TrainingSettings(Settings):
@@ -56,24 +84,13 @@ class EvaluationSettings(Settings):
     routes: EvaluationRouteSettings = EvaluationRouteSettings()
     seed: NonNegativeInt = 0
     """Of the traffic. It is apart from the training seed, so all policies meet the same start."""
-    model: Annotated[Literal["final", "best"] | UserPath, Field(union_mode="left_to_right")] = (
-        "final"
-    )
-    """Or a checkpoint file or another experiment's name, in which case nothing is trained."""
+    model: ModelChoice = "final"
     animation_s: float = Field(default=60.0, gt=0, le=600)
     """Simulated time shown in `drive.gif`."""
 
 
-class DrivingSettings(ExperimentSettings):
-    init_from: UserPath | None = None
-    """A checkpoint file or another experiment's name. Training starts from its weights."""
-    algo: PPOSettings = PPOSettings()
-    pool: PoolSettings = PoolSettings()
+class DrivingSettings(LearningSettings):
+    task: TaskSettings = TaskSettings()
     traffic: TrafficSettings = TrafficSettings()
     train: TrainingSettings = TrainingSettings()
     evaluation: EvaluationSettings = EvaluationSettings()
-
-    @model_validator(mode="after")
-    def _batch_fits(self) -> Self:
-        self.algo.check_batch(self.pool.envs)
-        return self

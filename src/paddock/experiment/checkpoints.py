@@ -52,7 +52,7 @@ def load_checkpoint(path: Path) -> dict[str, Any]:
     return state
 
 
-def _latest(folder: Path) -> list[Path]:
+def latest_paths(folder: Path) -> list[Path]:
     """The resumable checkpoints in `folder`, oldest first."""
     return sorted(folder.glob("model_latest_" + "[0-9]" * 9 + ".pth"))
 
@@ -60,16 +60,36 @@ def _latest(folder: Path) -> list[Path]:
 def save_latest(folder: Path, update: int, state: Mapping[str, Any], kept: int) -> None:
     remove_partial_files(folder)
     save_checkpoint(folder / f"model_latest_{update:09d}.pth", state)
-    for path in _latest(folder)[:-kept]:
+    for path in latest_paths(folder)[:-kept]:
         path.unlink()
 
 
-def load_latest(folder: Path, warn: Callable[[str], None]) -> dict[str, Any] | None:
-    """The newest checkpoint that can be read, or None if there is none at all."""
+def drop_latest_after(folder: Path, update: int) -> None:
+    for path in latest_paths(folder):
+        if _update_of(path) > update:
+            path.unlink()
+
+
+def _update_of(path: Path) -> int:
+    return int(path.stem.rpartition("_")[2])
+
+
+def load_latest(
+    folder: Path,
+    warn: Callable[[str], None],
+    load_rest: Callable[[dict[str, Any]], None] = lambda _: None,
+    at_most: int | None = None,
+) -> dict[str, Any] | None:
+    """The newest checkpoint up to update `at_most` that can be read, or None if there is none.
+
+    `load_rest` reads any other files that a checkpoint needs, which may be `Unreadable` too.
+    """
     damaged: dict[Path, Unreadable] = {}
-    for path in reversed(_latest(folder)):
+    for path in reversed(latest_paths(folder)):
+        if at_most is not None and _update_of(path) > at_most:
+            continue
         try:
-            state = load_checkpoint(path)
+            load_rest(state := load_checkpoint(path))
         except Unreadable as error:
             damaged[path] = error
             continue

@@ -76,6 +76,7 @@ def publish(step: Step) -> None:
         "format": MANIFEST_FORMAT,
         "experiment": folder.name,
         "digest": hash_json([result.digest for result in results.values()]),
+        "repeatable": not any("not_repeatable" in each.context for each in step.earlier("own")),
         "settings": step.settings,
         "site": step.context["site"],
         "path_keys": step.context["path_keys"],

@@ -33,9 +33,11 @@ def rebuild(manifest: Manifest, scratch: Path, cores: str, overrides: str) -> Ma
     experiment_file.write_text(yaml.safe_dump(settings))
 
     command = [sys.executable, "-m", "snakemake", "--cores", cores, str(RESULTS / name / "done")]
+    search_path = os.getenv("PYTHONPATH"), str(Path.cwd())  # For the user's modules.
     finished = subprocess.run(
         [*command, *(["--config", f"hydra={overrides}"] if overrides else [])],
         cwd=scratch,
+        env={**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, search_path))},
         stdout=sys.stderr,
         preexec_fn=functools.partial(die_with, os.getpid()),
     )
@@ -56,7 +58,7 @@ def _portable(value: Any, path_keys: list[str], key: str = "") -> Any:
 
 def differences(original: Manifest, rebuilt: Manifest) -> list[str]:
     """The steps that came out differently, and all that could explain it."""
-    found = []
+    found = [] if original["repeatable"] else ["its settings are marked as not repeatable"]
     for name, step in original["steps"].items():
         if name not in rebuilt["steps"]:
             found.append(f"{name} had other input: a file or setting that it depends on changed")

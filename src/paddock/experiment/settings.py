@@ -1,8 +1,9 @@
 """Typed settings, and errors that name the key and the remedy."""
 
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
     AfterValidator,
@@ -23,6 +24,24 @@ from paddock.experiment.errors import InputError, suggestion
 UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 
 
+def name_or_reference(*names: str) -> AfterValidator:
+    """For a setting that is one of `names`, or else the user's `module:attribute`."""
+
+    def check(value: str) -> str:
+        if value not in names and not re.fullmatch(r"\w+(\.\w+)*:\w+(\.\w+)*", value):
+            built_in = f" {suggestion(value, names)}" if names else ""
+            raise ValueError(
+                f"'{value}' is not of the form module:name, as my_code:thing is for `thing` in "
+                f"my_code.py.{built_in}"
+            )
+        return value
+
+    return AfterValidator(check)
+
+
+Reference = Annotated[str, name_or_reference()]
+
+
 class Settings(BaseModel):
     """Base of every group of settings: immutable, and closed to unknown keys."""
 
@@ -36,24 +55,39 @@ class Settings(BaseModel):
         try:
             return cls.model_validate(values)
         except ValidationError as error:
-            problems = (_explain(problem, list(cls.dotted_keys())) for problem in error.errors())
+            problems = (
+                _explain(problem, list(dict.fromkeys(cls.dotted_keys())))
+                for problem in error.errors()
+            )
             raise InputError("\n".join(problems)) from None
 
     @classmethod
     def dotted_keys(cls) -> Iterator[str]:
         for name, field in cls.model_fields.items():
             yield name
-            if isinstance(field.annotation, type) and issubclass(field.annotation, Settings):
-                yield from (f"{name}.{key}" for key in field.annotation.dotted_keys())
+            for group in _groups_in(field.annotation):
+                yield from (f"{name}.{key}" for key in group.dotted_keys())
 
     def plain(self) -> dict[str, Any]:
         """The settings as JSON values."""
         return self.model_dump(mode="json")
 
 
+def _groups_in(annotation: Any) -> Iterator[type[Settings]]:
+    if isinstance(annotation, type) and issubclass(annotation, Settings):
+        yield annotation
+    for part in get_args(annotation):
+        yield from _groups_in(part)
+
+
 def _explain(problem: ErrorDetails, known_keys: list[str]) -> str:
-    key = ".".join(map(str, problem["loc"]))
+    # Where a group is one of several kinds, the place includes its tag, such as "<sac>".
+    parts = list(map(str, problem["loc"]))
+    tags = [part for part in parts if part.startswith("<")]
+    key = ".".join(part for part in parts if part not in tags)
     if problem["type"] == "extra_forbidden":
+        if tags and key in known_keys:
+            return f"Setting '{key}' does not apply to {tags[0].strip('<>')}. Remove it."
         group, _, name = key.rpartition(".")
         misplaced = [known for known in known_keys if known.rpartition(".")[2] == name]
         if misplaced:
@@ -68,6 +102,13 @@ def _explain(problem: ErrorDetails, known_keys: list[str]) -> str:
     return f"{subject}: {problem['msg']}, but it is {problem['input']!r}."
 
 
+class WandbSettings(Settings):
+    project: str | None = None
+    """Set it to log to Weights & Biases as well."""
+    entity: str | None = None
+    mode: Literal["online", "offline"] = "online"
+
+
 class SiteSettings(Settings):
     """Facts about this machine. They never change a result."""
 
@@ -75,6 +116,11 @@ class SiteSettings(Settings):
     """Simulator processes. Unset: one per core of the job, and at most one per chunk."""
     towns_folder: UserPath | None = None
     """A folder of OpenDRIVE files, or a CARLA install."""
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    """Of the learner. A GPU is another kind of machine, with other bits."""
+    gpus: tuple[str, ...] | None = Field(default=None, min_length=1)
+    """The ids that ranks may take. Unset: all that are visible."""
+    wandb: WandbSettings = WandbSettings()
     startup_timeout_s: PositiveFloat = 300.0
     """How long a process may take to give its first answer."""
     start_interval_s: NonNegativeFloat = 0.0
@@ -91,8 +137,9 @@ class SiteSettings(Settings):
     checkpoints_kept: int = Field(default=2, ge=2)
     """At least two, in case the newest is damaged."""
 
-    def workers_for(self, chunks: int, cores: int) -> int:
-        return min(self.workers or cores, chunks)
+    def workers_for(self, chunks: int, cores: int, ranks: int = 1) -> int:
+        """Each rank gets the same number, and at least one."""
+        return ranks * max(min(self.workers or cores, chunks) // ranks, 1)
 
 
 class ExperimentSettings(Settings):

@@ -1,7 +1,5 @@
-"""An actor and a critic, sized from Gymnasium spaces."""
+"""An actor and its critics, sized from Gymnasium spaces."""
 
-import itertools
-import math
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,73 +10,97 @@ from torch import Tensor, nn
 
 from paddock.experiment.checkpoints import load_checkpoint
 from paddock.experiment.errors import InputError
+from paddock.learners.critics import TwinCritics, value_network
+from paddock.learners.dense import mlp
+from paddock.learners.encoders import make_encoder
 from paddock.learners.heads import make_head
+from paddock.learners.inputs import InputLayout
+from paddock.learners.moments import RunningMoments
+from paddock.learners.ranks import Ranks
 from paddock.learners.settings import NetworkSettings
 from paddock.pool.spaces import build_space, describe_space
 
-CRITIC_ONLY = "critic_only"
-"""The entry of a Dict observation that the critic sees and the actor does not."""
-
-
-def _mlp(inputs: int, settings: NetworkSettings) -> nn.Sequential:
-    layers: list[nn.Module] = []
-    for before, after in itertools.pairwise([inputs, *settings.hidden_sizes]):
-        linear = nn.Linear(before, after)
-        nn.init.orthogonal_(linear.weight, math.sqrt(2))
-        nn.init.zeros_(linear.bias)
-        layers += [linear, nn.Tanh() if settings.activation == "tanh" else nn.ReLU(inplace=True)]
-    return nn.Sequential(*layers)
-
 
 class Agent(nn.Module):
-    """Both networks read one row of `inputs`. The actor stops before the critic-only part."""
+    """Rows of bytes become features. Those end in the critic-only part, which the actor skips."""
 
     def __init__(
-        self, observation_space: spaces.Space, action_space: spaces.Space, settings: NetworkSettings
+        self,
+        observation_space: spaces.Space,
+        action_space: spaces.Space,
+        settings: NetworkSettings,
+        algo: str = "ppo",
     ) -> None:
         super().__init__()
         self.observation_space, self.action_space = observation_space, action_space
-        self.settings = settings
-        is_dict = isinstance(observation_space, spaces.Dict)
-        parts = dict(observation_space) if is_dict else {"": observation_space}  # type: ignore[call-overload]
-        if not all(isinstance(part, spaces.Box) for part in parts.values()):
+        self.settings, self.algo, self.layout = settings, algo, InputLayout(observation_space)
+        self.normaliser = RunningMoments(self.layout.numbers) if settings.normalise_inputs else None
+        self.encoder = make_encoder(self.layout, settings)
+        with torch.no_grad():
+            blank = torch.zeros(2, self.layout.row_bytes, dtype=torch.uint8)
+            features = self.features(blank).shape[1]
+        self._actor_features = features - self.layout.critic_only
+
+        sizes = self._actor_features, *settings.hidden_sizes
+        self.actor = mlp(sizes, settings)
+        self.head = make_head(sizes[-1], action_space, settings.continuous_head)
+        self.critic = (
+            TwinCritics(features, action_space, settings)
+            if algo == "sac"
+            else value_network(features, 1, settings)
+        )
+
+    @property
+    def device(self) -> torch.device:
+        return self.head.linear.weight.device
+
+    def features(self, rows: Tensor) -> Tensor:
+        """`rows` must be on the agent's device."""
+        numbers = self.layout.numbers_of(rows)
+        if self.normaliser is not None:
+            numbers = self.normaliser(numbers)
+        if self.encoder is None:
+            return numbers
+        encoded = self.encoder(self.layout.public_parts(rows, numbers))
+        if not (isinstance(encoded, Tensor) and encoded.dim() == 2 and len(encoded) == len(rows)):
             raise InputError(
-                f"Observations must be Box or a Dict of Box, not {observation_space}. "
-                "Wrap the environment in gymnasium.wrappers.FlattenObservation."
+                f"algo.network.encoder: {self.settings.encoder} must return a tensor with one flat "
+                f"row for each of the {len(rows)} observations, not "
+                f"{getattr(encoded, 'shape', encoded)}."
             )
-        self._keys = sorted(parts, key=lambda key: (key == CRITIC_ONLY, key)) if is_dict else None
-        sizes = {key: spaces.flatdim(part) for key, part in parts.items()}
-        critic_inputs = sum(sizes.values())
-        self._actor_inputs = critic_inputs - sizes.get(CRITIC_ONLY, 0)
+        return torch.cat([encoded, numbers[:, self.layout.numbers - self.layout.critic_only :]], 1)
 
-        self.actor = _mlp(self._actor_inputs, settings)
-        actor_features = (self._actor_inputs, *settings.hidden_sizes)[-1]
-        self.head = make_head(actor_features, action_space, settings.continuous_head)
-        critic_features = (critic_inputs, *settings.hidden_sizes)[-1]
-        self.critic = _mlp(critic_inputs, settings).append(nn.Linear(critic_features, 1))
-
-    def inputs(self, observations: Any) -> Tensor:
-        """A batch of observations as one row each."""
-        parts = [observations] if self._keys is None else [observations[key] for key in self._keys]
-        rows = [part.reshape(len(part), -1) for part in parts]
-        return torch.from_numpy(np.concatenate(rows, axis=1, dtype=np.float32))
-
-    def policy(self, inputs: Tensor) -> Tensor:
+    def policy(self, features: Tensor) -> Tensor:
         """The parameters of the head's distribution."""
-        return self.head(self.actor(inputs[:, : self._actor_inputs]))
+        return self.head(self.actor(features[:, : self._actor_features]))
 
-    def value(self, inputs: Tensor) -> Tensor:
-        return self.critic(inputs)[:, 0]
+    def value(self, features: Tensor) -> Tensor:
+        """For PPO's critic."""
+        return self.critic(features)[:, 0]
 
     @torch.inference_mode()
+    def parameters_for(self, rows: np.ndarray) -> np.ndarray:
+        """`policy`, from and to the host's memory."""
+        return self.policy(self.features(torch.from_numpy(rows).to(self.device))).numpy(force=True)
+
+    @torch.inference_mode()
+    def values_for(self, rows: np.ndarray) -> np.ndarray:
+        return self.value(self.features(torch.from_numpy(rows).to(self.device))).numpy(force=True)
+
     def act(self, observations: Any) -> np.ndarray:
         """Actions for a batch of observations, without exploration."""
-        parameters = self.policy(self.inputs(observations)).numpy()
+        parameters = self.parameters_for(self.layout.pack(observations))
         return self.head.to_action(self.head.typical(parameters))
+
+    def adapt_to(self, rows: Tensor, ranks: Ranks) -> None:
+        """Let the normaliser, if there is one, see more inputs."""
+        if self.normaliser is not None:
+            self.normaliser.add(self.layout.numbers_of(rows), ranks)
 
     def export(self) -> dict[str, Any]:
         """All that is needed to rebuild this agent without its environment."""
         return {
+            "algo": self.algo,
             "observation_space": describe_space(self.observation_space),
             "action_space": describe_space(self.action_space),
             "network": self.settings.plain(),
@@ -87,11 +109,15 @@ class Agent(nn.Module):
 
     def take_weights(self, path: Path) -> None:
         """From the agent in any `model_*.pth` file, which must be built like this one."""
-        source = self.load(path)
-        for key, theirs in source.settings.plain().items():
-            if theirs != (ours := self.settings.plain()[key]):
+        source = self.load(path, self.settings.encoder)
+        theirs, ours = (
+            {"name": each.algo, **{f"network.{k}": v for k, v in each.settings.plain().items()}}
+            for each in (source, self)
+        )
+        for key in ours:
+            if theirs[key] != ours[key]:
                 raise InputError(
-                    f"{path} has algo.network.{key}={theirs}, but this experiment has {ours}. "
+                    f"{path} has algo.{key}={theirs[key]}, but this experiment has {ours[key]}. "
                     "To train on from it, use the same."
                 )
         source.require_spaces(path, self.observation_space, self.action_space)
@@ -105,13 +131,22 @@ class Agent(nn.Module):
             )
 
     @classmethod
-    def load(cls, path: Path | str) -> Self:
-        """The agent in any `model_*.pth` file."""
+    def load(cls, path: Path | str, encoder: str | None = None) -> Self:
+        """The agent in any `model_*.pth` file, on the CPU.
+
+        If it has an encoder of the user's own, name it too: no file may choose what code is run.
+        """
         stored = load_checkpoint(Path(path))["agent"]
-        agent = cls(
-            build_space(stored["observation_space"]),
-            build_space(stored["action_space"]),
-            NetworkSettings.parse(stored["network"]),
-        )
-        agent.load_state_dict(stored["weights"])
+        settings = NetworkSettings.parse(stored["network"])
+        if settings.encoder not in (None, encoder):
+            raise InputError(
+                f"{path} needs the encoder {settings.encoder}. If you trust that code, name it in "
+                "algo.network.encoder, or as the second argument of Agent.load."
+            )
+        spaces_ = build_space(stored["observation_space"]), build_space(stored["action_space"])
+        agent = cls(*spaces_, settings, stored["algo"])
+        try:
+            agent.load_state_dict(stored["weights"])
+        except RuntimeError as error:
+            raise InputError(f"{path} does not fit its encoder as that is now. {error}") from None
         return agent

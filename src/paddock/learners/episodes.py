@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from paddock.learners.ranks import Ranks
+
 
 class EpisodeTally:
     """Sums rewards per episode, and averages what episodes report as they end."""
@@ -27,22 +29,27 @@ class EpisodeTally:
         returns[ended], lengths[ended] = 0, 0
         final = infos.get("final_info", {})
         for key, values in final.items():
-            if (
-                f"_{key}" in final
-                and isinstance(values, np.ndarray)
-                and values.dtype.kind in "biufU"
-            ):
-                self._ended[key] += values[final[f"_{key}"]].ravel().tolist()
+            if f"_{key}" not in final or not isinstance(values, np.ndarray):
+                continue
+            values = values[final[f"_{key}"]]
+            for field in values.dtype.names or ():
+                self._ended[f"{key}/{field}"] += values[field].tolist()
+            if values.dtype.kind in "biufU":
+                self._ended[key] += values.ravel().tolist()
 
-    def take_means(self) -> dict[str, float]:
+    def take_means(self, ranks: Ranks) -> dict[str, float]:
         """Means over the episodes that ended since the last call. For labels, each one's share."""
-        means = {"episode/count": float(len(self._ended["return"]))} if self._ended else {}
-        for key, values in self._ended.items():
+        ended: defaultdict[str, list[Any]] = defaultdict(list)
+        for of_rank in ranks.gather(self._ended):
+            for key, values in of_rank.items():
+                ended[key] += values
+        means = {"episode/count": float(len(ended["return"]))} if ended else {}
+        for key, values in ended.items():
             if values and isinstance(values[0], str):
                 labels, counts = np.unique(values, return_counts=True)
                 for label, count in zip(labels, counts, strict=True):
                     means[f"{key}/{label}"] = int(count) / len(values)
             elif values:
-                means[f"episode/{key}"] = float(np.mean(values))
+                means[key if "/" in key else f"episode/{key}"] = float(np.mean(values))
         self._ended.clear()
         return means

@@ -7,6 +7,7 @@ Sampling takes a NumPy generator, so that it can be addressed like all other ran
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -21,6 +22,10 @@ _LOG_SQRT_TAU = math.log(math.tau) / 2
 def _halves(parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     half = parameters.shape[1] // 2
     return parameters[:, :half], parameters[:, half:]
+
+
+def _scaled(shares: np.ndarray, space: spaces.Box) -> np.ndarray:
+    return space.low + shares.reshape(-1, *space.shape) * (space.high - space.low)
 
 
 def _log_beta(alpha: Tensor, beta: Tensor) -> Tensor:
@@ -45,6 +50,10 @@ class Head(nn.Module, ABC):
     @abstractmethod
     def to_action(self, draws: np.ndarray) -> np.ndarray: ...
 
+
+class ExactHead(Head):
+    """One whose density and entropy have a closed form, as PPO needs."""
+
     @abstractmethod
     def log_prob(self, parameters: Tensor, draws: Tensor) -> Tensor: ...
 
@@ -52,7 +61,7 @@ class Head(nn.Module, ABC):
     def entropy(self, parameters: Tensor) -> Tensor: ...
 
 
-class BetaHead(Head):
+class BetaHead(ExactHead):
     """One Beta per dimension, with both parameters above 1 so that it has a single peak."""
 
     _MARGIN = 1e-7  # The density is zero at the ends of (0, 1).
@@ -78,8 +87,7 @@ class BetaHead(Head):
         return alpha / (alpha + beta)
 
     def to_action(self, draws: np.ndarray) -> np.ndarray:
-        low, high = self._space.low, self._space.high
-        return low + draws.reshape(-1, *low.shape) * (high - low)
+        return _scaled(draws, self._space)
 
     def log_prob(self, parameters: Tensor, draws: Tensor) -> Tensor:
         alpha, beta = parameters.chunk(2, dim=1)
@@ -96,7 +104,7 @@ class BetaHead(Head):
         ).sum(1)
 
 
-class GaussianHead(Head):
+class GaussianHead(ExactHead):
     """A diagonal Gaussian whose deviation is learned but does not depend on the state."""
 
     def __init__(self, features: int, space: spaces.Box) -> None:
@@ -127,7 +135,45 @@ class GaussianHead(Head):
         return (parameters.chunk(2, dim=1)[1] + _LOG_SQRT_TAU + 0.5).sum(1)
 
 
-class CategoricalHead(Head):
+class SquashedHead(Head):
+    """SAC's: tanh of a Gaussian whose deviation depends on the state. Draws are in (-1, 1)."""
+
+    _LOG_DEVIATIONS = -20.0, 2.0
+
+    def __init__(self, features: int, space: spaces.Box) -> None:
+        if not space.is_bounded():
+            raise InputError(
+                f"SAC needs bounded actions, not {space}. Give the environment bounds, or use PPO "
+                "with algo.network.continuous_head=gaussian."
+            )
+        super().__init__(features, 2 * space.low.size)
+        self._space = space
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.linear(features)
+
+    def sample(self, parameters: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        mean, log_deviation = _halves(parameters)
+        deviation = np.exp(log_deviation.clip(*self._LOG_DEVIATIONS))
+        return np.tanh(mean + deviation * rng.standard_normal(mean.shape, np.float32))
+
+    def typical(self, parameters: np.ndarray) -> np.ndarray:
+        return np.tanh(_halves(parameters)[0])
+
+    def to_action(self, draws: np.ndarray) -> np.ndarray:
+        return _scaled((draws + 1) / 2, self._space)
+
+    def draw_with_gradient(self, parameters: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+        """Draws from standard normal `noise`, and their log-probabilities."""
+        mean, log_deviation = parameters.chunk(2, dim=1)
+        log_deviation = log_deviation.clamp(*self._LOG_DEVIATIONS)
+        raw = torch.addcmul(mean, log_deviation.exp(), noise)
+        # log(1 - tanh²), in a form that stays finite where tanh rounds to 1.
+        log_slope = 2 * (math.log(2) - raw - nn.functional.softplus(-2 * raw))
+        return raw.tanh(), -(noise.square() / 2 + _LOG_SQRT_TAU + log_deviation + log_slope).sum(1)
+
+
+class CategoricalHead(ExactHead):
     def __init__(self, features: int, space: spaces.Discrete) -> None:
         super().__init__(features, int(space.n))
         self._first_action = int(space.start)
@@ -155,5 +201,10 @@ def make_head(features: int, space: spaces.Space, continuous_head: str) -> Head:
     if isinstance(space, spaces.Discrete):
         return CategoricalHead(features, space)
     if isinstance(space, spaces.Box):
-        return (BetaHead if continuous_head == "beta" else GaussianHead)(features, space)
+        heads: dict[str, Callable[..., Head]] = {
+            "beta": BetaHead,
+            "gaussian": GaussianHead,
+            "squashed": SquashedHead,
+        }
+        return heads[continuous_head](features, space)
     raise InputError(f"Actions must be Box or Discrete, not {space}.")

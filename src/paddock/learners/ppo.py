@@ -1,8 +1,11 @@
-"""Proximal policy optimisation (Schulman et al. 2017), with generalised advantage estimation."""
+"""Proximal policy optimisation (Schulman et al. 2017), with generalised advantage estimation.
 
-import copy
+On several ranks it is DD-PPO (Wijmans et al. 2020): each collects its own samples, and gradients
+and advantage statistics are averaged.
+"""
+
 import functools
-import math
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
@@ -10,14 +13,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from paddock.experiment.errors import PaddockError
-from paddock.experiment.seeds import derive_seed, stream
-from paddock.learners.agent import Agent
-from paddock.learners.episodes import EpisodeTally
+from paddock.learners.heads import ExactHead
+from paddock.learners.learner import Learner, mean_of
+from paddock.learners.memory import require_room, working_bytes_per_sample
+from paddock.learners.moments import RewardScaler
+from paddock.learners.ranks import Ranks
 from paddock.learners.rollout import Rollout
 from paddock.learners.settings import PPOSettings
 from paddock.pool.pool import Pool
 from paddock.supervisor import pulse
+
+# A straggler stops once more than this share of the ranks is done, and it has this share of steps.
+_PREEMPT_AFTER_RANKS, _PREEMPT_AFTER_STEPS = 0.6, 0.25
 
 
 class Batch(NamedTuple):
@@ -45,117 +52,133 @@ def estimate_advantages(
     return advantages
 
 
-class PPO:
-    """Each `update` is a function of the seed, its number and the state before it."""
-
-    def __init__(self, pool: Pool, settings: PPOSettings, seed: int) -> None:
-        self.pool, self.settings, self.seed = pool, settings, seed
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(derive_seed(seed, "weights"))
-            self.agent = Agent(
-                pool.single_observation_space, pool.single_action_space, settings.network
-            )
-        self._parameters = list(self.agent.parameters())
+class PPO(Learner):
+    def __init__(self, pool: Pool, settings: PPOSettings, seed: int, ranks: Ranks) -> None:
+        super().__init__(pool, settings, seed, ranks)
+        assert isinstance(self.agent.head, ExactHead)
+        self.settings, self._head = settings, self.agent.head
+        self._own_samples = settings.rollout_steps * pool.num_envs
+        self._require_room()
+        self._parameters = [
+            each for each in self.agent.to(ranks.device).parameters() if each.requires_grad
+        ]
         self.optimiser = torch.optim.Adam(self._parameters, eps=1e-5, fused=True)
+        self._scaler = RewardScaler(pool.num_envs, settings.discount).to(ranks.device)
+        self._parts = {"optimiser": self.optimiser, "reward_scaler": self._scaler}
+        self._rollout = Rollout(self.agent, pool, settings.rollout_steps)
         # Threads that each take whole rows beat torch's own, which meet after every small
         # operation and then spin, taking the cores from the simulators.
         torch.set_num_threads(1)
-        self._threads = ThreadPoolExecutor(settings.threads, "ppo", torch.set_num_threads, (1,))
-        self.samples_per_update = settings.rollout_steps * pool.num_envs
-        self.total_updates = math.ceil(settings.total_samples / self.samples_per_update)
-        self.updates = 0
-        self._episodes = EpisodeTally(pool.num_envs)
-        self._inputs = self.agent.inputs(pool.reset(seed=derive_seed(seed, "pool"))[0])
+        threads = ThreadPoolExecutor(settings.threads, "ppo", torch.set_num_threads, (1,))
+        self._map: Callable[..., Iterator[Any]] = threads.map if settings.threads > 1 else map
 
-    def update(self) -> dict[str, float]:
-        """Collect one rollout and learn from it. Returns what is worth logging."""
+    def _require_room(self) -> None:
+        rollout_bytes = (self._own_samples + self.pool.num_envs) * self.agent.layout.row_bytes
+        minibatch = self._own_samples / self.settings.minibatches
+        require_room(
+            self.ranks,
+            {"the batch (lower algo.rollout_steps or pool.envs)": rollout_bytes},
+            {
+                "a minibatch (raise algo.minibatches)": minibatch
+                * working_bytes_per_sample(self.agent)
+            },
+        )
+
+    def _update(self) -> dict[str, float]:
         batch = self.collect()
         learning_rate = self.settings.learning_rate * (1 - self.updates / self.total_updates)
         self.optimiser.param_groups[0]["lr"] = learning_rate
-        losses = self.learn(batch)
-        self.updates += 1
-        with torch.no_grad():
-            entropy = self.agent.head.entropy(self.agent.policy(self._inputs)).mean().item()
-        learner = {"learner/entropy": entropy, "learner/learning_rate": learning_rate}
-        return self._episodes.take_means() | losses | learner
+        report = self.learn(batch)
+        self.agent.adapt_to(batch.inputs, self.ranks)  # Only now, or the ratios would be off.
+        entropy = self._head.entropy(torch.from_numpy(self._rollout.parameters[0]))
+        if self.settings.preempt_stragglers:
+            report["learner/share_preempted"] = 1 - len(batch.inputs) / self._own_samples
+        return report | {
+            "learner/entropy": entropy.mean().item(),
+            "learner/learning_rate": learning_rate,
+        }
 
     def collect(self) -> Batch:
-        agent, settings = self.agent, self.settings
-        rollout = Rollout(agent, self.pool, settings.rollout_steps, self._inputs)
-        for step in rollout.collect(stream(self.seed, "actions", self.updates), self._episodes):
-            pulse.report_progress(
-                self.updates * self.samples_per_update + step * self.pool.num_envs
-            )
-        self._inputs = rollout.inputs[-1].clone()
-
-        values = np.stack(list(self._threads.map(self._values, rollout.inputs)))
-        next_values = np.where(rollout.ended, rollout.final_values, values[1:])
+        settings, rollout = self.settings, self._rollout
+        self._fill_rollout()
+        steps = rollout.steps
+        self._inputs = rollout.inputs[steps].copy()
+        rewards, ended = rollout.rewards[:steps], rollout.ended[:steps]
+        if settings.normalise_rewards:
+            rewards = self._scaler.scale(rewards, ended, self.ranks)
+        values = np.stack(list(self._map(self._values, rollout.inputs[: steps + 1])))
+        next_values = np.where(ended, rollout.final_values[:steps], values[1:])
         advantages = estimate_advantages(
-            rollout.rewards,
-            values[:-1],
-            next_values,
-            rollout.ended,
-            settings.discount,
-            settings.gae_lambda,
+            rewards, values[:-1], next_values, ended, settings.discount, settings.gae_lambda
         )
 
         def rows(by_step: np.ndarray) -> Tensor:
-            return torch.from_numpy(by_step).flatten(0, 1)
+            return torch.from_numpy(by_step[:steps]).flatten(0, 1)
 
         draws = rows(rollout.draws)
-        log_probs = agent.head.log_prob(rows(rollout.parameters), draws)
-        inputs = rollout.inputs[:-1].flatten(0, 1)
-        return Batch(inputs, draws, log_probs, rows(values[:-1]), rows(advantages))
+        log_probs = self._head.log_prob(rows(rollout.parameters), draws)
+        return Batch(rows(rollout.inputs), draws, log_probs, rows(values), rows(advantages))
 
-    @torch.no_grad()
-    def _values(self, inputs: Tensor) -> np.ndarray:
+    def _fill_rollout(self) -> None:
+        rollout, task = self._rollout, f"rollout {self.updates}"
+        may_preempt = self.settings.preempt_stragglers
+        for step in rollout.collect(self._inputs, self._stream("actions"), self.episodes):
+            pulse.report_progress(self._samples_at(step))
+            has_enough = step + 1 >= _PREEMPT_AFTER_STEPS * self.settings.rollout_steps
+            if may_preempt and has_enough and self.ranks.enough_done(task):
+                rollout.steps = step + 1
+        if may_preempt:
+            self.ranks.report_done(task, _PREEMPT_AFTER_RANKS)
+
+    def _values(self, inputs: np.ndarray) -> np.ndarray:
         pulse.beat()
-        return self.agent.value(inputs).numpy()
+        return self.agent.values_for(inputs)
 
     def learn(self, batch: Batch) -> dict[str, float]:
-        rng = stream(self.seed, "minibatches", self.updates)
-        reports = []
+        rng, reports = self._stream("minibatches"), []
         for _ in range(self.settings.epochs):
-            order = torch.from_numpy(rng.permutation(len(batch.inputs)))
+            # A rank that was pre-empted repeats its samples to fill the batch.
+            order = torch.from_numpy(rng.permutation(self._own_samples) % len(batch.inputs))
             for rows in order.tensor_split(self.settings.minibatches):
                 reports += self._descend(batch, rows)
                 pulse.beat()
-        return {key: float(np.mean([report[key] for report in reports])) for key in reports[0]}
+        return mean_of(reports)
 
     def _descend(self, batch: Batch, rows: Tensor) -> list[dict[str, float]]:
         """One optimiser step on a minibatch, of which each thread takes a share."""
-        advantages = batch.advantages[rows]
+        device = self.ranks.device
+        advantages = batch.advantages[rows].to(device)
         if self.settings.normalise_advantages:
-            advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+            _, mean, variance = self.ranks.moments(advantages)
+            advantages = (advantages - mean) / (variance.sqrt() + 1e-8)
 
         def gradients_of(share: Tensor, scaled: Tensor) -> tuple[tuple[Tensor, ...], Any]:
             loss, report = self.loss(
-                Batch(*(part.index_select(0, share) for part in batch)), scaled
+                Batch(*(part.index_select(0, share).to(device) for part in batch)), scaled
             )
-            return torch.autograd.grad(loss * len(share) / len(rows), self._parameters), report
+            weighted = loss * len(share) / len(rows)
+            return torch.autograd.grad(weighted, self._parameters, materialize_grads=True), report
 
         shares = (each.chunk(self.settings.threads) for each in (rows, advantages))
-        gradients, reports = zip(*self._threads.map(gradients_of, *shares), strict=True)
-        for parameter, *parts in zip(self._parameters, *gradients, strict=True):
-            parameter.grad = functools.reduce(torch.add, parts)
+        by_thread, reports = zip(*self._map(gradients_of, *shares), strict=True)
+        gradients = [functools.reduce(torch.add, parts) for parts in zip(*by_thread, strict=True)]
+        self.ranks.average(gradients)
+        for parameter, gradient in zip(self._parameters, gradients, strict=True):
+            parameter.grad = gradient.contiguous()  # The fused optimiser assumes that.
         limit = self.settings.max_gradient_norm
-        if not torch.nn.utils.clip_grad_norm_(self._parameters, limit, foreach=True).isfinite():
-            raise PaddockError(
-                f"The gradient is not finite in update {self.updates}. Check the observations "
-                "and rewards for NaN, or lower algo.learning_rate."
-            )
+        self._require_finite(torch.nn.utils.clip_grad_norm_(self._parameters, limit, foreach=True))
         self.optimiser.step()
         return list(reports)
 
     def loss(self, batch: Batch, advantages: Tensor) -> tuple[Tensor, dict[str, float]]:
-        settings = self.settings
-        parameters = self.agent.policy(batch.inputs)
-        log_ratio = self.agent.head.log_prob(parameters, batch.draws) - batch.log_probs
+        settings, features = self.settings, self.agent.features(batch.inputs)
+        parameters = self.agent.policy(features)
+        log_ratio = self._head.log_prob(parameters, batch.draws) - batch.log_probs
         ratio = log_ratio.exp()
         clipped = ratio.clamp(1 - settings.clip_range, 1 + settings.clip_range)
         policy_loss = -torch.minimum(ratio * advantages, clipped * advantages).mean()
 
-        values, returns = self.agent.value(batch.inputs), batch.values + batch.advantages
+        values, returns = self.agent.value(features), batch.values + batch.advantages
         errors = (values - returns).square()
         if (limit := settings.value_clip_range) is not None:
             near_old_values = batch.values + (values - batch.values).clamp(-limit, limit)
@@ -164,27 +187,9 @@ class PPO:
 
         loss = policy_loss + settings.value_weight * value_loss
         if settings.entropy_weight:
-            loss = loss - settings.entropy_weight * self.agent.head.entropy(parameters).mean()
+            loss = loss - settings.entropy_weight * self._head.entropy(parameters).mean()
         return loss, {
             "loss/policy": policy_loss.item(),
             "loss/value": value_loss.item(),
             "learner/kl": (ratio.detach() - 1 - log_ratio.detach()).mean().item(),
         }
-
-    def state(self) -> dict[str, Any]:
-        """A copy of all that later updates depend on. NumPy's arrays go under `arrays`."""
-        episodes = self._episodes
-        return {
-            "agent": copy.deepcopy(self.agent.export()),
-            "optimiser": copy.deepcopy(self.optimiser.state_dict()),
-            "updates": self.updates,
-            "inputs": self._inputs,
-            "arrays": [self.pool.snapshot(), episodes.returns.copy(), episodes.lengths.copy()],
-        }
-
-    def restore(self, state: dict[str, Any]) -> None:
-        self.agent.load_state_dict(state["agent"]["weights"])
-        self.optimiser.load_state_dict(state["optimiser"])
-        self.updates, self._inputs = state["updates"], state["inputs"]
-        snapshot, self._episodes.returns, self._episodes.lengths = state["arrays"]
-        self.pool.restore(snapshot)

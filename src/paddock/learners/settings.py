@@ -1,46 +1,172 @@
 """The learners' settings, apart from their code so that planning a run imports no torch."""
 
-from typing import Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import (
+    Discriminator,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    Tag,
+    model_validator,
+)
 
 from paddock.experiment.errors import InputError
-from paddock.experiment.settings import Settings
+from paddock.experiment.settings import ExperimentSettings, Reference, Settings, UserPath
+from paddock.pool.settings import PoolSettings
+
+Sizes = Annotated[tuple[Annotated[int, Field(ge=1, le=16_384)], ...], Field(max_length=64)]
+ModelChoice = Annotated[Literal["final", "best"] | UserPath, Field(union_mode="left_to_right")]
+"""Of a training. Or a checkpoint file or another experiment's name, in which case none is run."""
 
 
 class NetworkSettings(Settings):
-    hidden_sizes: tuple[PositiveInt, ...] = (64, 64)
-    """Of the actor and of the critic, which share no weights."""
+    hidden_sizes: Sizes = (64, 64)
+    """Of the actor and of each critic, which share no weights but an encoder's."""
     activation: Literal["tanh", "relu"] = "tanh"
-    continuous_head: Literal["beta", "gaussian"] = "beta"
+    layer_norm: bool = False
+    orthogonal_weights: bool = True
+    """At the start. Otherwise they are torch's default."""
+    continuous_head: Literal["beta", "gaussian", "squashed"] = "beta"
     """The distribution of Box actions. Discrete actions are always categorical."""
+    normalise_inputs: bool = False
+    """By their running mean and deviation. Images are only divided by 255."""
+    encoder: Reference | None = None
+    """Makes a module from the observation space. Unset: for images the one below, else none."""
+    convolutions: tuple[tuple[PositiveInt, PositiveInt, PositiveInt], ...] = (
+        (16, 8, 4),
+        (32, 4, 2),
+        (32, 3, 1),
+    )
+    """The channels, kernel and stride of each."""
+    number_sizes: Sizes = (64,)
+    """Layers for the numbers that come with images."""
+    joint_sizes: Sizes = (256,)
+    """Layers for both."""
 
 
-class PPOSettings(Settings):
-    name: Literal["ppo"] = "ppo"
+class PPONetworkSettings(NetworkSettings):
+    continuous_head: Literal["beta", "gaussian"] = "beta"
+
+
+class SACNetworkSettings(NetworkSettings):
+    hidden_sizes: Sizes = (256, 256)
+    activation: Literal["tanh", "relu"] = "relu"
+    orthogonal_weights: bool = False
+    continuous_head: Literal["squashed"] = "squashed"
+
+
+class AlgoSettings(Settings):
+    name: str
+    network: NetworkSettings
     total_samples: PositiveInt = 1_000_000
     """Rounded up to whole updates, each of `rollout_steps` x `pool.envs` samples."""
     rollout_steps: PositiveInt = 128
+    discount: float = Field(default=0.99, ge=0, le=1)
+    ranks: Annotated[int, Field(ge=1, le=4096)] | Literal["per_simulator"] = 1
+    """Processes that share the chunks and each batch. Like threads, they change float sums."""
+    threads: int = Field(default=1, ge=1, le=1024)
+    """Of each rank."""
+
+    def rank_count(self, chunks: int) -> int:
+        return chunks if self.ranks == "per_simulator" else self.ranks
+
+    def check_against(self, pool: PoolSettings) -> None:
+        if pool.chunks % self.rank_count(pool.chunks):
+            raise InputError(
+                f"algo.ranks is {self.ranks}, which cannot share {pool.chunks} chunks (pool.envs / "
+                "pool.chunk_size) evenly. Change one of the three."
+            )
+
+
+class PPOSettings(AlgoSettings):
+    name: Literal["ppo"] = "ppo"
+    network: PPONetworkSettings = PPONetworkSettings()
     minibatches: PositiveInt = 4
     epochs: PositiveInt = 4
     learning_rate: PositiveFloat = 2.5e-4
     """At the start. It falls linearly to zero."""
-    discount: float = Field(default=0.99, ge=0, le=1)
     gae_lambda: float = Field(default=0.95, ge=0, le=1)
     clip_range: PositiveFloat = 0.2
     value_clip_range: PositiveFloat | None = None
     normalise_advantages: bool = True
+    normalise_rewards: bool = False
     entropy_weight: NonNegativeFloat = 0.01
     value_weight: NonNegativeFloat = 0.5
     """On half the squared error."""
     max_gradient_norm: PositiveFloat = 0.5
-    threads: PositiveInt = 1
-    """They share each minibatch. That changes float sums, so this is no site setting."""
-    network: NetworkSettings = NetworkSettings()
+    preempt_stragglers: bool = False
+    """Slow ranks cut their rollouts short. The result then depends on timing."""
 
-    def check_batch(self, envs: int) -> None:
-        if (samples := self.rollout_steps * envs) < 2 * self.minibatches:
+    def check_against(self, pool: PoolSettings) -> None:
+        super().check_against(pool)
+        samples = self.rollout_steps * pool.envs // self.rank_count(pool.chunks)
+        if samples < 2 * self.minibatches:
             raise InputError(
-                f"algo.minibatches is {self.minibatches}, too many for a rollout of {samples} "
-                "samples. Lower it, or raise algo.rollout_steps or pool.envs."
+                f"algo.minibatches is {self.minibatches}, too many for a rank's rollout of "
+                f"{samples} samples. Lower it, or raise algo.rollout_steps or pool.envs."
             )
+
+
+class SACSettings(AlgoSettings):
+    name: Literal["sac"] = "sac"
+    network: SACNetworkSettings = SACNetworkSettings()
+    buffer_size: PositiveInt = 1_000_000
+    """States, over all ranks."""
+    batch_size: PositiveInt = 256
+    """Over all ranks."""
+    warm_up_samples: PositiveInt = 5000
+    gradient_steps_per_sample: float = Field(default=1.0, gt=0, le=1000)
+    learning_rate: PositiveFloat = 3e-4
+    target_rate: float = Field(default=0.005, gt=0, le=1)
+    actor_every: PositiveInt = 1
+    """Gradient steps of the critics, for each of the actor and the temperature."""
+    return_steps: int = Field(default=1, ge=1, le=1000)
+    """Rewards in a target before it bootstraps, with no off-policy correction."""
+    temperature: PositiveFloat = 1.0
+    """At the start."""
+    target_entropy: float | None = None
+    """Unset: minus the size of a Box action, or half a uniform Discrete policy's."""
+
+    def check_against(self, pool: PoolSettings) -> None:
+        super().check_against(pool)
+        if self.batch_size % (ranks := self.rank_count(pool.chunks)):
+            raise InputError(f"algo.batch_size must be a multiple of the {ranks} ranks.")
+        if self.buffer_size < 4 * pool.envs:
+            raise InputError(
+                f"algo.buffer_size must be at least 4 times pool.envs, {4 * pool.envs}."
+            )
+
+
+def _tag_of(algo: Any) -> str:
+    return (
+        f"<{algo.get('name', 'ppo') if isinstance(algo, Mapping) else getattr(algo, 'name', '')}>"
+    )
+
+
+class _HasAlgo(Settings):
+    algo: Annotated[
+        Annotated[PPOSettings, Tag("<ppo>")] | Annotated[SACSettings, Tag("<sac>")],
+        Discriminator(
+            _tag_of, custom_error_type="algo", custom_error_message="Its name should be ppo or sac"
+        ),
+    ] = PPOSettings()
+
+
+def parse_algo(values: Mapping[str, Any]) -> PPOSettings | SACSettings:
+    return _HasAlgo.parse({"algo": values}).algo
+
+
+class LearningSettings(_HasAlgo, ExperimentSettings):
+    """What every study that trains a policy has."""
+
+    init_from: UserPath | None = None
+    """A checkpoint file or another experiment's name. Training starts from its weights."""
+    pool: PoolSettings = PoolSettings()
+
+    @model_validator(mode="after")
+    def _algo_fits_pool(self) -> Self:
+        self.algo.check_against(self.pool)
+        return self

@@ -1,15 +1,13 @@
 """The learner process: the loop around the updates, with checkpoints, logs and progress."""
 
+import contextlib
 import copy
 import time
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-import torch
-from torch.utils.tensorboard import SummaryWriter
-
-from paddock.experiment.checkpoints import hash_weights, load_latest, save_checkpoint, save_latest
-from paddock.experiment.endings import Stopped
+from paddock.experiment.checkpoints import hash_weights, save_checkpoint
 from paddock.experiment.progress import ProgressMeter
 from paddock.experiment.seeds import derive_seed
 from paddock.experiment.settings import SiteSettings
@@ -17,91 +15,117 @@ from paddock.experiment.sources import given_checkpoint
 from paddock.experiment.steps import Result, Step
 from paddock.learners.agent import Agent
 from paddock.learners.history import HISTORY_FILE, History, recent_return, write_history
+from paddock.learners.learner import Learner
+from paddock.learners.logbook import Log, open_logbook
 from paddock.learners.ppo import PPO
-from paddock.learners.settings import PPOSettings
-from paddock.pool.messages import decode, encode
+from paddock.learners.ranks import Ranks
+from paddock.learners.sac import SAC
+from paddock.learners.saves import Saves, State
+from paddock.learners.settings import parse_algo
 from paddock.pool.pool import Pool
 from paddock.supervisor import pulse
 
+LEARNERS: dict[str, Callable[..., Learner]] = {"ppo": PPO, "sac": SAC}
+
 
 class Training:
-    """One learner's run in `folder`. It resumes from the newest checkpoint there."""
+    """One rank's run in `folder`. It resumes from the newest checkpoint there."""
 
-    def __init__(self, learner: PPO, folder: Path, site: SiteSettings) -> None:
-        self._learner, self._folder, self._site = learner, folder, site
+    def __init__(self, learner: Learner, folder: Path, site: SiteSettings) -> None:
+        self._learner, self._ranks, self._folder, self._site = learner, learner.ranks, folder, site
+        self._saves = Saves(learner, folder, site.checkpoints_kept)
         self._history: History = []
         self._best: dict[str, Any] | None = None
-        if state := load_latest(folder, lambda text: pulse.announce("fell_back", warning=text)):
-            learner.restore({**state, "arrays": decode(state["arrays"].numpy().tobytes())})
+        if state := self._saves.resume(lambda text: pulse.announce("fell_back", warning=text)):
             self._history, self._best = state["history"], state["best"]
             pulse.announce("resumed", samples=self._samples)
-        self._unsaved: dict[str, Any] | None = None
+        self._unsaved: State | None = None
         """The state after the latest update. With it, SIGTERM need not wait for the next."""
 
     @property
     def _samples(self) -> int:
         return self._learner.updates * self._learner.samples_per_update
 
-    def run(self) -> Result:
-        try:
-            self._update_to_the_end()
-            self._save()
-        except Stopped:
-            self._save()
-            raise
-        return self._write_results()
+    def run(self, settings: Mapping[str, Any] = {}) -> Result | None:
+        """`settings` are for the logbook. Only the first rank has a result."""
+        logbook = open_logbook(self._folder, self._samples, self._site.wandb, settings)
+        with logbook if self._ranks.is_first else contextlib.nullcontext() as log:
+            try:
+                self._update_to_the_end(log)
+            finally:  # Also on SIGTERM, which a rank may first notice as the loss of its peers.
+                self._save()
+        journals = self._learner.pool.snapshot()
+        losses = self._ranks.gather([(each.set_aside, each.episodes_lost) for each in journals])
+        by_chunk = [each for of_rank in losses for each in of_rank]
+        return self._write_results(by_chunk) if self._ranks.is_first else None
 
-    def _update_to_the_end(self) -> None:
+    def _update_to_the_end(self, log: Log | None) -> None:
         learner = self._learner
         total = learner.total_updates * learner.samples_per_update
         meter = ProgressMeter(self._folder, self._samples, total, "samples")
-        saved_s = time.monotonic()
-        # Purging hides what an interrupted run logged after its last checkpoint.
-        with SummaryWriter(self._folder / "tensorboard", purge_step=self._samples + 1) as board:
-            pulse.report_progress(self._samples)
-            while learner.updates < learner.total_updates:
-                report = learner.update()
+        self._start_s, self._waited_before_s = time.monotonic(), learner.pool.waited_s
+        saved_s = self._start_s
+        self._ranks.gather(None)  # Another rank's start-up is not to count as a freeze.
+        pulse.report_progress(self._samples)
+        while learner.updates < learner.total_updates:
+            report = learner.update()
+            if log:
                 self._history.append({"samples": self._samples, **report})
-                score = self._keep_if_best()
-                self._unsaved = {**learner.state(), "history": [*self._history], "best": self._best}
-                note = "" if score is None else f"return {score:.1f}"
-                progress = meter.report(self._samples, note)
-                for key, value in {**report, "learner/samples_per_s": progress.rate_per_s}.items():
-                    board.add_scalar(key, value, self._samples)
-                if time.monotonic() - saved_s > self._site.checkpoint_every_s:
-                    self._save()
-                    saved_s = time.monotonic()
-                    print(progress)
+                self._keep_if_best()
+            self._unsaved = self._saves.capture() | {
+                "history": [*self._history],
+                "best": self._best,
+            }
+            is_due = time.monotonic() - saved_s > self._site.checkpoint_every_s
+            due, waited = zip(*self._ranks.gather([is_due, self._share_waited()]), strict=True)
+            if log:
+                self._show(report, sum(waited) / len(waited), meter, log)
+            if any(due):  # All ranks save the same updates.
+                self._save()
+                saved_s = time.monotonic()
 
-    def _keep_if_best(self) -> float | None:
+    def _share_waited(self) -> float:
+        waited_s = self._learner.pool.waited_s - self._waited_before_s
+        return waited_s / (time.monotonic() - self._start_s)
+
+    def _show(
+        self, report: dict[str, float], waited: float, meter: ProgressMeter, log: Log
+    ) -> None:
+        score = recent_return(self._history)
+        note = "" if score is None else f"return {score:.1f}  "
+        progress = meter.report(
+            self._samples, f"{note}simulators {waited:.0%}, learner {1 - waited:.0%}"
+        )
+        speed = {"time/samples_per_s": progress.rate_per_s, "time/share_simulators": waited}
+        log(report | speed, self._samples)
+
+    def _keep_if_best(self) -> None:
         score = recent_return(self._history)
         if score is not None and (self._best is None or score > self._best["return"]):
             agent = copy.deepcopy(self._learner.agent.export())
             self._best = {"agent": agent, "return": score, "samples": self._samples}
-        return score
 
     def _save(self) -> None:
         if (state := self._unsaved) is None:
             return
-        arrays = torch.frombuffer(bytearray(encode(state["arrays"])), dtype=torch.uint8)
-        kept = self._site.checkpoints_kept
-        save_latest(self._folder, state["updates"], {**state, "arrays": arrays}, kept)
+        self._saves.write(state)
         if state["best"]:
             save_checkpoint(self._folder / "model_best.pth", state["best"])
         self._unsaved = None
+        print(f"Rank {self._ranks.index} saved update {state['updates']}.")
 
-    def _write_results(self) -> Result:
+    def _write_results(self, by_chunk: list[tuple[list[str], int]]) -> Result:
+        """Takes each chunk's routes that were set aside, and its count of lost episodes."""
         agent = self._learner.agent
         final = {"agent": agent.export(), "samples": self._samples}
         save_checkpoint(self._folder / "model_final.pth", final)
         save_checkpoint(self._folder / "model_best.pth", self._best or final)
         write_history(self._folder, self._history)
 
-        journals = self._learner.pool.snapshot()
         metrics: dict[str, float] = {
             "training_samples": self._samples,
-            "training_routes_set_aside": len({r for each in journals for r in each.set_aside}),
-            "training_episodes_lost": sum(each.episodes_lost for each in journals),
+            "training_routes_set_aside": len({each for routes, _ in by_chunk for each in routes}),
+            "training_episodes_lost": sum(lost for _, lost in by_chunk),
         }
         if (training_return := recent_return(self._history)) is not None:
             metrics["training_return"] = round(training_return, 3)
@@ -109,13 +133,20 @@ class Training:
         return Result(hash_weights(agent.state_dict()), metrics, files)
 
 
-def learn(step: Step, *addresses: str) -> Result:
-    settings, seed = PPOSettings.parse(step.settings["algo"]), step.settings["seed"]
+def learn(step: Step, *addresses: str) -> Result | None:
+    """`addresses` are those of all simulators, rank by rank."""
+    settings, seed = parse_algo(step.settings["algo"]), step.settings["seed"]
+    site, sockets = SiteSettings.parse(step.context["site"]), list(map(Path, addresses))
     source = given_checkpoint(step, "init_from")
     if source:
         # Other episodes than those that the source has already learnt from, with the same seed.
-        seed = derive_seed(seed, hash_weights(Agent.load(source).state_dict()))
-    learner = PPO(Pool.connect([Path(address) for address in addresses]), settings, seed)
-    if source:
-        learner.agent.take_weights(source)
-    return Training(learner, step.folder, SiteSettings.parse(step.context["site"])).run()
+        weights = Agent.load(source, settings.network.encoder).state_dict()
+        seed = derive_seed(seed, hash_weights(weights))
+    count = settings.rank_count(len(step.context["chunks"]))
+    with Ranks.joined(count, site, sockets[0].parent) as ranks:
+        share = len(sockets) // ranks.count
+        pool = Pool.connect(sockets[ranks.index * share :][:share])
+        learner = LEARNERS[settings.name](pool, settings, seed, ranks)
+        if source:
+            learner.take_weights(source)
+        return Training(learner, step.folder, site).run(step.settings)

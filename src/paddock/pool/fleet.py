@@ -16,15 +16,21 @@ from paddock.supervisor.supervisor import Supervisor
 _PROBE_TIMEOUT_S = 0.5
 
 
-def add_workers(supervisor: Supervisor, chunks: Sequence[ChunkSpec], cores: int) -> list[Path]:
-    """Deal `chunks` out to workers, like cards. Returns their addresses, for `Pool.connect`."""
-    workers = supervisor.site.workers_for(len(chunks), cores)
+def add_workers(
+    supervisor: Supervisor, chunks: Sequence[ChunkSpec], cores: int, ranks: int = 1
+) -> list[Path]:
+    """Deal `chunks` out to ranks, and each rank's to its workers, like cards.
+
+    Returns the workers' addresses rank by rank, for `Pool.connect`.
+    """
+    workers = supervisor.site.workers_for(len(chunks), cores, ranks)
     addresses = []
     for index in range(workers):
         name = f"simulator-{index}"
         address = supervisor.private_folder / f"{name}.socket"
         recipe = supervisor.private_folder / f"{name}.json"
-        share = chunks[index::workers]
+        rank, place = divmod(index, workers // ranks)
+        share = chunks[rank::ranks][place :: workers // ranks]
         write_json(recipe, [chunk.plain() for chunk in share], durable=False)
         supervisor.add(
             ProcessSpec(

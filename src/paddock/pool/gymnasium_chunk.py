@@ -9,20 +9,21 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv
 from gymnasium.vector.utils import concatenate, create_empty_array
 
 from paddock.experiment.seeds import derive_seed
-from paddock.pool.settings import ChunkSpec, PoolSettings
+from paddock.pool.environments import make_env
+from paddock.pool.settings import ChunkSpec, EnvSettings, PoolSettings
 from paddock.supervisor import pulse
 
 
-def gymnasium_chunks(env_id: str, pool: PoolSettings) -> list[ChunkSpec]:
-    arguments = {"env_id": env_id, "num_envs": pool.chunk_size}
+def gymnasium_chunks(env: EnvSettings, pool: PoolSettings) -> list[ChunkSpec]:
+    arguments = {"env": env.plain(), "num_envs": pool.chunk_size}
     return [ChunkSpec(factory=f"{__name__}:GymnasiumChunk", arguments=arguments)] * pool.chunks
 
 
 class _Replayable(gym.Wrapper):
     """Seeds every episode by its number and records its actions, which is all of its state."""
 
-    def __init__(self, env_id: str) -> None:
-        super().__init__(gym.make(env_id))
+    def __init__(self, settings: EnvSettings) -> None:
+        super().__init__(make_env(settings))
         self._seed, self._episode = 0, -1
         self._actions: list[Any] = []
         self.deterministic = not (self.env.spec and self.env.spec.nondeterministic)
@@ -57,8 +58,8 @@ class _Replayable(gym.Wrapper):
 class GymnasiumChunk(SyncVectorEnv):
     careful, set_aside = False, ()  # It has no routes.
 
-    def __init__(self, env_id: str, num_envs: int) -> None:
-        makers = [functools.partial(_Replayable, env_id)] * num_envs
+    def __init__(self, env: dict[str, Any], num_envs: int) -> None:
+        makers = [functools.partial(_Replayable, EnvSettings.parse(env))] * num_envs
         super().__init__(makers, autoreset_mode=AutoresetMode.SAME_STEP)
         self.deterministic: bool = all(self.get_attr("deterministic"))
 

@@ -6,6 +6,7 @@ import struct
 from typing import Any
 
 import numpy as np
+from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
 _HEADER_LENGTH = struct.Struct("<I")
 
@@ -22,7 +23,7 @@ def encode(tree: Any) -> bytes:
         if value.dtype == object:
             return {"$objects": list(value)}
         buffers.append(value.tobytes())
-        return {"$array": value.dtype.str, "shape": value.shape}
+        return {"$array": dtype_to_descr(value.dtype), "shape": value.shape}
 
     header = json.dumps(tree, default=placeholder).encode()
     return b"".join([_HEADER_LENGTH.pack(len(header)), header, *buffers])
@@ -37,7 +38,9 @@ def decode(message: bytes) -> Any:
             return np.fromiter(node["$objects"], object)
         if "$array" not in node:
             return node
-        array = np.frombuffer(message, node["$array"], math.prod(node["shape"]), offset)
+        array = np.frombuffer(
+            message, descr_to_dtype(node["$array"]), math.prod(node["shape"]), offset
+        )
         offset += array.nbytes
         return array.reshape(node["shape"]).copy()
 

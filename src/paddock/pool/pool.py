@@ -1,13 +1,14 @@
 """Many chunks as one Gymnasium vector environment."""
 
 import itertools
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
-from gymnasium.vector.utils import batch_space
+from gymnasium.vector.utils import batch_space, concatenate, create_empty_array
 
 from paddock.experiment.seeds import derive_seed
 from paddock.pool.channels import LocalChannel, WorkerChannel
@@ -40,9 +41,11 @@ class Pool(VectorEnv):
         self._links = links
         chunks = [chunk for link in links for chunk in link.chunks]
         self._chunk_size = chunks[0]["envs"]
-        self._all = self._group(0, len(chunks))
+        self.whole = self._group(0, len(chunks))
         middle = len(chunks) // 2
         self.halves = [self._group(0, middle), self._group(middle, len(chunks))][middle == 0 :]
+        self.waited_s = 0.0
+        """For simulators, in all."""
         self.metadata = {"autoreset_mode": AutoresetMode.SAME_STEP}
         self.num_envs = len(chunks) * self._chunk_size
         self.single_observation_space = build_space(chunks[0]["observation_space"])
@@ -63,13 +66,13 @@ class Pool(VectorEnv):
     ) -> tuple[Any, Infos]:
         super().reset(seed=seed)
         root = int(self.np_random.integers(2**63)) if seed is None else seed
-        self._send(self._all, "reset", [derive_seed(root, "chunk", i) for i in self._all.chunks])
-        observations, infos = zip(*self._receive(self._all), strict=True)
+        self._send(self.whole, "reset", [derive_seed(root, "chunk", i) for i in self.whole.chunks])
+        observations, infos = zip(*self._receive(self.whole), strict=True)
         return self._join(observations), self._join(infos)
 
     def step(self, actions: np.ndarray) -> Transition:
-        self.begin_step(self._all, actions)
-        return self.finish_step(self._all)
+        self.begin_step(self.whole, actions)
+        return self.finish_step(self.whole)
 
     def begin_step(self, group: Group, actions: np.ndarray) -> None:
         actions = np.array(actions)  # The journals keep them, so the caller's array will not do.
@@ -81,10 +84,16 @@ class Pool(VectorEnv):
         )
         return observations, rewards, terminated, truncated, infos
 
+    def stack(self, observations: np.ndarray) -> Any:
+        """Single observations, such as some of `infos["final_obs"]`, as a batch."""
+        space = self.single_observation_space
+        empty: Any = create_empty_array(space, len(observations))
+        return concatenate(space, observations, empty)
+
     def snapshot(self) -> list[Journal]:
         """The state of every chunk after its last finished step. It needs no living worker."""
         count = len(self._links)
-        return [self._links[chunk % count].journals[chunk // count] for chunk in self._all.chunks]
+        return [self._links[chunk % count].journals[chunk // count] for chunk in self.whole.chunks]
 
     def restore(self, snapshot: Sequence[Sequence[Any]]) -> None:
         for first, link in enumerate(self._links):
@@ -105,8 +114,10 @@ class Pool(VectorEnv):
 
     def _receive(self, group: Group) -> list[Any]:
         count, replies = len(self._links), [None] * len(group.chunks)
+        start_s = time.perf_counter()
         for offset, chunk in enumerate(group.chunks[:count]):
             replies[offset::count] = self._links[chunk % count].receive()
+        self.waited_s += time.perf_counter() - start_s
         return replies
 
     def _join(self, parts: Sequence[Any]) -> Any:

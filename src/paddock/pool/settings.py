@@ -2,7 +2,7 @@
 
 from typing import Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, JsonValue, PositiveInt, model_validator
 
 from paddock.experiment.settings import Settings
 
@@ -24,6 +24,16 @@ class PoolSettings(Settings):
                 f"envs ({self.envs}) must be a multiple of chunk_size ({self.chunk_size})."
             )
         return self
+
+
+class EnvSettings(Settings):
+    """One Gymnasium environment."""
+
+    id: str = Field(pattern=r"^(\w+(\.\w+)*:)?[^:\s]+$")
+    """A registered id, `module:Id-v0` if that module registers it, or `module:factory`."""
+    arguments: dict[str, JsonValue] = Field(default_factory=dict)
+    max_episode_steps: PositiveInt | None = None
+    """Unset: the environment's registered limit, or else 10,000."""
 
 
 class ChunkSpec(Settings):

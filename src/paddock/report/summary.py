@@ -11,12 +11,13 @@ _DRIVERS = {"policy": "", "expert": "expert_", "blind follower": "blind_"}
 def summarise(folder: Path) -> str:
     manifest, metrics = read_manifest(folder), read_json(folder / "metrics.json")
     assert manifest is not None
-    lines = [f"{folder.name} is done.", "", *_driving_scores(metrics), "", f"In {folder}/:"]
+    scores = _SCORES[manifest["settings"]["study"]](metrics)
+    lines = [f"{folder.name} is done.", "", *scores, "", f"In {folder}/:"]
     names = sorted([*manifest["files"], "manifest.json"])
     lines += ["  " + "  ".join(names[first : first + 4]) for first in range(0, len(names), 4)]
     lines += [
         "",
-        f"More drives: paddock play {folder.name}",
+        f"More films:  paddock play {folder.name}",
         f"All curves:  tensorboard --logdir {folder}",
     ]
     return "\n".join(lines)
@@ -33,3 +34,13 @@ def _driving_scores(metrics: dict[str, float]) -> list[str]:
             for name, prefix in _DRIVERS.items()
         ),
     ]
+
+
+def _returns(metrics: dict[str, float]) -> list[str]:
+    return [
+        f"Return over {metrics['episodes']} fresh episodes: {metrics['mean_return']:.1f} "
+        f"± {metrics['return_deviation']:.1f} (random actions: {metrics['random_return']:.1f})"
+    ]
+
+
+_SCORES = {"driving": _driving_scores, "gymnasium": _returns}

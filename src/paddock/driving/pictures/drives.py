@@ -24,6 +24,7 @@ from paddock.experiment.files import atomic_write
 
 _LIGHTS = {Light.GREEN: "#2ecc71", Light.YELLOW: "#f4c20d", Light.RED: SIGNS[Signal.LIGHT]}
 _EGO, _VEHICLE, _WALKER, _ROUTE = "#ff8c1a", "#8fc1ff", "#ff2e88", "#b98a55"
+_BODIES = {Kind.VEHICLE: _VEHICLE, Kind.STATIC: INK}
 _FRAME_PX, _FRAME_VIEW_M = 480, 100.0
 _STEPS_PER_FRAME, _FRAME_MS = 3, 70
 
@@ -43,13 +44,13 @@ def draw_scene(simulator: Simulator, world: int = 0, label: str = "") -> Image.I
     for index, actor in reversed(list(enumerate(actors))):
         if actor.kind == Kind.WALKER:
             canvas.dot(complex(actor.x, actor.y), _WALKER, 3)
-        elif actor.kind == Kind.VEHICLE:
+        elif actor.kind != Kind.ABSENT:
             front, side = actor.half_length_m, 1j * actor.half_width_m
             nose = [front - 0.5 + side, front + side / 2, front - side / 2, front - 0.5 - side]
             outline = places(actor) + directions(actor) * np.array(
                 [*nose, -front - side, side - front]
             )
-            canvas.polygon(outline, _EGO if index == EGO else _VEHICLE, INK)
+            canvas.polygon(outline, _EGO if index == EGO else _BODIES[actor.kind], INK)
     canvas.caption(
         f"{label or stage.town_name}   {episode.steps * STEP_S:.0f} s   "
         f"{episode.passed_m} of {episode.length_m} m   {actors[EGO].speed_mps * 3.6:.0f} km/h",

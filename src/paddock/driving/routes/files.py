@@ -6,12 +6,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 import numpy as np
 
 from paddock.driving.maps.town import Command, positions, record
 from paddock.driving.maps.xml_files import number, read_children, text
+from paddock.driving.routes.course import Script
 from paddock.experiment.errors import InputError
 from paddock.experiment.files import atomic_write
 
@@ -29,7 +31,7 @@ class Route:
     positions: np.ndarray
     weathers: tuple[dict[str, str], ...] = ()
     scenarios: tuple[Element, ...] = ()
-    """Carried through to the files that are written. The embedded simulator runs none."""
+    """As they are in the file, so that those which paddock does not run are carried through."""
 
     @property
     def is_dense(self) -> bool:
@@ -40,6 +42,33 @@ class Route:
     def distances_m(self) -> np.ndarray:
         steps = np.linalg.norm(np.diff(positions(self.positions)[:, :2], axis=0), axis=1)
         return np.append(0, steps.cumsum())
+
+
+class Scenario(NamedTuple):
+    """What paddock reads of a <scenario>."""
+
+    type: str
+    trigger: tuple[float, float, float] | None
+    """x, y and yaw in degrees, which may be NaN."""
+    distance_m: float | None = None
+    side: int = 1
+    """From which someone comes: 1 right, -1 left."""
+
+
+def read_scenario(element: Element) -> Scenario:
+    kind, trigger = text(element, "type"), element.find("trigger_point")
+    if trigger is None or kind not in Script.__members__:
+        return Scenario(kind, None)
+    distance, direction = element.find("distance"), element.find("direction")
+    side = "right" if direction is None else text(direction, "value").lower()
+    if side not in ("left", "right"):
+        raise ValueError(f'<direction> has value="{side}". Write left or right.')
+    return Scenario(
+        kind,
+        (number(trigger, "x"), number(trigger, "y"), number(trigger, "yaw", np.nan)),
+        None if distance is None else number(distance, "value"),
+        1 if side == "right" else -1,
+    )
 
 
 def read_routes(path: Path) -> Iterator[Route]:
@@ -68,12 +97,15 @@ def _read_route(route: Element) -> Route | None:
         )
         for point in points
     ]
+    scenarios = tuple(route.iterfind("scenarios/scenario"))
+    for scenario in scenarios:
+        read_scenario(scenario)  # Here, a mistake is reported with its file and route.
     return Route(
         id=text(route, "id"),
         town=text(route, "town"),
         positions=np.array(rows, POSITION),
         weathers=tuple(weather.attrib for weather in route.iter("weather")),
-        scenarios=tuple(route.iterfind("scenarios/scenario")),
+        scenarios=scenarios,
     )
 
 

@@ -1,5 +1,6 @@
 """Long random routes, made as CaRL makes them: a walk with random turns and lane changes."""
 
+import dataclasses
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from paddock.driving.maps.town import MIN_HALF_WIDTH_M
 from paddock.driving.routes.files import Route
 from paddock.driving.routes.graph import LANE_CHANGE_M, LaneGraph
+from paddock.driving.routes.matching import match_route
 from paddock.experiment.errors import InputError
 from paddock.experiment.seeds import stream
 
@@ -53,13 +55,23 @@ class RouteGenerator:
             starts, ends, allowed = graph.lane_changes(side, LANE_CHANGE_M)
             self._changes[starts[allowed], column] = ends[allowed]
 
-    def routes(self, numbers: Iterable[int], length_m: float, seed: int) -> Iterator[Route]:
+    def routes(
+        self,
+        numbers: Iterable[int],
+        length_m: float,
+        seed: int,
+        scenario_every_m: float | None = None,
+    ) -> Iterator[Route]:
         """Each route depends only on its number and the seed, so asking for more keeps the rest."""
         for number in numbers:
             rng = stream(seed, f"route in {self._town_name}", number)
             preset = list(_WEATHERS.values())[rng.integers(len(_WEATHERS))]
             weather = dict(zip(_WEATHER_KEYS, map(str, preset), strict=True))
-            yield Route(str(number), self._town_name, self._route(rng, length_m), (weather,))
+            route = Route(str(number), self._town_name, self._route(rng, length_m), (weather,))
+            if scenario_every_m:
+                scenarios = match_route(self._graph, route).invent(rng, scenario_every_m)
+                route = dataclasses.replace(route, scenarios=tuple(scenarios))
+            yield route
 
     def _route(self, rng: np.random.Generator, length_m: float) -> np.ndarray:
         # The margin covers rounding, and lanes that are shorter than their neighbours in a curve.

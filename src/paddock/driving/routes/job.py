@@ -45,7 +45,11 @@ def make_routes(step: Step) -> Result:
     stage = builder.build()
     stage.save(step.folder)
     length_km = stage.course.routes["length_m"].sum() / 1000
-    log.info("%s: %d routes, %.1f km in all", name, len(stage.route_ids), length_km)
+    counts = len(stage.route_ids), length_km, stage.scenario_count
+    log.info("%s: %d routes, with %.1f km and %d scenarios in all", name, *counts)
+    if unsupported := stage.unsupported_scenarios:
+        listed = ", ".join(f"{count} {kind}" for kind, count in sorted(unsupported.items()))
+        log.warning("Warning: these scenarios in %s will not run: %s.", name, listed)
     made = [*files, *(step.folder / "stage").iterdir()]
     return Result(
         digest=hash_json([hash_file(file) for file in files]),
@@ -76,5 +80,6 @@ def _generate(step: Step, generator: RouteGenerator) -> list[Path]:
     for index in range(wanted["files"]):
         numbers = range(index * wanted["count"], (index + 1) * wanted["count"])
         files.append(step.folder / carl_file_name(step.settings["town"], index))
-        write_routes(files[-1], generator.routes(numbers, wanted["length_m"], wanted["seed"]))
+        recipe = wanted["length_m"], wanted["seed"], wanted["scenario_every_m"]
+        write_routes(files[-1], generator.routes(numbers, *recipe))
     return files

@@ -1,14 +1,16 @@
 """Match dense routes to a town's lanes, junctions and stop lines."""
 
+from collections import Counter
 from collections.abc import Iterable
 
 import numpy as np
 
 from paddock.driving.maps.town import OVERPASS_CLEARANCE_M, Command
-from paddock.driving.routes.course import GATE, ROUTE, WAYPOINT, Course
+from paddock.driving.routes.course import GATE, ROUTE, SCENARIO, WAYPOINT, Course
 from paddock.driving.routes.files import Route
 from paddock.driving.routes.graph import LaneGraph
 from paddock.driving.routes.planner import MAX_SNAP_M, Unplannable
+from paddock.driving.routes.scenarios import NEVER_REACHED, Placed, Way
 from paddock.driving.routes.stage import Stage
 
 _NEVER = (-1, 1e9)
@@ -19,25 +21,30 @@ class StageBuilder:
     def __init__(self, graph: LaneGraph, town_name: str) -> None:
         self._graph, self._town_name = graph, town_name
         self._ids: list[str] = []
-        self._routes: list[tuple[int, int, int, int]] = []
+        self._routes: list[tuple[int, ...]] = []
         self._waypoints: list[np.ndarray] = []
         self._waypoint_count = 0
         self._stop_lines: list[tuple[int, float]] = []
         self._entries: list[tuple[int, float]] = []
+        self._scenarios: list[Placed] = []
+        self._unsupported: Counter[str] = Counter()
 
     def add(self, routes: Iterable[Route]) -> int:
         """Returns how many there were."""
         lanes, known = self._graph.town.lanes, len(self._ids)
         for route in routes:
-            waypoints = _resample(route)
-            gates = _match(self._graph, route, waypoints)
-            firsts = len(self._stop_lines), len(self._entries)
+            way = match_route(self._graph, route)
+            waypoints, gates = way.waypoints, way.gates
+            firsts = len(self._stop_lines), len(self._entries), len(self._scenarios)
             self._ids.append(route.id)
             self._routes.append((self._waypoint_count, len(waypoints) - 1, *firsts))
             self._waypoints.append(waypoints)
             self._waypoint_count += len(waypoints)
             self._stop_lines += [*(each for each in gates if lanes["signal"][each[0]]), _NEVER]
             self._entries += [*(each for each in gates if lanes["junction"][each[0]] >= 0), _NEVER]
+            placed, unsupported = way.place_all(route.scenarios)
+            self._scenarios += [*placed, NEVER_REACHED]
+            self._unsupported.update(unsupported)
         return len(self._ids) - known
 
     def build(self) -> Stage:
@@ -46,8 +53,14 @@ class StageBuilder:
             waypoints=np.concatenate(self._waypoints, dtype=WAYPOINT),
             stop_lines=np.array(self._stop_lines, GATE),
             entries=np.array(self._entries, GATE),
+            scenarios=np.array(self._scenarios, SCENARIO),
         )
-        return Stage(self._town_name, self._graph.town, course, self._ids)
+        return Stage(self._town_name, self._graph.town, course, self._ids, dict(self._unsupported))
+
+
+def match_route(graph: LaneGraph, route: Route) -> Way:
+    waypoints = _resample(route)
+    return Way(graph.town, waypoints, _match(graph, route, waypoints))
 
 
 def _resample(route: Route) -> np.ndarray:

@@ -1,8 +1,10 @@
 """Towns and routes from where users keep them, outside any workflow."""
 
 import tempfile
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from paddock.driving.maps.builtin import builtin_opendrive
 from paddock.driving.maps.catalogue import find_town, town_key
@@ -11,7 +13,7 @@ from paddock.driving.maps.town import Town
 from paddock.driving.routes.files import Route, read_routes
 from paddock.driving.routes.generator import RouteGenerator
 from paddock.driving.routes.graph import LaneGraph
-from paddock.driving.routes.matching import StageBuilder
+from paddock.driving.routes.matching import StageBuilder, match_route
 from paddock.driving.routes.planner import Unplannable, densify
 from paddock.driving.routes.stage import Stage
 
@@ -26,13 +28,17 @@ def load_town(name: str, file: Path | None) -> tuple[Town, TownFacts]:
 
 
 def random_stage(
-    town: str, towns_folder: Path | None = None, routes: int = 50, length_m: float = 1000.0
+    town: str,
+    towns_folder: Path | None = None,
+    routes: int = 50,
+    length_m: float = 1000.0,
+    scenario_every_m: float | None = None,
 ) -> Stage:
     """A stage with random routes, made in memory."""
     name, file = find_town(town, towns_folder)
     graph = LaneGraph(load_town(name, file)[0])
     builder = StageBuilder(graph, name)
-    builder.add(RouteGenerator(graph, name).routes(range(routes), length_m, seed=0))
+    builder.add(RouteGenerator(graph, name).routes(range(routes), length_m, 0, scenario_every_m))
     return builder.build()
 
 
@@ -44,15 +50,24 @@ def planned(graph: LaneGraph, route: Route) -> Route:
     return route if route.is_dense else densify(graph, route)
 
 
-def survey_routes(town: Town, name: str, file: Path) -> tuple[list[Route], list[str]]:
-    """Those of a file's routes in this town that can be driven, and why the others cannot."""
+class Survey(NamedTuple):
+    """Of a file's routes in one town."""
+
+    drivable: list[Route]
+    problems: list[str]
+    """Why each of the others cannot be driven."""
+    unsupported_scenarios: Counter[str]
+
+
+def survey_routes(town: Town, name: str, file: Path) -> Survey:
     graph = LaneGraph(town)
-    drivable, problems = [], []
+    survey = Survey([], [], Counter())
     for route in routes_in_town(file, name):
         try:
-            StageBuilder(graph, name).add([dense := planned(graph, route)])
+            way = match_route(graph, dense := planned(graph, route))
         except Unplannable as error:
-            problems.append(str(error))
+            survey.problems.append(str(error))
         else:
-            drivable.append(dense)
-    return drivable, problems
+            survey.drivable.append(dense)
+            survey.unsupported_scenarios.update(way.place_all(route.scenarios)[1])
+    return survey

@@ -8,8 +8,8 @@ from typing import Self
 
 import numpy as np
 
-from paddock.driving.maps.town import CONFLICT, LANE, POINT, Town
-from paddock.driving.routes.course import GATE, ROUTE, WAYPOINT, Course
+from paddock.driving.maps.town import CONFLICT, LANE, POINT, SPAN, Town
+from paddock.driving.routes.course import GATE, ROUTE, SCENARIO, WAYPOINT, Course
 from paddock.experiment.errors import InputError
 from paddock.experiment.files import atomic_write, read_json, require_format, write_json
 
@@ -22,6 +22,8 @@ _RECORDS = {
     "waypoints": WAYPOINT,
     "stop_lines": GATE,
     "entries": GATE,
+    "scenarios": SCENARIO,
+    "spans": SPAN,
 }
 
 
@@ -31,6 +33,12 @@ class Stage:
     town: Town
     course: Course
     route_ids: list[str]
+    unsupported_scenarios: dict[str, int]
+    """By type, those in its route files that do not run."""
+
+    @property
+    def scenario_count(self) -> int:
+        return len(self.course.scenarios) - len(self.course.routes)
 
     @functools.cached_property
     def fingerprint(self) -> int:
@@ -50,6 +58,7 @@ class Stage:
             with atomic_write(folder / "stage" / f"{name}.npy") as file:
                 np.save(file, array)
         about = {"format": STAGE_FORMAT, "town": self.town_name, "route_ids": self.route_ids}
+        about["unsupported_scenarios"] = self.unsupported_scenarios
         write_json(folder / "stage" / "about.json", about)
 
     @classmethod
@@ -68,4 +77,4 @@ class Stage:
             return mapped.view(wanted)
 
         town, course = Town(*map(array, Town._fields)), Course(*map(array, Course._fields))
-        return cls(about["town"], town, course, about["route_ids"])
+        return cls(about["town"], town, course, about["route_ids"], about["unsupported_scenarios"])

@@ -11,6 +11,7 @@ from paddock.driving.task.state import EGO, STEP_S, Event, Kind
 
 # The share of the way to the commanded value that is covered in one step.
 _STEERING_RESPONSE, _PEDAL_RESPONSE = 0.5, 0.6
+_HIT_BY_KIND = (0, Event.HIT_VEHICLE.value, Event.HIT_WALKER.value, Event.HIT_SCENERY.value)
 
 
 @routine
@@ -24,11 +25,12 @@ def place_ego(ego: Record, waypoint: Record) -> None:
 @routine
 def move_ego(world: Record, episode: Record, ego: Record, steer: float, pedal: float) -> None:
     """Positive `steer` turns right. Positive `pedal` is throttle, negative is brake."""
+    episode.steer_before, episode.pedal_before = episode.steer, episode.pedal
     episode.steer, episode.pedal = clip(steer, -1.0, 1.0), clip(pedal, -1.0, 1.0)
     before_mps = ego.speed_mps
     full_mps2 = vehicle.full_throttle_mps2(before_mps) if pedal > 0 else vehicle.FULL_BRAKE_MPS2
     world.drive_mps2 += _PEDAL_RESPONSE * (episode.pedal * full_mps2 - world.drive_mps2)
-    commanded_rad = episode.steer * vehicle.full_steer_rad(before_mps)
+    commanded_rad = (episode.steer + world.jolt) * vehicle.full_steer_rad(before_mps)
     world.wheel_rad += _STEERING_RESPONSE * (commanded_rad - world.wheel_rad)
 
     ego.speed_mps = max(
@@ -56,6 +58,5 @@ def collide(episode: Record, actors: np.ndarray, near: np.ndarray) -> None:
     for index in near:
         other = actors[index]
         if index != EGO and is_within(ego, other, 6.0) and boxes_overlap(ego, other, 0.0):
-            hit = Event.HIT_WALKER if other.kind == Kind.WALKER else Event.HIT_VEHICLE
-            episode.events |= hit.value
+            episode.events |= _HIT_BY_KIND[other.kind]
             other.kind = Kind.ABSENT.value

@@ -16,14 +16,25 @@ def clock_s(world: Record, episode: Record) -> float:
 
 
 @routine
+def _phase(lane: Record, now_s: float) -> tuple[int, float]:
+    """The phase that a light's group is in, and how long it has been."""
+    local_s = now_s + (lane.light_group + 1) * _GROUP_OFFSET_S
+    phases_gone = int(local_s / _PHASE_S)
+    return phases_gone % lane.phases, local_s - phases_gone * _PHASE_S
+
+
+@routine
+def yellow_left_s(lane: Record, now_s: float) -> float:
+    return GREEN_S + YELLOW_S - _phase(lane, now_s)[1]
+
+
+@routine
 def light_state(town: Town, lane_index: int, now_s: float) -> int:
     """Green where there is no light."""
     if lane_index < 0 or town.lanes[lane_index].phases == 0:
         return Light.GREEN.value
     lane = town.lanes[lane_index]
-    local_s = now_s + (lane.light_group + 1) * _GROUP_OFFSET_S
-    phases_gone = int(local_s / _PHASE_S)
-    into_phase_s = local_s - phases_gone * _PHASE_S
-    if phases_gone % lane.phases != lane.phase or into_phase_s >= GREEN_S + YELLOW_S:
+    phase, into_phase_s = _phase(lane, now_s)
+    if phase != lane.phase or into_phase_s >= GREEN_S + YELLOW_S:
         return Light.RED.value
     return Light.GREEN.value if into_phase_s < GREEN_S else Light.YELLOW.value

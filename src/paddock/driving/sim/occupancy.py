@@ -10,8 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from paddock.driving.maps.town import Town, record
-from paddock.driving.settings import TrafficSettings
-from paddock.driving.sim.state import MAX_CROSSED_LANES, PATH_LANES
+from paddock.driving.sim.state import MAX_CROSSED_LANES, PATH_LANES, Worlds
 from paddock.driving.task.geometry import branches, crossings
 from paddock.driving.task.kernels import Record, routine
 
@@ -44,9 +43,10 @@ class Occupancy(NamedTuple):
     used: np.ndarray
 
     @classmethod
-    def empty(cls, town: Town, traffic: TrafficSettings) -> Self:
+    def empty(cls, town: Town, state: Worlds) -> Self:
         # A driver enters its body, and for each lane ahead an old and a new claim or request.
-        most = 1 + (1 + traffic.vehicles) * 2 * PATH_LANES + traffic.walkers * MAX_CROSSED_LANES
+        drivers, walkers = 1 + state.drivers.shape[1], 1 + state.walkers.shape[1]
+        most = 1 + drivers * 2 * PATH_LANES + walkers * MAX_CROSSED_LANES
         return cls(
             np.zeros(len(town.lanes), np.int32), np.zeros(most, _ENTRY), np.zeros(1, np.int64)
         )

@@ -5,6 +5,8 @@ in use. Among those who wait, priority and then patience go first. So nobody wai
 junction for somebody who waits outside it, and there is no gridlock.
 """
 
+import math
+
 from paddock.driving.maps.town import Command, Signal, Town
 from paddock.driving.routes.course import Course
 from paddock.driving.sim.lights import light_state
@@ -15,7 +17,7 @@ from paddock.driving.sim.occupancy import (
     enter_body,
     is_contested,
 )
-from paddock.driving.sim.state import DECISION_S
+from paddock.driving.sim.state import DECISION_S, Manner
 from paddock.driving.task.geometry import (
     along_lane_m,
     in_frame,
@@ -128,6 +130,8 @@ def may_enter(
     now_s: float,
 ) -> bool:
     lane = driver.path[step]
+    if driver.manner != Manner.LAWFUL and step == 1:
+        return not is_contested(town, occupancy, lane, EGO, math.inf)
     signal = signal_at(town, rules, lane)
     if signal == Signal.LIGHT and light_state(town, lane, now_s) != Light.GREEN:
         return False

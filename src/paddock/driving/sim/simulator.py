@@ -2,18 +2,21 @@
 
 import itertools
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from paddock.driving.maps.town import Signal, Town
 from paddock.driving.routes.stage import Stage
-from paddock.driving.settings import TrafficSettings
+from paddock.driving.settings import BirdsEyeSettings, TrafficSettings
 from paddock.driving.sim.occupancy import Occupancy
 from paddock.driving.sim.state import Worlds
+from paddock.driving.sim.views import draw_views
 from paddock.driving.sim.world import Batch, advance, drive_by_rule
+from paddock.driving.task.birds_eye import CHANNELS, Frame
 from paddock.driving.task.kernels import bind
 from paddock.driving.task.observation import CRITIC_SIZE, SCENE_SIZE
-from paddock.driving.task.state import Outcome, Rules
+from paddock.driving.task.state import LIGHT, Outcome, Rules
 from paddock.experiment.errors import InputError
 from paddock.supervisor import pulse
 
@@ -21,9 +24,17 @@ from paddock.supervisor import pulse
 class Simulator:
     """One world per entry of `stages`. An episode depends only on its route, seed and actions."""
 
-    def __init__(self, stages: Sequence[Stage], traffic: TrafficSettings, *, strict: bool) -> None:
-        self.stages, self.rules = list(stages), Rules(strict, traffic.signals)
-        self.state = Worlds.blank(len(stages), traffic)
+    def __init__(
+        self,
+        stages: Sequence[Stage],
+        traffic: TrafficSettings,
+        *,
+        strict: bool,
+        roach: bool = False,
+    ) -> None:
+        self.stages, self.rules = list(stages), Rules(strict, traffic.signals, roach)
+        has_scenarios = traffic.scenarios and any(stage.scenario_count for stage in stages)
+        self.state = Worlds.blank(len(stages), traffic, has_scenarios)
         self.episodes = self.state.episodes
         self.careful = False
         """Advance one world at a time, with the same result, so that a crash can be traced."""
@@ -41,16 +52,19 @@ class Simulator:
                 stage.course,
                 self.rules,
                 traffic.radius_m,
+                traffic.vehicles,
                 Worlds(*(array[rows] for array in self.state)),
                 self._scenes[rows],
                 self._critic_inputs[rows],
-                Occupancy.empty(stage.town, traffic),
+                Occupancy.empty(stage.town, self.state),
                 near=np.zeros(self.state.actors.shape[1], np.int64),
                 in_sight=np.zeros_like(self.state.actors[0]),
             )
             self._batches.append((rows, batch))
         self._no_actions = np.zeros((len(stages), 2), np.float32)
         self._kernel = bind(advance, batch, self._no_actions, self._none, self._all)
+        self._draw_views: Callable[..., None] | None = None
+        self._lights: list[np.ndarray] = []
         self._bytes = [array.view(np.uint8).reshape(len(stages), -1) for array in self.state]
 
     def start(self, episodes: dict[int, tuple[int, int]]) -> None:
@@ -114,6 +128,22 @@ class Simulator:
 
     def observations(self) -> dict[str, np.ndarray]:
         return {"critic_only": self._critic_inputs.copy(), "scene": self._scenes.copy()}
+
+    def birds_eye_views(self, settings: BirdsEyeSettings) -> np.ndarray:
+        size_px, frame = settings.size_px, Frame(settings.px_per_m, float(settings.behind_px))
+        views = np.zeros((len(self.stages), len(CHANNELS), size_px, size_px), np.uint8)
+        if self._draw_views is None:
+            self._lights = [self._lights_of(batch.town) for _, batch in self._batches]
+            self._draw_views = bind(draw_views, self._batches[0][1], frame, self._lights[0], views)
+        for (rows, batch), lights in zip(self._batches, self._lights, strict=True):
+            self._draw_views(batch, frame, lights, views[rows])
+        return views
+
+    def _lights_of(self, town: Town) -> np.ndarray:
+        lanes = np.flatnonzero(self.rules.signals & (town.lanes["signal"] == Signal.LIGHT))
+        lights = np.zeros(len(lanes), LIGHT)
+        lights["lane"] = lanes
+        return lights
 
     def expert_actions(self) -> np.ndarray:
         return self._drive_by_rule(blind=False)

@@ -1,5 +1,6 @@
 """The simulator's own state, beyond what the task sees. A world is one row of each array."""
 
+from enum import IntEnum
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -13,6 +14,19 @@ DECIDE_EVERY = 4
 DECISION_S = DECIDE_EVERY * STEP_S
 PATH_LANES = 6
 MAX_CROSSED_LANES = 8
+SPARE_VEHICLES = 3
+"""They appear only when a scenario calls for them."""
+CROSSER, BLOCKER = -2, -1
+"""Among the actors: a scenario's walker or cyclist, and the box that hides it."""
+
+
+class Manner(IntEnum):
+    LAWFUL = 0
+    PUSHY = 1
+    """It heeds neither its light nor the ego's right of way, but brakes for the ego's body."""
+    RECKLESS = 2
+    """It does not even do that."""
+
 
 WORLD = record(
     random_state="u8",
@@ -21,6 +35,15 @@ WORLD = record(
     drive_mps2="f8",
     ego_waited_s="f8",
     towed="i8",  # Vehicles removed because they stood for too long: the measure of gridlock.
+    # The scenario that is under way or comes next.
+    scenario="i8",
+    cues="i8",  # How many of its events have happened.
+    script_s="f8",  # How long its main event has lasted.
+    runner="i8",  # The actor that runs the red light, or 0.
+    pull="f8",  # The strength of the latest jolt.
+    jolt="f8",  # Added to the ego's steering now.
+    crossing_mps="f8",  # Zero until the crosser sets off.
+    crossing_s="f8",
 )
 
 DRIVER = record(
@@ -34,6 +57,9 @@ DRIVER = record(
     standing_s="f8",
     held="?",  # It must stop before its next junction.
     stop_served="?",
+    # What a scenario asks of it.
+    manner="i1",
+    cap_mps="f8",
 )
 
 WALKER = record(
@@ -53,7 +79,10 @@ WALKER = record(
 
 
 class Worlds(NamedTuple):
-    """Actor 0 is the ego; then come the vehicles and the walkers, in the order of their arrays."""
+    """Actor 0 is the ego; then come the vehicles and the walkers, in the order of their arrays.
+
+    Where scenarios run, the vehicles end in spare ones, and `CROSSER` and `BLOCKER` come last.
+    """
 
     worlds: np.ndarray
     episodes: np.ndarray
@@ -62,11 +91,12 @@ class Worlds(NamedTuple):
     walkers: np.ndarray
 
     @classmethod
-    def blank(cls, count: int, traffic: TrafficSettings) -> Self:
+    def blank(cls, count: int, traffic: TrafficSettings, has_scenarios: bool) -> Self:
+        vehicles = traffic.vehicles + SPARE_VEHICLES * has_scenarios
         return cls(
             worlds=np.zeros(count, WORLD),
             episodes=np.zeros(count, EPISODE),
-            actors=np.zeros((count, 1 + traffic.vehicles + traffic.walkers), ACTOR),
-            drivers=np.zeros((count, traffic.vehicles), DRIVER),
+            actors=np.zeros((count, 1 + vehicles + traffic.walkers + 2 * has_scenarios), ACTOR),
+            drivers=np.zeros((count, vehicles), DRIVER),
             walkers=np.zeros((count, traffic.walkers), WALKER),
         )

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from paddock.driving.maps.town import MIN_HALF_WIDTH_M, Signal, Town
+from paddock.driving.maps.town import MIN_HALF_WIDTH_M, Command, Signal, Town
 from paddock.driving.sim.chance import choice, uniform
 from paddock.driving.sim.occupancy import (
     Occupancy,
@@ -16,7 +16,7 @@ from paddock.driving.sim.occupancy import (
     first_body,
 )
 from paddock.driving.sim.right_of_way import BRAKING_MPS2, FULL_BRAKING_MPS2, braking_m, may_enter
-from paddock.driving.sim.state import DECISION_S, PATH_LANES
+from paddock.driving.sim.state import DECISION_S, PATH_LANES, Manner
 from paddock.driving.task.geometry import (
     along_lane_m,
     clip,
@@ -25,13 +25,14 @@ from paddock.driving.task.geometry import (
     relative_heading,
 )
 from paddock.driving.task.kernels import Record, routine
-from paddock.driving.task.state import EGO, STEP_S, Kind, Rules
+from paddock.driving.task.state import EGO, STEP_S, Kind, Lamp, Rules
 
 _ACCELERATION_MPS2, _FIRM_BRAKING_MPS2 = 3.0, 4.5
 _HEADWAY_S = 0.7
 _STANDING_GAP_M = 2.0
 _STOP_SHORT_M = 0.9
 _TOW_AFTER_S = 100.0
+_INDICATE_M, _BRAKE_LAMP_MPS2 = 20.0, -0.5
 
 
 @routine
@@ -81,8 +82,8 @@ def spawn_vehicle(
         room_m = occupancy.entries[leader].along_m - along_m
 
     driver.path[0] = point.lane
-    for step in range(1, PATH_LANES):
-        driver.path[step] = _next_lane(town, world, driver.path[step - 1])
+    choose_path(town, world, driver, 1)
+    driver.manner, driver.cap_mps = Manner.LAWFUL.value, math.inf
     driver.along_m, driver.pace = along_m, uniform(world, 0.65, 0.95)
     driver.admitted, driver.asking, driver.waited_s, driver.standing_s = 0, -1, 0.0, 0.0
     driver.acceleration_mps2, driver.held, driver.stop_served = 0.0, True, False
@@ -90,9 +91,15 @@ def spawn_vehicle(
     actor.half_length_m = uniform(world, 1.9, 2.6)
     actor.half_width_m = 0.55 + 0.19 * actor.half_length_m
     actor.speed_mps = min(_free_speed(driver, point), _approach_speed(room_m / 2 - 5, 0.0))
-    _pose(town, actor, driver)
+    pose(town, actor, driver)
     enter_body(occupancy, point.lane, index, actor, along_m, True)
     return True
+
+
+@routine
+def choose_path(town: Town, world: Record, driver: Record, first_step: int) -> None:
+    for step in range(first_step, PATH_LANES):
+        driver.path[step] = _next_lane(town, world, driver.path[step - 1])
 
 
 @routine
@@ -104,7 +111,7 @@ def _next_lane(town: Town, world: Record, lane_index: int) -> int:
 
 
 @routine
-def _pose(town: Town, actor: Record, driver: Record) -> Record:
+def pose(town: Town, actor: Record, driver: Record) -> Record:
     """Put the actor where its driver is. Returns the point behind it."""
     lane = town.lanes[driver.path[0]]
     place = driver.along_m / lane.spacing_m
@@ -119,6 +126,20 @@ def _pose(town: Town, actor: Record, driver: Record) -> Record:
     actor.sin = behind.sin + part * (ahead.sin - behind.sin)
     actor.z = behind.z
     return behind
+
+
+@routine
+def lamps_of(town: Town, actor: Record, driver: Record) -> int:
+    lane = town.lanes[driver.path[0]]
+    if lane.junction < 0 and driver.path[1] >= 0 and lane.length_m - driver.along_m < _INDICATE_M:
+        lane = town.lanes[driver.path[1]]
+    brakes = actor.speed_mps == 0 or driver.acceleration_mps2 < _BRAKE_LAMP_MPS2
+    return (
+        Lamp.EMERGENCY.value * (driver.manner == Manner.RECKLESS)
+        + Lamp.LEFT.value * (lane.command == Command.LEFT)
+        + Lamp.RIGHT.value * (lane.command == Command.RIGHT)
+        + Lamp.BRAKE.value * brakes
+    )
 
 
 @routine
@@ -142,11 +163,13 @@ def decide(
         return
     point = town.points[lane.first_point + int(driver.along_m / lane.spacing_m)]
     target_mps = min(
-        _free_speed(driver, point), _approach_speed(tail_m - keep_m - _STANDING_GAP_M, leader_mps)
+        _free_speed(driver, point),
+        _approach_speed(tail_m - keep_m - _STANDING_GAP_M, leader_mps),
+        driver.cap_mps,
     )
     if tail_m < actor.half_length_m + 1:  # The ego is alongside and wants in: drop back.
         target_mps = min(target_mps, 0.6 * leader_mps)
-    if is_within(actor, actors[EGO], range_m):
+    if is_within(actor, actors[EGO], range_m) and driver.manner != Manner.RECKLESS:
         ego_m, ego_mps = _ego_on_path(town, actor, driver, actors[EGO], range_m)
         target_mps = min(target_mps, _approach_speed(ego_m - keep_m - 0.5, ego_mps))
 
@@ -233,7 +256,7 @@ def move_vehicle(
     # Traffic does not change lanes, so it leaves the scene where its lane runs out.
     if (
         needs_pose
-        and _pose(town, actor, driver).half_width_m < MIN_HALF_WIDTH_M
+        and pose(town, actor, driver).half_width_m < MIN_HALF_WIDTH_M
         and driver.path[1] < 0
     ):
         actor.kind = Kind.ABSENT.value

@@ -11,6 +11,7 @@ from paddock.driving.sim.ego import collide, move_ego, place_ego
 from paddock.driving.sim.lights import clock_s, light_state
 from paddock.driving.sim.occupancy import Occupancy, clear
 from paddock.driving.sim.right_of_way import enter_ego, enter_vehicle
+from paddock.driving.sim.scenarios import direct
 from paddock.driving.sim.state import DECIDE_EVERY, Worlds
 from paddock.driving.sim.traffic import (
     decide,
@@ -25,6 +26,7 @@ from paddock.driving.task.observation import observe, observe_for_critic
 from paddock.driving.task.progress import enter_route, locate, route_of
 from paddock.driving.task.referee import COLLISIONS, judge
 from paddock.driving.task.reward import reward
+from paddock.driving.task.roach import roach_reward
 from paddock.driving.task.state import EGO, SIGHT_M, Kind, Outcome, Rules
 
 _TRIES_AT_START, _TRIES_PER_DECISION = 400, 24
@@ -40,6 +42,8 @@ class Batch(NamedTuple):
     course: Course
     rules: Rules
     radius_m: float
+    vehicles: int
+    """Of the ordinary traffic. Any more are spare, for scenarios."""
     state: Worlds
     scenes: np.ndarray
     critic_inputs: np.ndarray
@@ -59,6 +63,7 @@ def advance(batch: Batch, actions: np.ndarray, starting: np.ndarray, stepping: n
         if starts:
             world.light_offset_s = uniform(world, 0.0, 1000.0)
             enter_route(course, episode)
+            world.scenario = course.routes[episode.route].first_scenario
             place_ego(ego, route_of(course, episode)[0])
             locate(town, course, episode, ego)
         elif not stepping[index] or episode.outcome != Outcome.RUNNING:
@@ -76,9 +81,16 @@ def advance(batch: Batch, actions: np.ndarray, starting: np.ndarray, stepping: n
             episode.events = 0
             collide(episode, actors, batch.near[:count])
             judge(town, course, rules, episode, seen, _light_ahead(batch, index))
+            impact_mps = ego.speed_mps
             if episode.events & COLLISIONS:
                 ego.speed_mps = seen[EGO].speed_mps = 0.0
-            episode.reward = reward(episode, seen)
+            episode.reward = (
+                roach_reward(
+                    town, course, rules, episode, seen, _light_ahead(batch, index), impact_mps
+                )
+                if rules.roach
+                else reward(episode, seen)
+            )
         observe(town, course, rules, episode, seen, _light_ahead(batch, index), batch.scenes[index])
         observe_for_critic(episode, batch.critic_inputs[index])
 
@@ -141,10 +153,11 @@ def _decide_for_others(batch: Batch, index: int, at_start: bool) -> None:
     world, episode, actors = state.worlds[index], state.episodes[index], state.actors[index]
     cars, walkers = state.drivers[index], state.walkers[index]
     first_walker, now_s = 1 + len(cars), clock_s(world, episode)
+    end = first_walker + len(walkers)
 
     clear(occupancy)
     enter_ego(town, batch.course, rules, occupancy, world, episode, actors[EGO], now_s)
-    for other in range(1, len(actors)):
+    for other in range(1, end):
         actor = actors[other]
         if actor.kind == Kind.ABSENT or not is_within(actor, actors[EGO], batch.radius_m):
             actor.kind = Kind.ABSENT.value
@@ -152,15 +165,17 @@ def _decide_for_others(batch: Batch, index: int, at_start: bool) -> None:
             enter_vehicle(town, rules, occupancy, other, actor, cars[other - 1])
         else:
             enter_walker(town, occupancy, other, actor, walkers[other - first_walker])
+    if len(cars) > batch.vehicles:
+        direct(town, batch.course, rules, occupancy, world, episode, actors, cars, now_s)
 
     # Once the episode runs, nothing appears close enough to take the ego by surprise.
     near_m = _CLEAR_AT_START_M if at_start else min(SIGHT_M, 0.7 * batch.radius_m)
-    for other in range(1, len(actors)):
+    for other in range(1, end):
         if actors[other].kind == Kind.VEHICLE:
             decide(town, rules, occupancy, actors, other, cars[other - 1], now_s)
         elif actors[other].kind == Kind.WALKER:
             steer_walker(town, world, actors, other, walkers[other - first_walker])
-        else:
+        elif not batch.vehicles < other < first_walker:
             for tries in range(_TRIES_AT_START if at_start else _TRIES_PER_DECISION):
                 point = street_point(town, world, actors[EGO], near_m, 0.95 * batch.radius_m)
                 crowd = 1 + tries // _TRIES_PER_CROWD  # Emptier lanes get the first chance.

@@ -19,6 +19,7 @@ _BLOCKED_S = 180.0
 # A route may take this long, plus the time to cover what is done at a tenth of the speed limit.
 _BASE_TIME_S, _SLOWEST_SHARE_OF_LIMIT = 300.0, 0.1
 _MAX_OFF_ROUTE_M, _FAR_OFF_ROUTE_M, _MAX_SHARE_FAR_OFF = 30.0, 15.0, 0.3
+_ROACH_OFF_ROUTE_M = 3.5
 _SPEED_CHECKS = 4
 # The leaderboard compares with its background traffic, which exists only on the ego's road and
 # at its next junction. Ours also fills other streets, so only the part nearby is counted.
@@ -104,6 +105,8 @@ def _outcome(rules: Rules, episode: Record, near_route: bool) -> Outcome:
             return Outcome.STOP_SIGN
         if episode.off_road:
             return Outcome.OFF_ROAD
+        if rules.roach and abs(episode.offset_m) > _ROACH_OFF_ROUTE_M:
+            return Outcome.DEVIATED
     if not near_route or episode.passed_far_off_m > _MAX_SHARE_FAR_OFF * episode.length_m:
         return Outcome.DEVIATED
     if _has_arrived(episode):

@@ -19,6 +19,9 @@ from paddock.driving.task.state import (
 PENALTY_STEPS = 500
 """How long a near miss or a broken comfort bound keeps lowering the reward."""
 
+TERMS = ("progress", "lanes", "centre", "speed", "near_miss", "comfort", "infraction")
+"""They add up to the reward. A factor's term is what it takes from what those before it left."""
+
 _MAX_REWARDED_M_PER_STEP = 2
 _SPEEDING_TO_ZERO_MPS = 2.23
 _FORECASTS_S = (0.1, 0.3, 0.5, 0.7, 0.9)
@@ -48,15 +51,21 @@ def reward(episode: Record, actors: np.ndarray) -> float:
         PENALTY_STEPS if _is_near_miss(actors) else max(episode.near_miss_steps_left - 1, 0)
     )
     speeding_mps = max(ego.speed_mps - episode.speed_limit_mps, 0.0)
-    scaled_progress = (
-        (_completion(episode) - before)
-        * (0.0 if episode.outside_lanes else 1.0)
-        * (1 - episode.off_centre)
-        * max(1 - speeding_mps / _SPEEDING_TO_ZERO_MPS, 0.0)
-        * (0.5 if episode.near_miss_steps_left else 1.0)
-        * (1 - 0.5 * _broken_comfort_bounds(episode, ego) / COMFORT_BOUNDS)
+    factors = (
+        0.0 if episode.outside_lanes else 1.0,
+        1 - episode.off_centre,
+        max(1 - speeding_mps / _SPEEDING_TO_ZERO_MPS, 0.0),
+        0.5 if episode.near_miss_steps_left else 1.0,
+        1 - 0.5 * _broken_comfort_bounds(episode, ego) / COMFORT_BOUNDS,
     )
-    return scaled_progress - (1.0 if episode.events & _PUNISHED else 0.0)
+    left, sums = _completion(episode) - before, episode.reward_sums
+    sums[0] += left
+    for index, factor in enumerate(factors):
+        sums[1 + index] -= left * (1 - factor)
+        left *= factor
+    punishment = 1.0 if episode.events & _PUNISHED else 0.0
+    sums[1 + len(factors)] -= punishment
+    return left - punishment
 
 
 @routine

@@ -13,12 +13,23 @@ EGO = 0
 """The ego's place among a world's actors."""
 COMFORT_WINDOW = 15
 COMFORT_BOUNDS = 6
+MAX_REWARD_TERMS = 7
 
 
 class Kind(IntEnum):
     ABSENT = 0
     VEHICLE = 1
     WALKER = 2
+    STATIC = 3
+
+
+class Lamp(IntEnum):
+    """Bits of `actor.lamps`."""
+
+    EMERGENCY = 1
+    LEFT = 2
+    RIGHT = 4
+    BRAKE = 8
 
 
 class Light(IntEnum):
@@ -61,8 +72,12 @@ ACTOR = record(
     speed_mps="f8",
     half_length_m="f8",
     half_width_m="f8",
-    kind="i8",
+    kind="i4",
+    lamps="i4",
 )
+
+# A traffic light, by the lane that it guards.
+LIGHT = record(lane="i4", state="i4", yellow_left_s="f8")
 
 EPISODE = record(
     route="i8",
@@ -72,6 +87,8 @@ EPISODE = record(
     # The last action, and how the ego moved.
     steer="f8",
     pedal="f8",
+    steer_before="f8",
+    pedal_before="f8",
     acceleration_mps2="f8",
     yaw_rate_rps="f8",
     # Along the route.
@@ -105,6 +122,7 @@ EPISODE = record(
     discomfort_steps_left=("i8", (COMFORT_BOUNDS,)),
     motion_history=("f8", (3, COMFORT_WINDOW)),
     reward="f8",
+    reward_sums=("f8", (MAX_REWARD_TERMS,)),  # Over the episode, by term.
 )
 
 
@@ -112,3 +130,5 @@ class Rules(NamedTuple):
     strict: bool
     """CaRL's training rules, where any infraction ends the episode; else the leaderboard's."""
     signals: bool
+    roach: bool
+    """Roach's reward instead of CaRL's, and in training its tighter limit on deviation."""

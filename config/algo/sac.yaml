@@ -1,0 +1,2 @@
+# Each study has its settings for this learner in its own tuned/sac.yaml.
+name: sac

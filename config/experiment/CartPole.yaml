@@ -1,0 +1,9 @@
+# A Gymnasium task, and the base of others. Add algo=sac for the other learner.
+defaults:
+  - site: local
+  - algo: ppo
+  - gymnasium: default
+  - gymnasium/tuned: ${algo}
+  - _self_
+
+env: {id: CartPole-v1}

@@ -1,0 +1,3 @@
+defaults: [CartPole]
+env: {id: Pendulum-v1}
+algo: {discount: 0.95, learning_rate: 3.0e-3}

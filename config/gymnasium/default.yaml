@@ -1,0 +1,5 @@
+# @package _global_
+study: gymnasium
+
+evaluation:
+  episodes: 100

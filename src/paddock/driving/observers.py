@@ -1,0 +1,54 @@
+"""The observation that `task.observation` names, and its space."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from gymnasium import spaces
+
+from paddock.driving.routes.stage import Stage
+from paddock.driving.scene import Scene
+from paddock.driving.settings import TaskSettings, TrafficSettings
+from paddock.driving.sim.simulator import Simulator
+from paddock.driving.task.observation import LIMIT
+from paddock.experiment.errors import InputError
+from paddock.experiment.factories import resolve
+
+Observations = dict[str, np.ndarray]
+ACTION_SPACE = spaces.Box(-1, 1, (2,))
+_BUILT_IN = {"vector": Scene.vector, "birds_eye": Scene.birds_eye}
+
+
+class Observer:
+    def __init__(self, task: TaskSettings, stage: Stage, traffic: TrafficSettings) -> None:
+        """The space is that of what it sees in a trial world on `stage`."""
+        self._name = task.observation
+        self._function = _BUILT_IN.get(self._name) or resolve(self._name)
+        trial = Simulator([stage], traffic, strict=True)
+        if self._name not in _BUILT_IN:  # It might divide by a length that is still zero.
+            trial.start({0: (0, 0)})
+        self.space = spaces.Dict(
+            {key: self._space_of(rows) for key, rows in self(Scene(trial, task.birds_eye)).items()}
+        )
+
+    def __call__(self, scene: Scene) -> Observations:
+        given = self._function(scene)
+        if self._name in _BUILT_IN:
+            return given
+        parts = given if isinstance(given, Mapping) else {"observation": given}
+        return {key: self._checked(key, parts[key], len(scene)) for key in sorted(parts)}
+
+    def _checked(self, key: str, given: object, worlds: int) -> np.ndarray:
+        rows = np.asarray(given)
+        if rows.shape[:1] != (worlds,) or rows.dtype.kind not in "biuf":
+            raise InputError(
+                f"task.observation: {self._name} must return numbers with one row for each of "
+                f"the scene's {worlds} worlds, but '{key}' is {rows.dtype} of shape {rows.shape}."
+            )
+        rows = rows.astype(np.uint8 if rows.dtype == np.uint8 else np.float32)
+        return rows[:, None] if rows.ndim == 1 else rows
+
+    def _space_of(self, rows: np.ndarray) -> spaces.Box:
+        if rows.dtype == np.uint8:
+            return spaces.Box(0, 255, rows.shape[1:], np.uint8)
+        bound = LIMIT if self._name == "vector" else np.inf
+        return spaces.Box(-bound, bound, rows.shape[1:])

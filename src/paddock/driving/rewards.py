@@ -1,0 +1,45 @@
+"""The reward that `task.reward` and `task.reward_terms` add up to, and each term's share."""
+
+import numpy as np
+
+from paddock.driving.scene import Scene
+from paddock.driving.settings import TaskSettings
+from paddock.driving.task import reward, roach
+from paddock.driving.task.state import Outcome
+from paddock.experiment.errors import InputError
+from paddock.experiment.factories import resolve
+
+_BUILT_IN = {"carl": reward.TERMS, "roach": roach.TERMS}
+
+
+class Rewards:
+    def __init__(self, task: TaskSettings, worlds: int) -> None:
+        self._built_in = _BUILT_IN.get(task.reward, ())
+        own = {} if self._built_in else {task.reward.rpartition(":")[2]: task.reward}
+        for name in set(task.reward_terms) & {*self._built_in, *own}:
+            raise InputError(f"task.reward_terms: {task.reward} has a term '{name}'. Rename yours.")
+        self._references = own | task.reward_terms
+        self._functions = [resolve(each) for each in self._references.values()]
+        self._record = np.dtype([(name, "f8") for name in (*self._built_in, *self._references)])
+        self.sums = np.zeros((worlds, len(self._functions)))
+        """Of the user's terms, over each world's episode. The kernels sum the others."""
+
+    def pay(self, scene: Scene, stepped: np.ndarray) -> np.ndarray:
+        """For the step that the worlds marked `stepped` have just taken."""
+        paid = scene.episode["reward"] * stepped if self._built_in else np.zeros(len(scene))
+        for index, reference in enumerate(self._references.values()):
+            term = np.asarray(self._functions[index](scene), float)
+            if term.shape != (len(scene),) or not np.isfinite(term).all():
+                raise InputError(
+                    f"The reward {reference} must return one finite number for each of the "
+                    f"scene's {len(scene)} worlds, but it gave {term!r}."
+                )
+            term = term * (stepped & (scene.episode["outcome"] != Outcome.CRASHED.value))
+            self.sums[:, index] += term
+            paid += term
+        return paid
+
+    def by_term(self, scene: Scene) -> np.ndarray:
+        """Each world's return so far, as a record with a field per term."""
+        built_in = scene.episode["reward_sums"][:, : len(self._built_in)]
+        return np.concatenate([built_in, self.sums], axis=1).view(self._record)[:, 0]

@@ -1,0 +1,60 @@
+"""What an observation or a reward is computed from, whether it is paddock's or the user's."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from paddock.driving.settings import BirdsEyeSettings
+from paddock.driving.sim.simulator import Simulator
+from paddock.driving.task.state import EGO
+from paddock.driving.task.vehicle import WHEELBASE_M
+
+
+def _read_only(records: np.ndarray) -> np.recarray:
+    view = records.view(np.recarray)
+    view.flags.writeable = False
+    return view
+
+
+class Scene:
+    """A batch of worlds just after a step. Every array has one row per world.
+
+    `task/state.py` lists the fields of the records. Places are in the town's frame.
+    """
+
+    def __init__(self, simulator: Simulator, birds_eye: BirdsEyeSettings) -> None:
+        self._simulator, self._birds_eye = simulator, birds_eye
+        self.ego = _read_only(simulator.state.actors[:, EGO])
+        self.actors = _read_only(simulator.state.actors[:, EGO + 1 :])
+        """A column per slot. One whose `kind` is 0 is empty."""
+        self.episode = _read_only(simulator.episodes)
+        """The last two actions, the progress on the route, the step's `events` and `reward`."""
+
+    def __len__(self) -> int:
+        return len(self.ego)
+
+    def route_ahead(self, distances_m: Sequence[int]) -> np.recarray:
+        """The route's waypoints at these distances, with `x`, `y`, `cos`, `sin` and `command`."""
+        episode = self.episode
+        at_m = np.clip(episode.passed_m[:, None] + distances_m, 0, episode.length_m[:, None])
+        by_world = zip(self._simulator.stages, episode.first_waypoint[:, None] + at_m, strict=True)
+        return _read_only(np.array([stage.course.waypoints[rows] for stage, rows in by_world]))
+
+    def vector(self) -> dict[str, np.ndarray]:
+        """paddock's compact observation."""
+        return self._simulator.observations()
+
+    def birds_eye(self) -> dict[str, np.ndarray]:
+        """CaRL's observation."""
+        episode, speed_mps = self._simulator.episodes, self.ego["speed_mps"]
+        sideways_mps = episode["yaw_rate_rps"] * WHEELBASE_M / 2
+        forward_mps = np.sqrt(np.maximum(speed_mps**2 - sideways_mps**2, 0))
+        throttle, brake = episode["pedal"].clip(min=0), (-episode["pedal"]).clip(min=0)
+        gear = np.ones(len(self))  # The embedded simulator's car has only one.
+        controls = [episode["steer"], throttle, brake, gear]
+        motion = [forward_mps, sideways_mps, forward_mps, episode["speed_limit_mps"]]
+        return {
+            "birds_eye": self._simulator.birds_eye_views(self._birds_eye),
+            "critic_only": self.vector()["critic_only"],
+            "measurements": np.stack([*controls, *motion], axis=1, dtype=np.float32),
+        }

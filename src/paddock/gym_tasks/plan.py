@@ -1,0 +1,28 @@
+"""The steps of a Gymnasium experiment: training and evaluation."""
+
+import functools
+from pathlib import Path
+from typing import Any
+
+from paddock.experiment.planning import Plan
+from paddock.gym_tasks.settings import GymnasiumSettings
+from paddock.learners.plan import plan_evaluation, plan_training
+from paddock.pool.gymnasium_chunk import gymnasium_chunks
+
+
+def plan(steps_folder: Path, composed: dict[str, Any]) -> Plan:
+    settings = GymnasiumSettings.parse(composed)
+    model, references = settings.evaluation.model, {"env.id": settings.env.id}
+    evaluation_of = functools.partial(
+        plan_evaluation,
+        steps_folder,
+        settings,
+        "paddock.gym_tasks.evaluation:evaluate",
+        {"env": settings.env.plain(), **settings.evaluation.model_dump(exclude={"model"})},
+        references=references,
+    )
+    if isinstance(model, Path):
+        return Plan(settings, [], [evaluation_of(model)])
+    chunks = gymnasium_chunks(settings.env, settings.pool)
+    train = plan_training(steps_folder, settings, ["env"], chunks, references)
+    return Plan(settings, [], [train, evaluation_of((train, model))])

@@ -1,0 +1,53 @@
+"""Where a training's numbers go as it runs: TensorBoard, and Weights & Biases if the site asks."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from torch.utils.tensorboard import SummaryWriter
+
+from paddock.experiment.settings import WandbSettings
+
+Log = Callable[[Mapping[str, float], int], None]
+"""Takes numbers by name, and the count of samples."""
+
+
+@contextlib.contextmanager
+def open_logbook(
+    folder: Path, samples: int, wandb: WandbSettings, settings: Mapping[str, Any]
+) -> Iterator[Log]:
+    # Purging hides what an interrupted run logged after its last checkpoint.
+    with (
+        SummaryWriter(folder / "tensorboard", purge_step=samples + 1) as board,
+        _wandb_run(folder, wandb, settings) if wandb.project else contextlib.nullcontext() as run,
+    ):
+
+        def log(numbers: Mapping[str, float], samples: int) -> None:
+            for key, value in numbers.items():
+                board.add_scalar(key, value, samples)
+            if run:
+                run.log({**numbers, "samples": samples})
+
+        yield log
+
+
+def _wandb_run(folder: Path, site: WandbSettings, settings: Mapping[str, Any]) -> Any:
+    import wandb
+
+    name = folder.resolve().parents[1].name
+    run = wandb.init(
+        project=site.project,
+        entity=site.entity,
+        mode=site.mode,
+        dir=folder,
+        name=name,
+        # The step's name is a hash of its settings, so a restart carries on the same run.
+        id=f"{name}-{folder.name}",
+        resume="allow" if site.mode == "online" else None,
+        config=dict(settings),
+        settings=wandb.Settings(console="off"),
+    )
+    # Not its own `step`, which cannot go back to a checkpoint.
+    run.define_metric("*", step_metric="samples")
+    return run

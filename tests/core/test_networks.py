@@ -1,0 +1,99 @@
+import numpy as np
+import pytest
+import torch
+from gymnasium import spaces
+from helpers import ROOT
+from torch import nn
+
+from paddock.experiment.checkpoints import save_checkpoint
+from paddock.experiment.compose import compose
+from paddock.experiment.errors import InputError
+from paddock.learners.agent import Agent
+from paddock.learners.dense import Dense
+from paddock.learners.inputs import InputLayout
+from paddock.learners.moments import RewardScaler, RunningMoments
+from paddock.learners.ranks import Ranks
+from paddock.learners.settings import NetworkSettings, parse_algo
+
+ACTIONS = spaces.Box(-1, 1, (2,))
+
+
+def image(*shape):
+    return spaces.Box(0, 255, shape, np.uint8)
+
+
+def test_dense_layers_equal_torchs_in_value_and_gradient():
+    torch.manual_seed(0)
+    layer, wide = Dense(93, 128), torch.randn(600, 103, requires_grad=True)
+    weights, pull = [wide, layer.weight, layer.bias], torch.randn(600, 128)
+    ours, theirs = layer(wide[:, :93]), nn.Linear.forward(layer, wide[:, :93])
+    close = {"atol": 1e-4, "rtol": 1e-4}
+    torch.testing.assert_close(ours, theirs, **close)
+    gradients = (torch.autograd.grad(each, weights, pull) for each in (ours, theirs))
+    torch.testing.assert_close(*gradients, **close)
+    with torch.no_grad():
+        torch.testing.assert_close(layer(wide[:, :93]), theirs, **close)
+
+
+def test_rows_keep_images_as_bytes_and_give_every_part_back():
+    space = spaces.Dict(view=image(3, 5, 5), speed=spaces.Box(-9, 9, (2, 2)), critic_only=ACTIONS)
+    layout, batch = InputLayout(space), [space.sample() for _ in range(3)]
+    given = {key: np.stack([each[key] for each in batch]) for key in space}
+    rows = torch.from_numpy(layout.pack(given))
+    assert rows.dtype == torch.uint8 and rows.shape == (3, 4 * 6 + 75 + 1)
+    parts = layout.public_parts(rows, layout.numbers_of(rows))
+    assert set(parts) == {"view", "speed"}
+    np.testing.assert_allclose(parts["view"], given["view"] / 255, rtol=1e-6)
+    np.testing.assert_array_equal(parts["speed"], given["speed"])
+
+
+def test_ppo_paper_has_carls_network():
+    space = spaces.Dict(
+        birds_eye=image(10, 256, 256),
+        measurements=spaces.Box(-9, 9, (8,)),
+        critic_only=spaces.Box(-9, 9, (10,)),
+    )
+    agent = Agent(space, ACTIONS, parse_algo(compose(ROOT / "config", "PPO_paper")["algo"]).network)
+    assert agent.encoder.stacks[0](torch.zeros(1, 10, 256, 256)).numel() == 1024
+    assert sum(each.numel() for each in agent.parameters()) == pytest.approx(1.98e6, abs=5e3)
+    given = {key: np.stack([part.sample()] * 2) for key, part in space.items()}
+    given["critic_only"][1] += 1
+    features = agent.features(torch.from_numpy(agent.layout.pack(given)))
+    torch.testing.assert_close(*agent.policy(features))
+    assert not torch.allclose(*agent.value(features))
+
+
+@pytest.mark.parametrize(
+    ("shape", "channels"), [((40, 40), 1), ((40, 44, 3), 3), ((3, 40, 44), 3), ((4, 40, 40, 3), 12)]
+)
+def test_images_may_have_their_channels_first_or_last(shape, channels):
+    agent = Agent(image(*shape), ACTIONS, NetworkSettings())
+    assert agent.encoder.stacks[0][0].in_channels == channels
+    assert agent.act(np.zeros((5, *shape), np.uint8)).shape == (5, 2)
+
+
+def test_too_small_an_image_names_the_setting():
+    with pytest.raises(InputError, match=r"16x16 .* algo.network.convolutions"):
+        Agent(image(3, 16, 16), ACTIONS, NetworkSettings())
+
+
+def test_a_checkpoint_cannot_choose_the_code_that_runs(tmp_path):
+    stored = Agent(ACTIONS, ACTIONS, NetworkSettings()).export()
+    stored["network"]["encoder"] = "sys:exit"
+    save_checkpoint(tmp_path / "model.pth", {"agent": stored})
+    with pytest.raises(InputError, match="needs the encoder sys:exit"):
+        Agent.load(tmp_path / "model.pth")
+
+
+def test_running_moments_equal_those_of_all_rows():
+    rows, moments = np.random.default_rng(0).normal(1000, [1, 30], (100, 2)), RunningMoments(2)
+    for part in np.split(rows, [1, 10, 60]):
+        moments.add(torch.from_numpy(part), Ranks())
+    expected = (rows - rows.mean(0)) / rows.std(0)
+    np.testing.assert_allclose(moments(torch.from_numpy(rows)), expected, atol=1e-5)
+
+
+def test_rewards_are_divided_by_the_deviation_of_discounted_returns():
+    ended = np.array([[False], [True], [False], [False]])
+    scaled = RewardScaler(1, 0.5).scale(np.ones((4, 1)), ended, Ranks())
+    np.testing.assert_allclose(scaled, 1 / np.std([1, 1.5, 1, 1.5]))

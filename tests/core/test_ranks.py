@@ -1,0 +1,83 @@
+"""Two ranks under the real torchrun, and where ranks are placed."""
+
+import os
+import subprocess
+import uuid
+
+import pytest
+import torch
+from learning import make_ppo
+from two_ranks import updates
+
+from paddock.experiment.errors import InputError
+from paddock.experiment.settings import SiteSettings
+from paddock.learners.job import torchrun
+from paddock.learners.placement import choose_backend, choose_gpu
+from paddock.learners.ranks import Ranks
+from paddock.supervisor.claims import Claims
+
+
+@pytest.fixture(scope="module")
+def found(tmp_path_factory):
+    command, environment = torchrun(2, folder := tmp_path_factory.mktemp("ranks"))
+    command = [*command, "-m", "two_ranks", folder]
+    subprocess.run(command, env=os.environ | environment, check=True, timeout=300)
+    return [torch.load(folder / f"{rank}.pth") for rank in range(2)]
+
+
+def test_two_ranks_give_the_same_update_as_one(found):
+    alone, (first, second) = updates(Ranks()), (each["updates"] for each in found)
+    torch.testing.assert_close(first, second, atol=0, rtol=0)
+    torch.testing.assert_close(first, alone, atol=5e-6, rtol=1e-5)
+    moved = alone["ppo"]["actor.0.weight"] - make_ppo("Pendulum-v1").agent.actor[0].weight
+    assert moved.abs().mean() > 10 * 5e-6
+
+
+def test_a_straggler_stops_at_a_quarter_and_still_shares_the_update(found):
+    (steps, weights), (slow_steps, slow_weights) = (each["straggler"] for each in found)
+    assert (steps, slow_steps) == (32, 8)
+    torch.testing.assert_close(weights, slow_weights, atol=0, rtol=0)
+
+
+def test_ranks_resume_from_the_newest_update_that_all_have_saved(found):
+    assert [each["resumed"] for each in found] == [2, 2]
+
+
+def test_ranks_use_only_loopback(found):
+    assert {host for each in found for host in each["hosts"]} == {"127.0.0.1"}
+
+
+@pytest.fixture
+def claims():
+    yield (claims := Claims())
+    claims.release()
+
+
+def test_ranks_take_a_gpu_each_and_share_only_when_they_must(claims):
+    a, b, c = (f"GPU-{uuid.uuid4()}" for _ in range(3))  # No real job has a claim on these.
+    site = SiteSettings(gpus=[c, "hidden", a])
+    chosen = [choose_gpu(site, f"{a}, {b},{c}", 3, claims) for _ in range(3)]
+    assert chosen == [2, 0, 2]
+    assert (choose_backend(chosen[:2]), choose_backend(chosen)) == ("nccl", "gloo")
+
+
+@pytest.mark.parametrize(
+    ("site", "inherited", "count", "expected"),
+    [
+        ({}, None, 0, None),
+        ({"gpus": [0]}, "", 0, None),
+        ({"device": "cpu"}, None, 2, None),
+        ({"gpus": [1]}, None, 2, 1),
+        ({"gpus": [3]}, "3,1", 2, 0),
+        ({"device": "cuda"}, "5", 1, 0),
+        ({"device": "cuda"}, "", 0, "finds no GPU under CUDA_VISIBLE_DEVICES="),
+        ({"gpus": [0]}, "2,3", 2, "site.gpus is 0, but the GPUs under .* are 2, 3"),
+    ],
+)
+def test_placement_respects_the_site_and_what_it_inherits(claims, site, inherited, count, expected):
+    if isinstance(expected, str):
+        with pytest.raises(InputError, match=expected):
+            choose_gpu(SiteSettings.parse(site), inherited, count, claims)
+    else:
+        assert choose_gpu(SiteSettings.parse(site), inherited, count, claims) == expected
+        assert choose_backend([expected]) == ("gloo" if expected is None else "nccl")

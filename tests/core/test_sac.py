@@ -1,0 +1,131 @@
+import numpy as np
+import pytest
+import torch
+from gymnasium import spaces
+from hypothesis import given
+from hypothesis import strategies as st
+from learning import make_ppo, make_sac, trained
+from torch import distributions
+
+from paddock.experiment.checkpoints import hash_weights
+from paddock.experiment.errors import InputError
+from paddock.learners.heads import make_head
+from paddock.learners.replay import Replay
+from paddock.learners.saves import Saves
+
+
+def test_the_squashed_head_agrees_with_torch_distributions():
+    torch.manual_seed(0)
+    head, parameters = make_head(1, spaces.Box(0, 4, (2,)), "squashed"), torch.randn(50, 4) / 2
+    noise = np.random.default_rng(0).standard_normal((50, 2), np.float32)
+    draws, log_probs = head.draw_with_gradient(parameters, torch.from_numpy(noise))
+    normal = distributions.Normal(parameters[:, :2], parameters[:, 2:].exp())
+    expected = distributions.TransformedDistribution(normal, [distributions.TanhTransform()])
+    torch.testing.assert_close(log_probs, expected.log_prob(draws).sum(1), atol=1e-2, rtol=1e-3)
+    sampled = head.sample(parameters.numpy(), np.random.default_rng(0))
+    np.testing.assert_allclose(head.to_action(sampled), 2 + 2 * draws.numpy(), atol=1e-5)
+
+
+@given(st.integers(0, 2**32), st.integers(1, 4))
+def test_replay_gives_what_a_plain_list_of_episodes_would(seed, steps):
+    """Each state is its own number, which is also the action and reward that led to it."""
+    rng, replay = np.random.default_rng(seed), Replay(40, 6, 3, 4, np.float32(0))
+    replay.allocate()
+
+    def as_rows(numbers):
+        return np.float32(numbers)[:, None].view(np.uint8)
+
+    states, after, terminal, count = np.arange(3), {}, set(), 3
+    replay.begin_episodes(np.arange(3), as_rows(states))
+    for _ in range(rng.integers(1, 60)):
+        reached, ending = count + np.arange(3), rng.choice(3, 3, p=[0.7, 0.15, 0.15])
+        replay.add_step(reached, reached, as_rows(reached), ending == 1)
+        after |= dict(zip(states, reached, strict=True))
+        terminal |= set(reached[ending == 1])
+        states, ended = reached, np.flatnonzero(ending)
+        states[ended], count = count + 3 + np.arange(len(ended)), count + 3 + len(ended)
+        replay.begin_episodes(ended, as_rows(states[ended]))
+
+    batch = replay.sample(rng, 800, steps, 0.5)
+    starts, ends = (part.view(np.float32)[:, 0] for part in (batch.inputs, batch.next_inputs))
+    assert set(starts) == {state for state in after if state >= count - 40}
+    for row in range(50):
+        path = [starts[row]]
+        while len(path) <= steps and path[-1] in after:
+            path.append(after[path[-1]])
+        assert (batch.draws[row], ends[row]) == (path[1], path[-1])
+        assert batch.rewards[row] == sum(0.5**k * each for k, each in enumerate(path[1:]))
+        assert batch.next_weights[row] == 0.5 ** (len(path) - 1) * (path[-1] not in terminal)
+
+
+def test_both_critics_find_the_soft_value_and_stop_at_a_true_end():
+    fixed = {"temperature": 1.0, "target_entropy": np.log(2), "target_rate": 0.1}
+    learner = make_sac(
+        "toy_envs:TrueEnd-v0", total_samples=1200, discount=0.5, learning_rate=3e-3, **fixed
+    )
+    values = trained(learner).critic(torch.tensor([[0.0], [1.0], [2.0]])).detach()
+    bonus = learner.log_temperature[0].exp().item() * np.log(2)  # Both actions are as good.
+    second = 1 + 0.5 * (1 + bonus)
+    expected = np.array([1 + 0.5 * (second + bonus), second, 1])
+    np.testing.assert_allclose(values, np.broadcast_to(expected[:, None], (2, 3, 2)), atol=0.07)
+    assert not torch.equal(*values)
+
+
+def test_a_time_limit_is_stored_with_its_last_state_and_bootstraps():
+    learner = make_sac("toy_envs:TimeLimit-v0", envs=1)
+    learner.update()
+    batch = learner.replay.sample(np.random.default_rng(0), 99, 1, 0.5)
+    before, after = (part.view(np.float32) for part in (batch.inputs, batch.next_inputs))
+    assert set(after.flat) == {1, 2, 3} and (after == before + 1).all()
+    assert (batch.next_weights == 0.5).all()
+
+
+def test_sac_learns_to_aim_and_tunes_its_temperature_to_the_target_entropy():
+    learner = make_sac("toy_envs:Aim-v0", total_samples=2400, learning_rate=0.01, temperature=0.5)
+    targets = np.float32([[-0.8], [0], [0.8]])
+    np.testing.assert_allclose(trained(learner).act(targets), targets, atol=0.2)
+    assert learner.update()["learner/entropy"] == pytest.approx(-1, abs=0.3)
+
+
+def wrapping_sac():
+    network = {"hidden_sizes": [8], "normalise_inputs": True}
+    return make_sac("CartPole-v1", total_samples=640, buffer_size=160, network=network)
+
+
+def test_a_checkpoint_holds_the_buffer_even_if_written_an_update_late(tmp_path):
+    first, second = wrapping_sac(), wrapping_sac()
+    saves = Saves(first, tmp_path, kept=2)
+    first.update()
+    for _ in range(7):
+        state = saves.capture()
+        first.update()
+        saves.write(state)
+    blocks = sorted(int(path.stem) for path in tmp_path.glob("replay/*"))
+    assert blocks[0] > 0 and len(blocks) <= 13  # Those that have left the buffer are gone.
+    assert Saves(second, tmp_path, kept=2).resume(pytest.fail)["updates"] == 7
+    assert hash_weights(trained(first).state_dict()) == hash_weights(trained(second).state_dict())
+
+
+def test_a_damaged_block_of_the_buffer_falls_back_too(tmp_path):
+    first, second, warnings = wrapping_sac(), wrapping_sac(), []
+    saves = Saves(first, tmp_path, kept=2)
+    for _ in range(6):
+        first.update()
+        saves.write(saves.capture())
+    max(tmp_path.glob("replay/*")).write_bytes(b"")
+    assert Saves(second, tmp_path, kept=2).resume(warnings.append)["updates"] == 5
+    assert "replay" in warnings[0]
+    assert hash_weights(trained(first).state_dict()) == hash_weights(trained(second).state_dict())
+
+
+@pytest.mark.parametrize(
+    ("make", "settings", "remedy"),
+    [
+        (make_sac, {"buffer_size": 10**12, "total_samples": 10**12}, "lower algo.buffer_size"),
+        (make_sac, {"batch_size": 10**11}, "lower algo.batch_size"),
+        (make_ppo, {"rollout_steps": 10**11}, "lower algo.rollout_steps"),
+    ],
+)
+def test_what_cannot_fit_in_memory_is_refused_at_the_start(make, settings, remedy):
+    with pytest.raises(InputError, match=rf"\d,\d\d\d.\d GiB for [\w ]+ \({remedy}"):
+        make("Pendulum-v1", **settings)

@@ -1,0 +1,93 @@
+"""The user's modules and environments, without a workflow."""
+
+import sys
+from pathlib import Path
+
+import gymnasium as gym
+import pytest
+from helpers import python, run
+from learning import make_ppo, make_sac
+
+from paddock.experiment.errors import InputError
+from paddock.experiment.factories import keep_modules, source_files
+from paddock.pool.environments import make_env
+from paddock.pool.settings import EnvSettings
+
+FILES = {
+    "lab/task.py": "import numpy, constants\nfrom . import parts\nVALUE = constants.A + parts.B",
+    "lab/parts.py": "B = 10",
+    "lab/unused.py": "",
+    "constants.py": "A = 1",
+}
+
+
+@pytest.fixture
+def repository(tmp_path, monkeypatch):
+    (tmp_path / "lab").mkdir()
+    for name, text in FILES.items():
+        (tmp_path / name).write_text(text)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    return tmp_path
+
+
+def test_a_module_counts_with_what_it_imports_from_the_repository(repository):
+    found = source_files({"a": "lab.task:VALUE", "b": "carl", "c": None})
+    assert found == list(map(Path, ["constants.py", "lab/parts.py", "lab/task.py"]))
+    with pytest.raises(InputError, match=r"'task.reward': there is no module lab.tsak"):
+        source_files({"task.reward": "lab.tsak:VALUE"})
+    (repository / "constants.py").write_text("A = (")
+    with pytest.raises(InputError, match=r"constants.py.*line 1"):
+        source_files({"a": "lab.task:VALUE"})
+
+
+def test_a_process_that_starts_after_an_edit_runs_the_code_that_was_planned(repository):
+    keep_modules(repository, source_files({"a": "lab.task:VALUE"}))
+    (repository / "constants.py").write_text("A = 2")
+    start = "from paddock.experiment.factories import *; "
+    show = "print(resolve('lab.task:VALUE'))"
+    assert run(python(start + show)).stdout == "12\n"
+    assert run(python(start + "use_kept_modules(Path()); " + show)).stdout == "11\n"
+
+
+@pytest.mark.parametrize("make", [make_ppo, make_sac])
+@pytest.mark.parametrize(
+    "env_id", ["FrozenLake-v1", "Blackjack-v1", "MountainCarContinuous-v0", "toy_envs:Messy"]
+)
+def test_either_learner_takes_any_kind_of_space(make, env_id):
+    learner = make(env_id)
+    before = [each.clone() for each in learner.agent.parameters()]
+    assert "loss/value" in learner.update()
+    assert all((a != b).any() for a, b in zip(before, learner.agent.parameters(), strict=True))
+
+
+def test_reward_terms_are_summed_and_other_infos_survive_if_they_are_numbers():
+    report = make_ppo("toy_envs:Messy").update()
+    assert (report["reward/alive"], report["episode/length"], report["episode/won"]) == (5, 5, 1)
+
+
+def test_every_environment_gets_a_time_limit():
+    limits = [
+        make_env(EnvSettings(**settings)).get_wrapper_attr("_max_episode_steps")
+        for settings in (
+            {"id": "CartPole-v1"},
+            {"id": "CartPole-v1", "max_episode_steps": 900},
+            {"id": "toy_envs:Aim"},
+        )
+    ]
+    assert limits == [gym.spec("CartPole-v1").max_episode_steps, 900, 10_000]
+
+
+@pytest.mark.parametrize(
+    ("settings", "told"),
+    [
+        ({"id": "CartPol-v1"}, "Did you mean: `CartPole`"),
+        ({"id": "CartPole-v1", "arguments": {"colour": 1}}, "colour"),
+        ({"id": "toy_envs:Counter"}, "env.arguments.*time_limit"),
+        ({"id": "toy_envs:Countr"}, "no attribute 'Countr'"),
+        ({"id": "os:getcwd"}, "must make a gymnasium.Env"),
+    ],
+)
+def test_a_bad_environment_is_bad_input(settings, told):
+    with pytest.raises(InputError, match=told):
+        make_env(EnvSettings(**settings))

@@ -1,0 +1,36 @@
+"""Learners on small pools in the test's own process."""
+
+from paddock.learners.ppo import PPO
+from paddock.learners.ranks import Ranks
+from paddock.learners.sac import SAC
+from paddock.learners.settings import PPOSettings, SACSettings
+from paddock.pool.gymnasium_chunk import gymnasium_chunks
+from paddock.pool.pool import Pool
+from paddock.pool.settings import EnvSettings, PoolSettings
+
+
+def make_pool(env_id, envs):
+    pool = PoolSettings(envs=envs, chunk_size=min(envs, 4))
+    return Pool.in_process(gymnasium_chunks(EnvSettings(id=env_id), pool))
+
+
+def make_ppo(env_id, envs=8, seed=0, ranks=None, **settings):
+    settings = PPOSettings.parse({"rollout_steps": 32, **settings})
+    return PPO(make_pool(env_id, envs), settings, seed, ranks or Ranks())
+
+
+def make_sac(env_id, envs=4, seed=0, ranks=None, **settings):
+    small = {
+        "rollout_steps": 16,
+        "warm_up_samples": 32,
+        "batch_size": 64,
+        "gradient_steps_per_sample": 0.25,
+        "network": {"hidden_sizes": [32, 32]},
+    }
+    return SAC(make_pool(env_id, envs), SACSettings.parse(small | settings), seed, ranks or Ranks())
+
+
+def trained(learner):
+    while learner.updates < learner.total_updates:
+        learner.update()
+    return learner.agent
