@@ -66,6 +66,24 @@ class Messy(gym.Env):
         return self._observe(), action[0, 1], self._steps == 5, False, info
 
 
+class Thrifty(gym.Env):
+    observation_space, action_space = Counter.observation_space, Counter.action_space
+    _array = np.zeros(1, np.float32)
+
+    def reset(self, *, seed=None, options=None):
+        self._array[:] = 0
+        return self._array, {}
+
+    def step(self, action):
+        self._array += 1
+        return self._array, 0.0, False, True, {}
+
+
+def pendulum(normalised=False):
+    env = gym.make("Pendulum-v1")
+    return gym.wrappers.NormalizeReward(env) if normalised else env
+
+
 gym.register("TimeLimit-v0", Counter, kwargs={"time_limit": True})
 gym.register("TrueEnd-v0", Counter, kwargs={"time_limit": False})
 gym.register("Aim-v0", Aim)

@@ -56,14 +56,15 @@ def steps_of_a_straggler(ranks):
     return len(batch.inputs) // 8, ppo.agent.state_dict()
 
 
-def resumed_after_uneven_saves(ranks, folder):
+def resumed_after_saving(updates, ranks, folder):
     ppo = make_ppo("CartPole-v1", ranks=ranks)
     saves = Saves(ppo, folder, kept=2)
     for update in (1, 2, 3):
         ppo.update()
-        if update < 3 or ranks.index == 1:
+        if update in updates[ranks.index]:
             saves.write(saves.capture())
-    return Saves(make_ppo("CartPole-v1", ranks=ranks), folder, kept=2).resume(print)["updates"]
+    state = Saves(make_ppo("CartPole-v1", ranks=ranks), folder, kept=2).resume(print)
+    return state and state["updates"]
 
 
 if __name__ == "__main__":
@@ -74,7 +75,8 @@ if __name__ == "__main__":
         found = {
             "updates": updates(ranks),
             "straggler": steps_of_a_straggler(ranks),
-            "resumed": resumed_after_uneven_saves(ranks, folder),
+            "resumed": resumed_after_saving([(1, 2), (1, 2, 3)], ranks, folder / "late"),
+            "afresh": resumed_after_saving([(2,), (3,)], ranks, folder / "early"),
             "hosts": [each.laddr.ip for each in sockets],
         }
         torch.save(found, folder / f"{ranks.index}.pth")

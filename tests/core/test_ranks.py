@@ -40,7 +40,7 @@ def test_a_straggler_stops_at_a_quarter_and_still_shares_the_update(found):
 
 
 def test_ranks_resume_from_the_newest_update_that_all_have_saved(found):
-    assert [each["resumed"] for each in found] == [2, 2]
+    assert [(each["resumed"], each["afresh"]) for each in found] == [(2, None)] * 2
 
 
 def test_ranks_use_only_loopback(found):

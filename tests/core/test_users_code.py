@@ -6,7 +6,7 @@ from pathlib import Path
 import gymnasium as gym
 import pytest
 from helpers import python, run
-from learning import make_ppo, make_sac
+from learning import make_pool, make_ppo, make_sac
 
 from paddock.experiment.errors import InputError
 from paddock.experiment.factories import keep_modules, source_files
@@ -66,6 +66,13 @@ def test_reward_terms_are_summed_and_other_infos_survive_if_they_are_numbers():
     assert (report["reward/alive"], report["episode/length"], report["episode/won"]) == (5, 5, 1)
 
 
+def test_the_last_observation_survives_a_reset_that_reuses_its_array():
+    pool = make_pool("toy_envs:Thrifty", 1)
+    pool.reset(seed=0)
+    observations, *_, infos = pool.step([0])
+    assert (observations.item(), infos["final_obs"][0].item()) == (0, 1)
+
+
 def test_every_environment_gets_a_time_limit():
     limits = [
         make_env(EnvSettings(**settings)).get_wrapper_attr("_max_episode_steps")
@@ -73,9 +80,10 @@ def test_every_environment_gets_a_time_limit():
             {"id": "CartPole-v1"},
             {"id": "CartPole-v1", "max_episode_steps": 900},
             {"id": "toy_envs:Aim"},
+            {"id": "toy_envs:pendulum", "max_episode_steps": 900},
         )
     ]
-    assert limits == [gym.spec("CartPole-v1").max_episode_steps, 900, 10_000]
+    assert limits == [gym.spec("CartPole-v1").max_episode_steps, 900, 10_000, 900]
 
 
 @pytest.mark.parametrize(
@@ -85,6 +93,7 @@ def test_every_environment_gets_a_time_limit():
         ({"id": "CartPole-v1", "arguments": {"colour": 1}}, "colour"),
         ({"id": "toy_envs:Counter"}, "env.arguments.*time_limit"),
         ({"id": "toy_envs:Countr"}, "no attribute 'Countr'"),
+        ({"id": "toy_envs:pendulum", "arguments": {"normalised": True}}, "algo.normalise_rewards"),
         ({"id": "os:getcwd"}, "must make a gymnasium.Env"),
     ],
 )

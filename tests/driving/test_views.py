@@ -145,6 +145,6 @@ def test_a_bad_function_is_named(stage, task):
 
 def test_a_scene_gives_the_route_ahead_and_cannot_be_changed(tmp_path):
     scene = Scene(start(straight_stage(tmp_path))[0], BirdsEyeSettings())
-    np.testing.assert_allclose(scene.route_ahead([0, 7, 999]).x, [[10, 17, 210]], atol=1)
+    np.testing.assert_allclose(scene.route_ahead([0, 7.2, 999]).x, [[10, 17, 210]], atol=1)
     with pytest.raises(ValueError, match="read-only"):
         scene.ego.speed_mps[0] = 1

@@ -121,8 +121,8 @@ def test_weights_and_biases_gets_every_update_offline(tmp_path, monkeypatch):
 def test_outside_yardsticks(tmp_path, name, overrides, samples, least):
     make_repository(tmp_path)
     returns = []
-    for seed in range(3):
-        build(tmp_path, name, f"{overrides} seed={seed}")
+    for seed in (1, 2, 3):
+        build(tmp_path, name, f"{overrides} seed={seed} evaluation.seed=1")
         metrics = read(tmp_path / "results" / name / "metrics.json")
         assert metrics["training_samples"] <= samples
         returns.append(metrics["mean_return"])

@@ -33,10 +33,11 @@ class Scene:
     def __len__(self) -> int:
         return len(self.ego)
 
-    def route_ahead(self, distances_m: Sequence[int]) -> np.recarray:
-        """The route's waypoints at these distances, with `x`, `y`, `cos`, `sin` and `command`."""
+    def route_ahead(self, distances_m: Sequence[float]) -> np.recarray:
+        """The waypoints nearest these distances, with `x`, `y`, `cos`, `sin` and `command`."""
         episode = self.episode
-        at_m = np.clip(episode.passed_m[:, None] + distances_m, 0, episode.length_m[:, None])
+        ahead_m = np.round(distances_m).astype(int)
+        at_m = np.clip(episode.passed_m[:, None] + ahead_m, 0, episode.length_m[:, None])
         by_world = zip(self._simulator.stages, episode.first_waypoint[:, None] + at_m, strict=True)
         return _read_only(np.array([stage.course.waypoints[rows] for stage, rows in by_world]))
 

@@ -48,7 +48,7 @@ class TrafficSettings(Settings):
 
 
 class BirdsEyeSettings(Settings):
-    size_px: int = Field(default=256, ge=8, le=2048)
+    size_px: int = Field(default=256, ge=16, le=2048)
     px_per_m: PositiveFloat = Field(default=2.0, ge=0.1, le=50)
     behind_px: NonNegativeInt = 100
     """From the ego's centre to the bottom edge."""

@@ -24,14 +24,14 @@ _KEPT_VARIABLE = "PADDOCK_MODULES"
 
 
 def resolve(reference: str) -> Any:
-    make_users_code_importable()
+    _make_users_code_importable()
     try:
         return pkgutil.resolve_name(reference)
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(f"Cannot load '{reference}' as module:factory: {error}.") from error
 
 
-def make_users_code_importable() -> None:
+def _make_users_code_importable() -> None:
     if (root := str(Path.cwd())) not in sys.path:
         sys.path.insert(0, root)  # First, as it is for processes started with `python -m`.
     if _KeptModules not in sys.meta_path:
@@ -47,6 +47,8 @@ def source_files(references: Mapping[str, str | None]) -> list[Path]:
     for key, reference in references.items():
         name = (reference or "").rpartition(":")[0]
         if name and name.partition(".")[0] != "paddock":
+            if name.endswith(".py") and not _find(name):
+                raise InputError(f"Setting '{key}': leave the .py out of {reference}.")
             if not _find(name):
                 raise InputError(
                     f"Setting '{key}': there is no module {name}. Put {name.replace('.', '/')}.py "
@@ -59,7 +61,7 @@ def source_files(references: Mapping[str, str | None]) -> list[Path]:
 def _find(name: str) -> ModuleSpec | None:
     parent = name.rpartition(".")[0]
     if not parent:
-        make_users_code_importable()
+        _make_users_code_importable()
         return None if name == "__main__" else importlib.util.find_spec(name)
     package = _find(parent)
     folders = package and package.submodule_search_locations

@@ -76,7 +76,7 @@ def _convolutions(blank: Tensor, settings: NetworkSettings) -> nn.Sequential:
         if kernel > min(blank.shape[2:]):
             raise InputError(
                 f"Images of {size} pixels are too small for algo.network.convolutions. "
-                "Give fewer layers, or smaller kernels or strides."
+                "Give fewer layers or smaller kernels, or make them floats if they are no images."
             )
         convolution = nn.Conv2d(blank.shape[1], channels, kernel, stride)
         nn.init.xavier_uniform_(convolution.weight, nn.init.calculate_gain("relu"))

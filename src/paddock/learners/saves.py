@@ -41,9 +41,9 @@ class Saves:
     def resume(self, warn: Callable[[str], None]) -> State | None:
         """Restore the newest update that every rank has saved whole, if there is one."""
         ranks, at_most = self._learner.ranks, None
-        # A kill between two ranks' saves explains one extra checkpoint, and no more.
-        counts = ranks.gather(len(latest_paths(self._folder)))
-        if min(counts) == 0 and max(counts) <= 1:
+        # An early ending can leave ranks with one checkpoint or none, and not the same.
+        names = ranks.gather([path.name for path in latest_paths(self._folder)])
+        if max(map(len, names)) <= 1 and not set.intersection(*map(set, names)):
             drop_latest_after(self._folder, 0)
             return None
         while True:

@@ -77,7 +77,8 @@ class AlgoSettings(Settings):
         if pool.chunks % self.rank_count(pool.chunks):
             raise InputError(
                 f"algo.ranks is {self.ranks}, which cannot share {pool.chunks} chunks (pool.envs / "
-                "pool.chunk_size) evenly. Change one of the three."
+                "pool.chunk_size) evenly. Make pool.envs a multiple of "
+                f"{pool.chunk_size * self.rank_count(pool.chunks)}."
             )
 
 
@@ -134,6 +135,11 @@ class SACSettings(AlgoSettings):
         super().check_against(pool)
         if self.batch_size % (ranks := self.rank_count(pool.chunks)):
             raise InputError(f"algo.batch_size must be a multiple of the {ranks} ranks.")
+        if self.warm_up_samples >= self.total_samples:
+            raise InputError(
+                f"algo.warm_up_samples ({self.warm_up_samples}) leaves nothing of "
+                f"algo.total_samples ({self.total_samples}) to learn from. Lower it."
+            )
         if self.buffer_size < 4 * pool.envs:
             raise InputError(
                 f"algo.buffer_size must be at least 4 times pool.envs, {4 * pool.envs}."

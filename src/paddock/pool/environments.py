@@ -1,38 +1,70 @@
 """Make the user's Gymnasium environment, in a form that the pool and the learners take."""
 
+import copy
 import inspect
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
-from gymnasium.wrappers import TimeLimit, TransformObservation
+from gymnasium.wrappers import (
+    NormalizeObservation,
+    NormalizeReward,
+    TimeLimit,
+    TransformObservation,
+)
 
 from paddock.experiment.errors import InputError
-from paddock.experiment.factories import make_users_code_importable, resolve
+from paddock.experiment.factories import resolve
 from paddock.pool.settings import EnvSettings
 
 # Without any limit, a policy that stands still would make an evaluation last for ever.
 _FALLBACK_STEPS = 10_000
+# Their statistics are in no checkpoint, so evaluation would see other inputs and false returns.
+_STATEFUL_WRAPPERS = {
+    NormalizeObservation: "algo.network.normalise_inputs",
+    NormalizeReward: "algo.normalise_rewards",
+}
 
 
-def make_env(settings: EnvSettings, **more_arguments: Any) -> gym.Env:
-    arguments, limit = {**settings.arguments, **more_arguments}, settings.max_episode_steps
+def make_env(settings: EnvSettings, render_mode: str | None = None) -> gym.Env:
+    arguments = {**settings.arguments, **({"render_mode": render_mode} if render_mode else {})}
     module, _, name = settings.id.rpartition(":")
-    if module and all(part.isidentifier() for part in name.split(".")):
+    if module:
+        resolve(module)  # Importing it may register the name.
+    if module and name not in gym.registry and all(map(str.isidentifier, name.split("."))):
         env = _from_factory(settings.id, arguments)
-        if limit:
-            env = TimeLimit(env, limit)
     else:
-        make_users_code_importable()
         try:
-            env = gym.make(settings.id, max_episode_steps=limit, **arguments)
+            env = gym.make(settings.id, **arguments)  # type: ignore[arg-type]
         except (gym.error.Error, ImportError, TypeError) as error:
             raise InputError(f"Setting 'env': cannot make {settings.id}. {error}") from error
-    if not (limit or (env.spec and env.spec.max_episode_steps)):
-        env = TimeLimit(env, _FALLBACK_STEPS)
+
+    wrappers = list(_wrappers_of(env))
+    for kind, setting in _STATEFUL_WRAPPERS.items():
+        if any(isinstance(each, kind) for each in wrappers):
+            raise InputError(
+                f"{settings.id} uses {kind.__name__}, whose statistics would not reach the "
+                f"evaluation. Remove it, and use {setting} instead."
+            )
+    limits = [each for each in wrappers if isinstance(each, TimeLimit)]
+    for limit in limits:
+        limit._max_episode_steps = settings.max_episode_steps or limit._max_episode_steps
+    if not limits:
+        env = TimeLimit(env, settings.max_episode_steps or _FALLBACK_STEPS)
+    if not isinstance(env.action_space, spaces.Box | spaces.Discrete):
+        raise InputError(
+            f"Actions must be Box or Discrete, but {settings.id} has {env.action_space}."
+        )
     return _Summarised(_with_box_observations(env))
+
+
+def _wrappers_of(env: gym.Env) -> Iterator[gym.Wrapper]:
+    while isinstance(env, gym.Wrapper):
+        yield env
+        env = env.env
 
 
 def _from_factory(reference: str, arguments: dict[str, Any]) -> gym.Env:
@@ -40,6 +72,10 @@ def _from_factory(reference: str, arguments: dict[str, Any]) -> gym.Env:
     try:
         inspect.signature(factory).bind(**arguments)
     except TypeError as error:
+        if "render_mode" in str(error) and "render_mode" in arguments:
+            raise InputError(
+                f"To be filmed, {reference} must take render_mode='rgb_array'."
+            ) from None
         raise InputError(f"Setting 'env.arguments' does not suit {reference}: {error}.") from None
     if not isinstance(env := factory(**arguments), gym.Env):
         raise InputError(f"Setting 'env.id': {reference} must make a gymnasium.Env, not {env!r}.")
@@ -89,5 +125,7 @@ class _Summarised(gym.Wrapper):
                     self._terms[f"reward/{key.removeprefix('reward_')}"] += float(value)
                 elif key not in ("return", "length", "count"):  # Those are the learner's own.
                     summary[str(key)] = float(value)
-        summary = summary | self._terms if terminated or truncated else {}
-        return observation, float(reward), bool(terminated), bool(truncated), summary
+        if not (terminated or truncated):
+            return observation, float(reward), False, False, {}
+        last = copy.deepcopy(observation)  # The reset that follows may reuse the array.
+        return last, float(reward), bool(terminated), bool(truncated), summary | self._terms

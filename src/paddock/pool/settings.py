@@ -33,7 +33,7 @@ class EnvSettings(Settings):
     """A registered id, `module:Id-v0` if that module registers it, or `module:factory`."""
     arguments: dict[str, JsonValue] = Field(default_factory=dict)
     max_episode_steps: PositiveInt | None = None
-    """Unset: the environment's registered limit, or else 10,000."""
+    """Unset: the environment's own limit, or else 10,000."""
 
 
 class ChunkSpec(Settings):
