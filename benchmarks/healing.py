@@ -13,9 +13,9 @@ from statistics import median
 import psutil
 from common import CORES, Figure, plan_ppo_000
 
+from paddock.experiment.events import Event, read_events
 from paddock.experiment.progress import read_progress
 from paddock.experiment.steps import Step
-from paddock.supervisor.events import Event, read_events
 
 _KILL_EVERY_S = 20.0
 _LONGER = 10

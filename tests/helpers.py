@@ -12,9 +12,9 @@ from pathlib import Path
 
 import psutil
 
+from paddock.experiment.events import read_events
 from paddock.experiment.progress import read_progress
 from paddock.experiment.settings import SiteSettings
-from paddock.supervisor.events import read_events
 from paddock.supervisor.supervisor import Supervisor
 
 ROOT = Path(__file__).parents[1]

@@ -17,8 +17,8 @@ from paddock.experiment.runs import (
     steps_on_disk,
     superseded_steps,
 )
-from paddock.experiment.settings import changed_keys
 from paddock.experiment.steps import Step
+from paddock.experiment.validation import changed_keys
 
 
 def clean(

@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, model_validator
 
-from paddock.experiment.settings import Reference, Settings, UserPath, name_or_reference
+from paddock.experiment.validation import Reference, Settings, UserPath, name_or_reference
 from paddock.learners.settings import LearningSettings, ModelChoice
 
 

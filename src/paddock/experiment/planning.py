@@ -14,9 +14,10 @@ from paddock.experiment.locks import Busy, lock
 from paddock.experiment.manifest import is_published
 from paddock.experiment.provenance import code_version
 from paddock.experiment.runs import latest_run, note_latest_run
-from paddock.experiment.settings import ExperimentSettings, changed_keys, flatten
+from paddock.experiment.settings import ExperimentSettings
 from paddock.experiment.sources import keep_given_checkpoints
 from paddock.experiment.steps import RESULTS, Step
+from paddock.experiment.validation import changed_keys, flatten
 
 _HELD_UNTIL_EXIT = contextlib.ExitStack()
 

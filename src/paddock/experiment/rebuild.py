@@ -13,8 +13,8 @@ from paddock.experiment.endings import die_with
 from paddock.experiment.errors import PaddockError
 from paddock.experiment.manifest import read_manifest
 from paddock.experiment.runs import experiment_folders
-from paddock.experiment.settings import changed_keys
 from paddock.experiment.steps import RESULTS
+from paddock.experiment.validation import changed_keys
 
 Manifest = dict[str, Any]
 

@@ -2,7 +2,7 @@
 
 from pydantic import Field, NonNegativeInt
 
-from paddock.experiment.settings import Settings
+from paddock.experiment.validation import Settings
 from paddock.learners.settings import LearningSettings, ModelChoice
 from paddock.pool.settings import EnvSettings
 

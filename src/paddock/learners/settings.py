@@ -14,7 +14,8 @@ from pydantic import (
 )
 
 from paddock.experiment.errors import InputError
-from paddock.experiment.settings import ExperimentSettings, Reference, Settings, UserPath
+from paddock.experiment.settings import ExperimentSettings
+from paddock.experiment.validation import Reference, Settings, UserPath
 from paddock.pool.settings import PoolSettings
 
 Sizes = Annotated[tuple[Annotated[int, Field(ge=1, le=16_384)], ...], Field(max_length=64)]

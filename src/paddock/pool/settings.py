@@ -4,7 +4,7 @@ from typing import Any, Self
 
 from pydantic import Field, JsonValue, PositiveInt, model_validator
 
-from paddock.experiment.settings import Settings
+from paddock.experiment.validation import Settings
 
 
 class PoolSettings(Settings):

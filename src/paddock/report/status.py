@@ -5,13 +5,13 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from paddock.experiment.events import Event, read_events
 from paddock.experiment.locks import holder
 from paddock.experiment.manifest import is_published, read_manifest
 from paddock.experiment.planning import code_change_warning
 from paddock.experiment.progress import Progress, read_progress
 from paddock.experiment.runs import latest_run, steps_on_disk
 from paddock.experiment.steps import Step
-from paddock.supervisor.events import Event, read_events
 
 Status = dict[str, Any]
 _RESTARTS_SHOWN = 10

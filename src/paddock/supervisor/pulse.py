@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from paddock.experiment.errors import PaddockError, explain, is_disk_full
-from paddock.supervisor.events import append_event
+from paddock.experiment.events import append_event
 
 BRIEFING_VARIABLE = "PADDOCK_BRIEFING"
 _BEAT_WHILE_WAITING_S = 0.1

@@ -13,10 +13,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn, Self
 
+from paddock.experiment.events import EventReader, append_event
 from paddock.experiment.settings import SiteSettings
 from paddock.supervisor.budget import RestartBudget
 from paddock.supervisor.claims import Claims
-from paddock.supervisor.events import EventReader, append_event
 from paddock.supervisor.process import Process, ProcessFailed, end_strays
 from paddock.supervisor.pulse import BRIEFING_VARIABLE, Briefing, Pulse
 from paddock.supervisor.spec import ProcessSpec
