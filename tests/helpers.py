@@ -85,11 +85,14 @@ def make_repository(folder):
     for name in ("config", "workflow", "profiles"):
         shutil.copytree(ROOT / name, folder / name)
     shutil.copy(ROOT / "Snakefile", folder)
+    shutil.copy(ROOT / "slurm", folder, follow_symlinks=False)
     return folder
 
 
 def snakemake_command(name="PPO_smoke", overrides="", cores=2):
-    command = [BIN / "snakemake", "--cores", str(cores), f"results/{name}/done"]
+    """With no `cores`, it goes to SLURM."""
+    where = ["--cores", str(cores)] if cores else ["--profile", "slurm"]
+    command = [BIN / "snakemake", *where, f"results/{name}/done"]
     return command + (["--config", f"hydra={overrides}"] if overrides else [])
 
 
@@ -117,13 +120,30 @@ def started(repository, *arguments, **keywords):
     with (
         (repository / "output.txt").open("w") as output,
         subprocess.Popen(
-            command, cwd=repository, stdout=output, stderr=output, start_new_session=True
+            ["env", "--default-signal", *command],  # The tests may be running under nohup.
+            cwd=repository,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
         ) as snakemake,
     ):
+
+        def until(condition):
+            """As `wait_until`, but it fails at once if Snakemake has."""
+            wait_until(lambda: condition() or snakemake.poll(), timeout_s=300)
+            value = condition()
+            assert value, (repository / "output.txt").read_text()
+            return value
+
+        snakemake.until = until
         try:
             yield snakemake
         finally:
             snakemake.kill()
+
+
+def digest_in(repository, name="PPO_smoke"):
+    return (repository / "results" / name / "done").read_text()
 
 
 def samples_done(results):

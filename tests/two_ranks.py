@@ -69,7 +69,7 @@ def resumed_after_saving(updates, ranks, folder):
 
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
-    with Ranks.joined(2, SiteSettings(device="cpu"), folder) as ranks:
+    with Ranks.joined(2, SiteSettings(device="cpu")) as ranks:
         processes = psutil.Process(), psutil.Process().parent()
         sockets = [each for process in processes for each in process.net_connections("inet")]
         found = {

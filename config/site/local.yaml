@@ -1,5 +1,5 @@
-# Facts about this machine. None of them changes a result.
-# For another machine, copy this file and pass --config hydra="site=NAME".
+# Facts about this machine or cluster. None of them changes a result.
+# For a second one, copy this file and pass --config hydra="site=NAME".
 
 # Simulator processes. null: one per core of the job.
 workers: null
@@ -12,4 +12,12 @@ gpus: null
 freeze_timeout_s: 30
 # Restarts in a row without progress. 0 stops at the first failure, for debugging.
 restarts: 5
-# docs/settings.md has the other limits.
+
+# For `snakemake --profile slurm`. null: the cluster's default.
+slurm:
+  account: null
+  partition: null
+  # Name it, and training asks for a GPU for each rank.
+  gpu_partition: null
+
+# docs/settings.md has the other limits, and docs/clusters.md the other keys for clusters.

@@ -11,17 +11,18 @@ from two_ranks import updates
 
 from paddock.experiment.errors import InputError
 from paddock.experiment.settings import SiteSettings
-from paddock.learners.job import torchrun
+from paddock.learners.job import under_torchrun
 from paddock.learners.placement import choose_backend, choose_gpu
 from paddock.learners.ranks import Ranks
 from paddock.supervisor.claims import Claims
+from paddock.supervisor.spec import ProcessSpec
 
 
 @pytest.fixture(scope="module")
 def found(tmp_path_factory):
-    command, environment = torchrun(2, folder := tmp_path_factory.mktemp("ranks"))
-    command = [*command, "-m", "two_ranks", folder]
-    subprocess.run(command, env=os.environ | environment, check=True, timeout=300)
+    folder = tmp_path_factory.mktemp("ranks")
+    spec = under_torchrun(ProcessSpec("ranks", ["python", "-m", "two_ranks", folder]), folder, 2)
+    subprocess.run(spec.argv, env=os.environ | spec.environment, check=True, timeout=300)
     return [torch.load(folder / f"{rank}.pth") for rank in range(2)]
 
 
@@ -58,7 +59,8 @@ def test_ranks_take_a_gpu_each_and_share_only_when_they_must(claims):
     site = SiteSettings(gpus=[c, "hidden", a])
     chosen = [choose_gpu(site, f"{a}, {b},{c}", 3, claims) for _ in range(3)]
     assert chosen == [2, 0, 2]
-    assert (choose_backend(chosen[:2]), choose_backend(chosen)) == ("nccl", "gloo")
+    assert (choose_backend(chosen[:2], 2), choose_backend(chosen, 3)) == ("nccl", "gloo")
+    assert choose_backend([0, 1, 0, 1], ranks_per_node=2) == "nccl"
 
 
 @pytest.mark.parametrize(
@@ -80,4 +82,4 @@ def test_placement_respects_the_site_and_what_it_inherits(claims, site, inherite
             choose_gpu(SiteSettings.parse(site), inherited, count, claims)
     else:
         assert choose_gpu(SiteSettings.parse(site), inherited, count, claims) == expected
-        assert choose_backend([expected]) == ("gloo" if expected is None else "nccl")
+        assert choose_backend([expected], 1) == ("gloo" if expected is None else "nccl")

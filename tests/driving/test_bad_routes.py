@@ -12,7 +12,7 @@ from paddock.experiment.steps import Step
 from paddock.pool.fleet import add_workers
 from paddock.pool.pool import Pool
 from paddock.pool.settings import ChunkSpec
-from paddock.supervisor.steps import work_under
+from paddock.supervisor.steps import finish, worker_for
 
 
 @pytest.fixture
@@ -57,7 +57,7 @@ def test_in_evaluation_it_counts_as_failed_and_the_others_score_as_ever(scored, 
     step = dataclasses.replace(scored, folder=tmp_path / "steps/baselines-0")
     step.save()
     with supervisor_in(tmp_path) as supervisor:
-        work_under(supervisor, step, "baselines", "bad_routes:score_baselines")
+        finish(step, supervisor, worker_for(step, "baselines", "bad_routes:score_baselines"))
     ours, calm = ([each["scores"] for each in records_of(done)] for done in (step, scored))
     assert ours[1]["score_composed"] < 5 < calm[1]["score_composed"]
     assert ours[:1] + ours[2:] == calm[:1] + calm[2:]

@@ -79,7 +79,7 @@ def test_play_films_the_drive_that_was_scored(built):
         ("PPO_smoke", "algo.epoch=1", "Did you mean 'algo.epochs'"),
         ("PPO_smoke", "evaluation.towns=[Hazle]", "Did you mean 'Hazel'"),
         ("PPO_smok", "", "Did you mean 'PPO_smoke'"),
-        ("PPO_smoke", "evaluation.routes.file=cut.xml", "cut.xml is truncated"),
+        ("PPO_smoke", "evaluation.routes.file='cut.xml'", "cut.xml is truncated"),
         ("PPO_smoke", "site.towns_folder=. evaluation.towns=[Mine]", "Mine.xodr is truncated"),
     ],
 )

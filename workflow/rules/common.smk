@@ -2,20 +2,25 @@
 
 import os
 import shlex
+import signal
 import sys
 from pathlib import Path
 
 from snakemake.logging import logger
+from snakemake.settings.types import DeploymentMethod
 
 from paddock.experiment.endings import pass_signals_to_children
 from paddock.experiment.errors import PaddockError, explain
+from paddock.experiment.needs import RESOURCES, request_of
 from paddock.experiment.planning import overrides_from, plan_experiment, prepare
+from paddock.experiment.slurm import keep_configuration_for_jobs
 from paddock.experiment.steps import MARKER, Step
 from paddock.report.summary import summarise
 
 # Each study's rule file adds its planner here.
 STUDIES = {}
 PREPARED = {}
+CONDA = str(Path(workflow.basedir, "workflow", "envs", "paddock.yaml"))
 
 
 wildcard_constraints:
@@ -26,7 +31,9 @@ wildcard_constraints:
 
 def script(name):
     """The command for an entry point. `exec` lets signals reach it instead of a shell."""
-    python, path = sys.executable, Path(workflow.basedir, "workflow", "scripts", f"{name}.py")
+    in_conda = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
+    python = "python" if in_conda else sys.executable
+    path = Path(workflow.basedir, "workflow", "scripts", f"{name}.py")
     command = shlex.join([python, str(path)]).replace("{", "{{").replace("}", "}}")
     options = f"--log {{log:q}} --cores {{threads}} --parent {os.getpid()}"
     return f"exec {command} {{params.step:q}} {options}"
@@ -42,6 +49,19 @@ def markers_of(folders):
 
 def own_step(kind, wildcards):
     return Step.load(Path(f"results/{wildcards.name}/steps/{kind}-{wildcards.key}"))
+
+
+def asked(kind, key):
+    """Planning has worked out what each step needs."""
+    return lambda wildcards: request_of(own_step(kind, wildcards)).get(key)
+
+
+def resources_of(kind):
+    return {key: asked(kind, key) for key in RESOURCES}
+
+
+def submits_to_slurm():
+    return workflow.executor_plugin is not None and workflow.executor_plugin.name == "slurm"
 
 
 def earlier_steps(kind):
@@ -63,13 +83,14 @@ def earlier_steps(kind):
 def publishing_step(wildcards):
     if wildcards.name not in PREPARED:
         try:
-            plan = plan_experiment(wildcards.name, overrides_from(config), STUDIES)
-            step = prepare(wildcards.name, plan, logger.warning, dry_run=workflow.dryrun)
+            overrides = overrides_from(config, workflow.config_settings.config_args or ())
+            plan = plan_experiment(wildcards.name, overrides, STUDIES)
+            options = {"dry_run": workflow.dryrun, "for_slurm": submits_to_slurm()}
+            PREPARED[wildcards.name] = prepare(wildcards.name, plan, logger.warning, **options)
         except (PaddockError, OSError) as error:
             # Snakemake would bury an exception's message under a traceback.
             sys.exit(f"Error in experiment {wildcards.name}:\n{explain(error)}")
-        PREPARED[wildcards.name] = step
-    return PREPARED[wildcards.name]
+    return PREPARED[wildcards.name].publishing
 
 
 localrules:
@@ -86,6 +107,8 @@ rule publish:
         "results/{name}/done",
     log:
         "results/{name}/steps/publish.log",
+    conda:
+        CONDA
     threads: 1
     resources:
         mem_mb=300,
@@ -97,10 +120,25 @@ rule publish:
 
 
 onstart:
-    pass_signals_to_children()
+    if submits_to_slurm():
+        # Logging out must leave the jobs alone. Ctrl-C still cancels them.
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        keep_configuration_for_jobs()
+        # Jobs read step.json, and the plugin would pass the overrides through a shell.
+        workflow.config_settings.config_args = None
+    else:
+        pass_signals_to_children()
+
+
+onerror:
+    if submits_to_slurm():  # What the jobs said is in their logs, far from this terminal.
+        for publishing, _ in PREPARED.values():
+            for step in publishing.earlier("own"):
+                if step.error_file.exists():
+                    logger.error(f"\nError in {step.folder}: {step.error_file.read_text()}\n")
 
 
 onsuccess:
-    for step in PREPARED.values():
+    for step, _ in PREPARED.values():
         if (step.experiment_folder / "done").exists():
             print(f"\n{summarise(step.experiment_folder)}\n")

@@ -5,12 +5,19 @@ from paddock.driving.plan import plan as plan_driving
 STUDIES["driving"] = plan_driving
 
 
+# It takes seconds, less than the start of a SLURM job.
+localrules:
+    routes,
+
+
 rule routes:
     """Read one town, and generate, densify or adopt its routes."""
     output:
         "results/routes/{town}-{key}/finished",
     log:
         "results/routes/{town}-{key}/job.log",
+    conda:
+        CONDA
     threads: 1
     resources:
         mem_mb=2000,
@@ -29,10 +36,11 @@ rule baselines:
         "results/{name}/steps/baselines-{key}/finished",
     log:
         "results/{name}/steps/baselines-{key}/job.log",
-    threads: 1
+    conda:
+        CONDA
+    threads: asked("baselines", "threads")
     resources:
-        mem_mb=1000,
-        runtime=60,
+        **resources_of("baselines"),
     params:
         step=folder_of_output,
     shell:

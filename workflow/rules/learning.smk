@@ -1,16 +1,5 @@
 # Training and evaluation, for every study that learns a policy.
 
-from paddock.experiment.settings import SiteSettings
-from paddock.learners.settings import parse_algo
-
-
-def training_threads(wildcards):
-    step = own_step("train", wildcards)
-    chunks, algo = len(step.context["chunks"]), parse_algo(step.settings["algo"])
-    ranks = algo.rank_count(chunks)
-    workers = SiteSettings.parse(step.context["site"]).workers_for(chunks, chunks, ranks)
-    return max(workers, ranks * algo.threads)
-
 
 rule train:
     """Run simulators and a learner. Checkpoints are undeclared, so that a failure keeps them."""
@@ -20,10 +9,11 @@ rule train:
         "results/{name}/steps/train-{key}/finished",
     log:
         "results/{name}/steps/train-{key}/job.log",
-    threads: training_threads
+    conda:
+        CONDA
+    threads: asked("train", "threads")
     resources:
-        mem_mb=3000,
-        runtime=1440,
+        **resources_of("train"),
     params:
         step=folder_of_output,
     shell:
@@ -38,10 +28,11 @@ rule evaluate:
         "results/{name}/steps/evaluate-{key}/finished",
     log:
         "results/{name}/steps/evaluate-{key}/job.log",
-    threads: 1
+    conda:
+        CONDA
+    threads: asked("evaluate", "threads")
     resources:
-        mem_mb=1500,
-        runtime=60,
+        **resources_of("evaluate"),
     params:
         step=folder_of_output,
     shell:

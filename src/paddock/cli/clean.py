@@ -17,6 +17,7 @@ from paddock.experiment.runs import (
     steps_on_disk,
     superseded_steps,
 )
+from paddock.experiment.slurm import jobs_of
 from paddock.experiment.steps import Step
 from paddock.experiment.validation import changed_keys
 
@@ -28,7 +29,7 @@ def clean(
 ) -> None:
     """List the steps that no published result or latest run needs, with their sizes."""
     experiments = [find_experiment(name)] if name else experiment_folders()
-    running = [folder for folder in experiments if holder(folder)]
+    running = [folder for folder in experiments if holder(folder) or jobs_of(folder)]
     with contextlib.ExitStack() as locks:
         for folder in experiments if delete else []:
             if folder not in running:  # So that none can take up a step while it is deleted.

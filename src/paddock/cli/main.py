@@ -5,6 +5,9 @@ import sys
 import typer
 
 from paddock.cli.clean import clean
+from paddock.cli.doctor import doctor
+from paddock.cli.init import init
+from paddock.cli.join import join
 from paddock.cli.map import map_town
 from paddock.cli.play import play
 from paddock.cli.status import status
@@ -19,7 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (status, stop, verify, clean, play):
+for command in (init, doctor, status, stop, verify, clean, play, join):
     app.command()(command)
 app.command("map")(map_town)
 

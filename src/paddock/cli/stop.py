@@ -2,38 +2,63 @@
 
 import contextlib
 import socket
+import time
 from pathlib import Path
 
 import psutil
 
 from paddock.cli.options import Name
+from paddock.experiment import slurm
 from paddock.experiment.endings import ask_to_end, wait_for_ends
 from paddock.experiment.errors import PaddockError
-from paddock.experiment.locks import LOCK_FILE, holder
+from paddock.experiment.locks import LOCK_FILE, Holder, holder
 from paddock.experiment.runs import find_experiment, latest_run
 from paddock.experiment.settings import SiteSettings
 
-_SNAKEMAKE_EXIT_S = 10.0
+_SNAKEMAKE_EXIT_S, _SLURM_EXIT_S = 10.0, 120.0
 
 
 def stop(name: Name) -> None:
-    """Checkpoint and end a run. Repeating its command resumes it."""
+    """Checkpoint and end a run, with its SLURM jobs. Repeating its command resumes it."""
     folder = find_experiment(name)
-    if not (runner := holder(folder)):
-        print(f"{name} is not running.")
-        return
-    if runner.host != socket.gethostname():
+    runner = holder(folder)
+    is_here = runner is not None and runner.host == socket.gethostname()
+    if runner and is_here:  # First, or it could submit the next job.
+        _stop_snakemake(runner, folder)
+    was_on_slurm = _cancel_jobs(folder)
+    # On another login node, Snakemake ends when it sees that its jobs were cancelled.
+    if runner and not (is_here or was_on_slurm):
         raise PaddockError(f"{name} is run by {runner}. Stop it on that machine.")
+    if runner or was_on_slurm:
+        print(f"{name} has stopped. Repeat its command to resume.")
+    else:
+        print(f"{name} is not running.")
+
+
+def _stop_snakemake(runner: Holder, folder: Path) -> None:
     run = latest_run(folder)
-    grace_s = SiteSettings.parse(run.context["site"] if run else {}).stop_timeout_s
+    grace_s = (run.site if run else SiteSettings()).stop_timeout_s
     try:
         with contextlib.suppress(psutil.NoSuchProcess):
             _end(psutil.Process(runner.pid), folder, grace_s)
     except psutil.AccessDenied:
-        raise PaddockError(f"{name} is run by another user, as {runner}.") from None
+        raise PaddockError(f"{folder.name} is run by another user, as {runner}.") from None
     if holder(folder) == runner:
-        raise PaddockError(f"{name} is run by {runner}, which cannot be reached from here.")
-    print(f"{name} has stopped. Repeat its command to resume.")
+        raise PaddockError(f"{folder.name} is run by {runner}, which cannot be reached from here.")
+
+
+def _cancel_jobs(folder: Path) -> bool:
+    """Returns whether there were any. SLURM gives them the time to save."""
+    if not (numbers := [job.id for job in slurm.jobs_of(folder)]):
+        return False
+    slurm.ask("scancel", *numbers)
+    print(f"Cancelled on SLURM: {', '.join(numbers)}")
+    deadline_s = time.monotonic() + _SLURM_EXIT_S
+    while left := slurm.jobs_of(folder):
+        if time.monotonic() > deadline_s:
+            raise PaddockError(f"SLURM job {left[0].id} is still {left[0].state}. See `squeue`.")
+        time.sleep(1)
+    return True
 
 
 def _end(snakemake: psutil.Process, folder: Path, grace_s: float) -> None:

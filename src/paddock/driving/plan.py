@@ -7,15 +7,24 @@ from typing import Any
 
 from paddock.driving.maps.catalogue import find_town, town_key
 from paddock.driving.routes.files import carl_files, towns_in_file
-from paddock.driving.settings import DrivingSettings, EvaluationSettings, TrainingSettings
+from paddock.driving.settings import (
+    DrivingSettings,
+    EvaluationSettings,
+    TaskSettings,
+    TrainingSettings,
+)
 from paddock.experiment.errors import InputError
+from paddock.experiment.needs import Needs
 from paddock.experiment.planning import Plan
 from paddock.experiment.steps import RESULTS, Step
+from paddock.learners.needs import SampleCost
 from paddock.learners.plan import plan_evaluation, plan_training
 from paddock.pool.settings import ChunkSpec
 
 TRAINING_TOWNS = ("Alder", "Birch", "Cedar", "Elm")
 EVALUATION_TOWNS = ("Maple",)
+_VECTOR_COST = SampleCost(observation_bytes=400, simulation_s=5e-5)
+_VIEW_CHANNELS = 10
 
 
 def plan(steps_folder: Path, composed: dict[str, Any]) -> Plan:
@@ -29,7 +38,7 @@ def plan(steps_folder: Path, composed: dict[str, Any]) -> Plan:
         steps_folder / "baselines",
         trials,
         after={"routes": routes},
-        context={"site": plain["site"]},
+        context={"site": plain["site"], **_scoring_needs(settings, len(routes)).as_context()},
     )
     # Scores do not depend on the reward.
     sight = settings.task.model_dump(include={"observation", "birds_eye"})
@@ -39,6 +48,7 @@ def plan(steps_folder: Path, composed: dict[str, Any]) -> Plan:
         settings,
         "paddock.driving.evaluation:evaluate",
         {**trials, "task": sight, "animation_s": settings.evaluation.animation_s},
+        _scoring_needs(settings, len(routes), _sample_cost(settings.task)),
         references={"task.observation": settings.task.observation},
         after={"routes": routes},
     )
@@ -64,8 +74,24 @@ def _training(
     references |= {f"task.reward_terms.{name}": each for name, each in task.reward_terms.items()}
     groups, chunks = ("traffic", "task"), _chunks(settings, routes)
     after = {"routes": routes}
-    train = plan_training(steps_folder, settings, groups, chunks, references, after, test_routes)
+    train = plan_training(
+        steps_folder, settings, groups, chunks, _sample_cost(task), references, after, test_routes
+    )
     return train, routes
+
+
+def _sample_cost(task: TaskSettings) -> SampleCost:
+    """The user's own observation is taken to be as large as the bird's-eye view."""
+    if task.observation == "vector":
+        return _VECTOR_COST
+    return _VECTOR_COST._replace(observation_bytes=_VIEW_CHANNELS * task.birds_eye.size_px**2)
+
+
+def _scoring_needs(settings: DrivingSettings, towns: int, cost: SampleCost = _VECTOR_COST) -> Needs:
+    """For a slow driver, who takes five steps a metre."""
+    wanted = settings.evaluation.routes
+    steps = 5 * towns * wanted.files * wanted.count * wanted.length_m
+    return Needs(memory_mb=1500 + 100 * towns, minutes=10 + steps * cost.total_s / 60)
 
 
 def _chunks(settings: DrivingSettings, towns: list[Step]) -> list[ChunkSpec]:

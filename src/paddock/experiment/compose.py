@@ -19,19 +19,32 @@ _OVERRIDE = re.compile(r"""(?:"[^"]*"|'[^']*'|\[[^\]]*\]|\{[^}]*\}|\S)+""")
 
 def compose(config_folder: Path, name: str, overrides: str = "") -> dict[str, Any]:
     """Compose `experiment/NAME.yaml`, with `overrides` such as "seed=1 algo.epochs=2"."""
-    config_folder = config_folder.resolve()
+    require_experiment(name, config_folder)
+    return _compose(config_folder.resolve(), "experiment", name, overrides)
+
+
+def compose_site(config_folder: Path) -> dict[str, Any]:
+    """The site's settings alone, or none outside a repository."""
+    if not (config_folder / "site" / "local.yaml").is_file():
+        return {}
+    return _compose(config_folder.resolve(), "site", "local", "")
+
+
+def require_experiment(name: str, config_folder: Path = Path("config")) -> None:
     experiments = config_folder / "experiment"
     if not (experiments / f"{name}.yaml").is_file():
         names = [path.stem for path in experiments.glob("*.yaml")]
         raise InputError(f"There is no config/experiment/{name}.yaml. {suggestion(name, names)}")
 
+
+def _compose(config_folder: Path, group: str, name: str, overrides: str) -> dict[str, Any]:
     groups = {path.name for path in config_folder.iterdir() if path.is_dir()}
     arguments = [_for_hydra(override, groups) for override in _OVERRIDE.findall(overrides)]
     # The experiment file is the primary config, so it needs no `@package` line, and it can
     # list another experiment under `defaults`. The groups are found through the search path.
     arguments.append(f"hydra.searchpath=['file://{config_folder}']")
     try:
-        with hydra.initialize_config_dir(str(experiments), version_base="1.3"):
+        with hydra.initialize_config_dir(str(config_folder / group), version_base="1.3"):
             with warnings.catch_warnings():
                 # Without `_self_` the file's own keys win, which is what everyone expects.
                 warnings.filterwarnings("ignore", ".*Defaults list is missing `_self_`")
@@ -45,7 +58,7 @@ def compose(config_folder: Path, name: str, overrides: str = "") -> dict[str, An
         raise InputError(cause) from None
     except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
         cause = f"{error}\n{error.__cause__ or ''}".strip()
-        raise InputError(f"Cannot read config/experiment/{name}.yaml: {cause}") from None
+        raise InputError(f"Cannot read config/{group}/{name}.yaml: {cause}") from None
 
 
 def _for_hydra(override: str, groups: set[str]) -> str:

@@ -8,6 +8,8 @@ import time
 from pathlib import Path
 from typing import Any
 
+from paddock.experiment.locks import take_turn
+
 Event = dict[str, Any]
 
 
@@ -16,6 +18,8 @@ def append_event(path: Path, event: str, process: str, pid: int, **details: Any)
     record = {"time": time.time(), "event": event, "process": process, "pid": pid, **details}
     line = json.dumps(record).encode() + b"\n"
     with path.open("ab", buffering=0) as file:
+        # On NFS, appends from two machines overwrite each other. A frozen writer holds up nobody.
+        take_turn(file, patience_s=0.5)
         if (written := file.write(line)) < len(line):
             file.truncate(file.tell() - written)  # Half a line would spoil the next one too.
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(path))

@@ -6,14 +6,16 @@ import logging
 import math
 import os
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 from paddock.experiment.endings import Stopped, die_with, stop_on_signals
 from paddock.experiment.errors import PaddockError, explain
-from paddock.experiment.factories import resolve, use_kept_modules
+from paddock.experiment.factories import resolve
 from paddock.experiment.files import remove_partial_files
 from paddock.experiment.locks import lock
 from paddock.experiment.steps import Step
+from paddock.experiment.time_limit import requeued_in_time
 
 log = logging.getLogger("paddock")
 
@@ -25,7 +27,26 @@ def run_job(work: str, *, shared: bool = False) -> None:
     A second job on a `shared` step waits for the first and takes its result. On any other
     step it is refused.
     """
-    parser = argparse.ArgumentParser(description=f"Run {work}.")
+    with as_job() as step, lock(step.folder, math.inf) if shared else lock(step.folder):
+        step.error_file.unlink(missing_ok=True)
+        try:
+            step.begin()
+            if not step.is_finished():
+                with requeued_in_time(step):
+                    if result := resolve(work)(step):
+                        step.finish(result)
+            remove_partial_files(step.folder)
+            step.update_marker()
+        except Exception as error:
+            with contextlib.suppress(OSError):
+                step.error_file.write_text(explain(error))
+            raise
+
+
+@contextlib.contextmanager
+def as_job() -> Iterator[Step]:
+    """Gives the step named on the command line, and exits with a message if the block fails."""
+    parser = argparse.ArgumentParser(description="Run a step of an experiment.")
     parser.add_argument("folder", type=Path, help="the step's folder, holding step.json")
     parser.add_argument("--log", type=Path, required=True)
     parser.add_argument("--cores", type=int, default=1)
@@ -34,17 +55,11 @@ def run_job(work: str, *, shared: bool = False) -> None:
     if arguments.parent:
         die_with(arguments.parent)
     stop_on_signals()
-
-    logging.raiseExceptions = False  # A full disk is reported once, not for every line.
-    log.setLevel(logging.INFO)
-    log.addHandler(logging.StreamHandler())
-    log.addHandler(logging.FileHandler(arguments.log, delay=True))
+    log_to(logging.StreamHandler(), logging.FileHandler(arguments.log, delay=True))
     try:
         step = Step.load(arguments.folder)
-        use_kept_modules(step.folder)
         step.context["cores"] = min(arguments.cores, len(os.sched_getaffinity(0)))
-        with lock(step.folder, math.inf) if shared else lock(step.folder):
-            _work_on(step, work)
+        yield step
     except Stopped:
         log.info("%s was stopped. Repeat the command to resume.", arguments.folder)
         raise
@@ -56,15 +71,8 @@ def run_job(work: str, *, shared: bool = False) -> None:
         sys.exit(1)
 
 
-def _work_on(step: Step, work: str) -> None:
-    step.error_file.unlink(missing_ok=True)
-    try:
-        step.begin()
-        if not step.is_finished() and (result := resolve(work)(step)):
-            step.finish(result)
-        remove_partial_files(step.folder)
-        step.update_marker()
-    except Exception as error:
-        with contextlib.suppress(OSError):
-            step.error_file.write_text(explain(error))
-        raise
+def log_to(*handlers: logging.Handler) -> None:
+    logging.raiseExceptions = False  # A full disk is reported once, not for every line.
+    log.setLevel(logging.INFO)
+    for handler in handlers:
+        log.addHandler(handler)

@@ -8,7 +8,7 @@ import socket
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from paddock.experiment.errors import PaddockError
 
@@ -33,12 +33,9 @@ class Busy(PaddockError):
 def lock(folder: Path, patience_s: float = _PATIENCE_S) -> Iterator[None]:
     """Be the only writer of `folder`."""
     folder.mkdir(parents=True, exist_ok=True)
-    deadline_s = time.monotonic() + patience_s
     with (folder / LOCK_FILE).open("a") as file:
-        while not _try(file, fcntl.LOCK_EX):
-            if time.monotonic() > deadline_s:
-                raise Busy(f"Another run ({holder(folder)}) is working in {folder}.")
-            time.sleep(0.05)
+        if not take_turn(file, patience_s):
+            raise Busy(f"Another run ({holder(folder)}) is working in {folder}.")
         # On a full disk the holder goes unnamed, so that `paddock clean` can still make room.
         with contextlib.suppress(OSError):
             (folder / LOCK_FILE).write_text(json.dumps([os.getpid(), socket.gethostname()]))
@@ -56,7 +53,17 @@ def holder(folder: Path) -> Holder | None:
         return Holder(0, "an unknown machine")
 
 
-def _try(file: IO[str], kind: int) -> bool:
+def take_turn(file: IO[Any], patience_s: float) -> bool:
+    """Lock an open file until it is closed. Returns whether that worked in time."""
+    deadline_s = time.monotonic() + patience_s
+    while not _try(file, fcntl.LOCK_EX):
+        if time.monotonic() > deadline_s:
+            return False
+        time.sleep(0.02)
+    return True
+
+
+def _try(file: IO[Any], kind: int) -> bool:
     try:
         fcntl.flock(file, kind | fcntl.LOCK_NB)
     except BlockingIOError:

@@ -5,16 +5,19 @@ import shlex
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from paddock.experiment import slurm
 from paddock.experiment.compose import compose
 from paddock.experiment.errors import InputError, suggestion
 from paddock.experiment.factories import keep_modules
 from paddock.experiment.locks import Busy, lock
 from paddock.experiment.manifest import is_published
+from paddock.experiment.needs import fit_to_partition
 from paddock.experiment.provenance import code_version
 from paddock.experiment.runs import latest_run, note_latest_run
 from paddock.experiment.settings import ExperimentSettings
+from paddock.experiment.site import link_elsewhere
 from paddock.experiment.sources import keep_given_checkpoints
 from paddock.experiment.steps import RESULTS, Step
 from paddock.experiment.validation import changed_keys, flatten
@@ -37,11 +40,15 @@ Study = Callable[[Path, dict[str, Any]], Plan]
 """Takes the folder for the experiment's steps, and its composed settings."""
 
 
-def overrides_from(config: Mapping[str, Any]) -> str:
-    """The overrides in Snakemake's `--config`, which has no other use here."""
+def overrides_from(config: Mapping[str, Any], arguments: Sequence[str] = ()) -> str:
+    """The overrides in Snakemake's `--config`, which has no other use here.
+
+    They are taken from its `arguments` as typed, since it strips a closing quote from `config`.
+    """
     if stray := [f"{key}={value}" for key, value in config.items() if key != "hydra"]:
         raise InputError(f'Settings go inside one value: --config hydra="{" ".join(stray)}".')
-    return str(config.get("hydra") or "")
+    typed = [each.removeprefix("hydra=") for each in arguments if each.startswith("hydra=")]
+    return " ".join(typed) or str(config.get("hydra") or "")
 
 
 def plan_experiment(name: str, overrides: str, studies: Mapping[str, Study]) -> Plan:
@@ -56,9 +63,20 @@ def plan_experiment(name: str, overrides: str, studies: Mapping[str, Study]) -> 
     return studies[study](RESULTS / name / "steps", composed)
 
 
-def prepare(name: str, plan: Plan, tell: Callable[[str], None], *, dry_run: bool) -> Step:
-    """Take the experiment's lock, describe its steps on disk, and return the publishing step."""
+class Prepared(NamedTuple):
+    publishing: Step
+    under_way: set[Path]
+    """The steps that SLURM jobs of an earlier command are still to finish."""
+
+
+def prepare(
+    name: str, plan: Plan, tell: Callable[[str], None], *, dry_run: bool, for_slurm: bool = False
+) -> Prepared:
+    """Take the experiment's lock, and describe its steps on disk."""
     folder = RESULTS / name
+    link_elsewhere(folder, plan.settings.site, "results_folder")
+    for store in {step.folder.parent for step in plan.shared}:
+        link_elsewhere(store, plan.settings.site, "datasets_folder")
     try:
         _HELD_UNTIL_EXIT.enter_context(lock(folder))
     except Busy as error:
@@ -74,7 +92,14 @@ def prepare(name: str, plan: Plan, tell: Callable[[str], None], *, dry_run: bool
         context={"site": site, "path_keys": path_keys},
     )
     steps = [*plan.shared, *plan.own]
+    under_way = _steps_under_way(folder, plan, tell)
+    if for_slurm:
+        slurm.note_use(folder)
+        for step in plan.own:
+            fit_to_partition(step)
     for step in steps:
+        if step.folder in under_way:  # Its job reads it, perhaps after days in the queue.
+            continue
         step.save()
         step.update_marker()
         keep_given_checkpoints(step)
@@ -94,13 +119,26 @@ def prepare(name: str, plan: Plan, tell: Callable[[str], None], *, dry_run: bool
             tell(f"{name}: settings changed since the last run: {', '.join(changes)}")
     if not dry_run:
         note_latest_run(publish)
-    return publish
+    return Prepared(publish, under_way)
+
+
+def _steps_under_way(folder: Path, plan: Plan, tell: Callable[[str], None]) -> set[Path]:
+    jobs, own = slurm.jobs_of(folder), {step.folder for step in plan.own}
+    for job in jobs:
+        if job.step not in own:
+            tell(
+                f"{folder.name}: SLURM job {job.id} is still at {job.step.name}, for earlier "
+                f"settings. To end it: scancel {job.id}"
+            )
+    return own & {job.step for job in jobs}
 
 
 def code_change_warning(folder: Path, steps: Sequence[Step]) -> str | None:
     if stale := [s for s in steps if any(code != code_version() for code in s.code_versions())]:
+        # Removing a link would only hide the work.
+        places = [p.readlink() if p.is_symlink() else p for p in (folder, RESULTS / "routes")]
         return (
             f"paddock's code has changed since {len(stale)} of these steps began. They are kept. "
-            f"To start afresh: rm -r {shlex.quote(str(folder))} {RESULTS / 'routes'}"
+            f"To start afresh: rm -r {shlex.join(map(str, places))}"
         )
     return None

@@ -1,5 +1,6 @@
 """How far a long step has come, in a file that any process can read."""
 
+import logging
 import time
 from dataclasses import asdict, dataclass
 from datetime import timedelta
@@ -7,8 +8,11 @@ from pathlib import Path
 
 from paddock.experiment.errors import InputError
 from paddock.experiment.files import read_json, write_json
+from paddock.experiment.steps import Step
 
+log = logging.getLogger(__name__)
 _FILE = "progress.json"
+_SHOW_EVERY_S = 10.0
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,23 @@ class ProgressMeter:
         progress = Progress(done, self._total, self._unit, rate_per_s, note)
         write_json(self._path, asdict(progress), durable=False)
         return progress
+
+
+class ProgressDisplay:
+    """Plain lines, which read the same in a terminal, a log and a scheduler's output."""
+
+    def __init__(self, step: Step) -> None:
+        self._step = step
+        self._shown, self._shown_s = read_progress(step.folder), 0.0
+
+    def show_if_due(self) -> None:
+        if time.monotonic() - self._shown_s > _SHOW_EVERY_S:
+            self.show()
+
+    def show(self) -> None:
+        if (progress := read_progress(self._step.folder)) != self._shown:
+            log.info("%s %s: %s", self._step.experiment_folder.name, self._step.kind, progress)
+            self._shown, self._shown_s = progress, time.monotonic()
 
 
 def read_progress(folder: Path) -> Progress | None:

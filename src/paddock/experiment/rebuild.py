@@ -17,6 +17,8 @@ from paddock.experiment.steps import RESULTS
 from paddock.experiment.validation import changed_keys
 
 Manifest = dict[str, Any]
+# With the first two it would find the very work that it is to check. The rest are a cluster's.
+_LEFT_BEHIND = ("results_folder", "datasets_folder", "scratch_folder", "nodes", "rendezvous")
 
 
 def rebuild(manifest: Manifest, scratch: Path, cores: str, overrides: str) -> Manifest:
@@ -29,7 +31,8 @@ def rebuild(manifest: Manifest, scratch: Path, cores: str, overrides: str) -> Ma
         (scratch / path).symlink_to(path.resolve())
     experiment_file = scratch / "config" / "experiment" / f"{name}.yaml"
     experiment_file.parent.mkdir(parents=True)
-    settings = _portable({**manifest["settings"], "site": manifest["site"]}, manifest["path_keys"])
+    site = {key: value for key, value in manifest["site"].items() if key not in _LEFT_BEHIND}
+    settings = _portable({**manifest["settings"], "site": site}, manifest["path_keys"])
     experiment_file.write_text(yaml.safe_dump(settings))
 
     command = [sys.executable, "-m", "snakemake", "--cores", cores, str(RESULTS / name / "done")]

@@ -1,6 +1,6 @@
 """The settings that every experiment has, and those of the site where it runs."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
@@ -14,6 +14,44 @@ class WandbSettings(Settings):
     mode: Literal["online", "offline"] = "online"
 
 
+class SlurmSettings(Settings):
+    account: str | None = None
+    partition: str | None = None
+    """Unset: the cluster's default."""
+    gpu_partition: str | None = None
+    """For jobs that can use GPUs. Naming one makes `device: auto` ask for them."""
+    gpu_type: str | None = Field(default=None, pattern=r"^[\w.]+$")
+    gpus_per_node: PositiveInt = 8
+    """The most to ask for. Further ranks share them."""
+    time_limit_min: PositiveInt | None = None
+    """The most to ask for at a time. Unset: the partition's limit."""
+    requeue_margin_s: PositiveFloat = 120.0
+    """How long before its limit a job saves and requeues itself; at most a quarter of its time."""
+
+
+class ContainerSettings(Settings):
+    image: str = Field(min_length=1)
+    """For Docker a name, and for Apptainer a file."""
+    engine: Literal["docker", "apptainer"] = "docker"
+    """`docker` serves Podman too, and `apptainer` Singularity."""
+    python: str = "python3"
+    """The image's, with paddock's dependencies."""
+    mounts: tuple[Annotated[str, Field(pattern=r"^[^:]+(:/[^:]*)?(:ro)?$")], ...] = ()
+    """Each is SOURCE[:TARGET][:ro]. The repository and the results are mounted anyway."""
+    user: str | None = None
+    """Docker only. Unset: whoever runs paddock."""
+    network: str | None = None
+    """Docker only. Unset: `bridge` for a process that serves ports, and otherwise `none`."""
+
+
+class Containers(Settings):
+    """What is unset runs on the machine itself."""
+
+    simulators: ContainerSettings | None = None
+    learner: ContainerSettings | None = None
+    evaluator: ContainerSettings | None = None
+
+
 class SiteSettings(Settings):
     """Facts about this machine. They never change a result."""
 
@@ -21,6 +59,20 @@ class SiteSettings(Settings):
     """Simulator processes. Unset: one per core of the job, and at most one per chunk."""
     towns_folder: UserPath | None = None
     """A folder of OpenDRIVE files, or a CARLA install."""
+    results_folder: UserPath | None = None
+    """Where `results/NAME` really is."""
+    datasets_folder: UserPath | None = None
+    """Where what experiments share, such as `results/routes`, really is."""
+    scratch_folder: str | None = None
+    """For temporary files. Variables such as `$SLURM_TMPDIR` are read on the job's node."""
+    modules: tuple[str, ...] = ()
+    """Environment modules for a job's processes."""
+    slurm: SlurmSettings = SlurmSettings()
+    containers: Containers = Containers()
+    nodes: int = Field(default=1, ge=1, le=512)
+    """Machines that share a training's ranks."""
+    rendezvous: str | None = Field(default=None, pattern=r"^[\w.-]+:\d{1,5}$")
+    """HOST:PORT of the first of several nodes. SLURM needs none."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """Of the learner. A GPU is another kind of machine, with other bits."""
     gpus: tuple[str, ...] | None = Field(default=None, min_length=1)

@@ -9,6 +9,7 @@ from typing import Any, Self
 from paddock.experiment.files import hash_file, hash_json, read_json, require_format, write_json
 from paddock.experiment.locks import LOCK_FILE
 from paddock.experiment.provenance import code_version
+from paddock.experiment.settings import SiteSettings
 
 STEP_FORMAT = 1
 RESULTS = Path("results")
@@ -105,6 +106,15 @@ class Step:
     def experiment_folder(self) -> Path:
         """`results/NAME`, for a step in `results/NAME/steps/`."""
         return self.folder.parent.parent
+
+    @property
+    def events_file(self) -> Path:
+        return self.experiment_folder / "events.jsonl"
+
+    @property
+    def site(self) -> SiteSettings:
+        """A shared step has the defaults, as it belongs to no experiment."""
+        return SiteSettings.parse(self.context.get("site", {}))
 
     def earlier(self, role: str) -> list["Step"]:
         return [Step.load(folder) for folder in self.after[role]]

@@ -4,10 +4,15 @@ import functools
 from pathlib import Path
 from typing import Any
 
+from paddock.experiment.needs import Needs
 from paddock.experiment.planning import Plan
 from paddock.gym_tasks.settings import GymnasiumSettings
+from paddock.learners.needs import SampleCost
 from paddock.learners.plan import plan_evaluation, plan_training
 from paddock.pool.gymnasium_chunk import gymnasium_chunks
+
+# A guess, as planning makes no environment: a few hundred numbers, from a physics engine.
+_COST = SampleCost(observation_bytes=2000, simulation_s=5e-4)
 
 
 def plan(steps_folder: Path, composed: dict[str, Any]) -> Plan:
@@ -19,10 +24,11 @@ def plan(steps_folder: Path, composed: dict[str, Any]) -> Plan:
         settings,
         "paddock.gym_tasks.evaluation:evaluate",
         {"env": settings.env.plain(), **settings.evaluation.model_dump(exclude={"model"})},
+        Needs(memory_mb=1500, minutes=10 + settings.evaluation.episodes / 20),
         references=references,
     )
     if isinstance(model, Path):
         return Plan(settings, [], [evaluation_of(model)])
     chunks = gymnasium_chunks(settings.env, settings.pool)
-    train = plan_training(steps_folder, settings, ["env"], chunks, references)
+    train = plan_training(steps_folder, settings, ["env"], chunks, _COST, references)
     return Plan(settings, [], [train, evaluation_of((train, model))])

@@ -1,5 +1,6 @@
 """The training and evaluation jobs of any study that learns. Imports no torch."""
 
+import dataclasses
 import sys
 from pathlib import Path
 
@@ -7,7 +8,17 @@ from paddock.experiment.steps import Step
 from paddock.learners.settings import parse_algo
 from paddock.pool.fleet import add_workers
 from paddock.pool.settings import ChunkSpec
-from paddock.supervisor.steps import Wrapper, supervisor_for, work_under
+from paddock.supervisor.hub import work_across_nodes
+from paddock.supervisor.spec import ProcessSpec
+from paddock.supervisor.steps import evaluate_under_supervision, finish, supervisor_for, worker_for
+from paddock.supervisor.supervisor import Supervisor
+
+_NVIDIA_DRIVER = Path("/dev/nvidiactl")
+_ON_LOOPBACK = {
+    "TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1",
+    "GLOO_SOCKET_IFNAME": "lo",
+    "NCCL_SOCKET_IFNAME": "lo",
+}
 
 
 def chunks_of(step: Step) -> list[ChunkSpec]:
@@ -15,28 +26,44 @@ def chunks_of(step: Step) -> list[ChunkSpec]:
 
 
 def train(step: Step) -> None:
-    """Simulators and a learner under one supervisor."""
-    chunks = chunks_of(step)
-    ranks = parse_algo(step.settings["algo"]).rank_count(len(chunks))
+    """Simulators and a learner, under one supervisor on each node."""
+    if step.site.nodes > 1:
+        work_across_nodes(step)
+        return
     with supervisor_for(step) as supervisor:
-        addresses = map(str, add_workers(supervisor, chunks, step.context["cores"], ranks))
+        learner = staff(step, supervisor, node=0)
         supervisor.wait_until_ready()  # Their start-up is not to count against the learner's.
-        wrapper = torchrun(ranks, supervisor.private_folder) if ranks > 1 else None
-        work = "paddock.learners.training:learn"
-        work_under(supervisor, step, "learner", work, *addresses, wrapper=wrapper)
+        finish(step, supervisor, learner)
+
+
+def staff(step: Step, supervisor: Supervisor, node: int) -> ProcessSpec:
+    """Add the simulators of this node's ranks, and describe the learner that runs those ranks."""
+    site, chunks = step.site, chunks_of(step)
+    ranks = parse_algo(step.settings["algo"]).rank_count(len(chunks))
+    here = ranks // site.nodes
+    # Chunk i belongs to rank i % ranks, on however many nodes.
+    own = [chunk for index, chunk in enumerate(chunks) if index % ranks // here == node]
+    addresses = add_workers(supervisor, own, step.context["cores"], here)
+    learner = worker_for(step, "learner", "paddock.learners.training:learn", *map(str, addresses))
+    container = site.containers.learner
+    if container and not container.network and (site.nodes > 1 or site.wandb.project):
+        container = container.model_copy(update={"network": "host"})
+    has_gpus = site.device == "cuda" or (site.device == "auto" and _NVIDIA_DRIVER.exists())
+    learner = dataclasses.replace(learner, container=container, gpus="all" if has_gpus else ())
+    if ranks == 1:
+        return learner
+    return under_torchrun(learner, supervisor.private_folder, here, site.nodes, node)
 
 
 def evaluate(step: Step) -> None:
-    with supervisor_for(step) as supervisor:
-        work_under(supervisor, step, "evaluator", step.context["evaluator"])
+    evaluate_under_supervision(step, "evaluator", step.context["evaluator"])
 
 
-def torchrun(ranks: int, private_folder: Path) -> Wrapper:
-    """Ranks on this machine, which meet through files and loopback. It restarts none."""
-    command = [sys.executable, "-m", "paddock.learners.torchrun", str(private_folder), str(ranks)]
-    environment = {
-        "TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1",
-        "GLOO_SOCKET_IFNAME": "lo",
-        "NCCL_SOCKET_IFNAME": "lo",
-    }
-    return Wrapper(command, environment)
+def under_torchrun(
+    spec: ProcessSpec, private_folder: Path, ranks_here: int, nodes: int = 1, node: int = 0
+) -> ProcessSpec:
+    """A copy of a `python -m` process for each rank. torchrun restarts none."""
+    place = map(str, (private_folder, ranks_here, nodes, node))
+    argv = [sys.executable, "-m", "paddock.learners.torchrun", *place, *spec.argv[1:]]
+    environment = {**spec.environment, **(_ON_LOOPBACK if nodes == 1 else {})}
+    return dataclasses.replace(spec, argv=argv, environment=environment)

@@ -65,11 +65,11 @@ def working_bytes_per_sample(agent: Agent) -> float:
 def require_room(ranks: Ranks, stored: Mapping[str, float], working: Mapping[str, float]) -> None:
     """Both give one rank's bytes by what to do about them. `working` is on the rank's device."""
     if ranks.device.type == "cuda":
-        sharers = ranks.gather(str(ranks.device)).count(str(ranks.device))
+        sharers = ranks.gather_here(str(ranks.device)).count(str(ranks.device))
         total_bytes = torch.cuda.get_device_properties(ranks.device).total_memory
         _require(working, sharers, total_bytes, f"GPU {ranks.device.index}")
         working = {}
-    _require({**stored, **working}, ranks.count, memory_limit_bytes(), "this machine")
+    _require({**stored, **working}, ranks.count_here, memory_limit_bytes(), "this machine")
 
 
 def _require(needs: Mapping[str, float], ranks: int, limit_bytes: int, where: str) -> None:

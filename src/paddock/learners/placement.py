@@ -31,6 +31,7 @@ def choose_gpu(site: SiteSettings, inherited: str | None, found: int, claims: Cl
     raise InputError(f"site.device is cuda, but torch finds no GPU{where}. Set it to auto or cpu.")
 
 
-def choose_backend(gpus: Sequence[int | None]) -> str:
-    """For ranks on these GPUs. NCCL cannot run two on one."""
-    return "nccl" if None not in gpus and len(set(gpus)) == len(gpus) else "gloo"
+def choose_backend(gpus: Sequence[int | None], ranks_per_node: int) -> str:
+    """For ranks on these GPUs, each by its index on the rank's node. NCCL cannot run two on one."""
+    places = {(rank // ranks_per_node, gpu) for rank, gpu in enumerate(gpus)}
+    return "nccl" if None not in gpus and len(places) == len(gpus) else "gloo"

@@ -7,8 +7,10 @@ from typing import Any
 
 from paddock.experiment.errors import InputError
 from paddock.experiment.factories import source_files
+from paddock.experiment.needs import Needs
 from paddock.experiment.sources import find_checkpoint
 from paddock.experiment.steps import Step
+from paddock.learners.needs import SampleCost, training_needs
 from paddock.learners.settings import LearningSettings
 from paddock.pool.settings import ChunkSpec
 
@@ -21,6 +23,7 @@ def plan_training(
     settings: LearningSettings,
     groups: Sequence[str],
     chunks: Sequence[ChunkSpec],
+    cost: SampleCost,
     references: References,
     after: Mapping[str, Sequence[Step]] = {},
     wait_for: Sequence[Step] = (),
@@ -31,15 +34,15 @@ def plan_training(
     """
     plain, algo = settings.plain(), settings.algo
     if settings.site.wandb.project and not importlib.util.find_spec("wandb"):
-        raise InputError(
-            "site.wandb.project is set, but wandb is not installed: make .venv/with-wandb"
-        )
+        raise InputError("site.wandb.project is set, but wandb is not installed: pip install wandb")
     files = {"modules": _modules(settings, references)}
     if settings.init_from:
         files["init_from"] = [find_checkpoint("init_from", settings.init_from, steps_folder.parent)]
     context = {
         "site": plain["site"],
         "chunks": [chunk.plain() for chunk in chunks],
+        "staff": "paddock.learners.job:staff",
+        **training_needs(settings, cost).as_context(),
         "wait_for": [str(step.folder) for step in wait_for],
     }
     if getattr(algo, "preempt_stragglers", False):
@@ -53,6 +56,7 @@ def plan_evaluation(
     settings: LearningSettings,
     evaluator: str,
     read: Mapping[str, Any],
+    needs: Needs,
     model: tuple[Step, str] | Path,
     references: References,
     after: Mapping[str, Sequence[Step]] = {},
@@ -69,7 +73,7 @@ def plan_evaluation(
         read,
         files=files,
         after={**after, "train": trainings},
-        context={"site": settings.site.plain(), "evaluator": evaluator},
+        context={"site": settings.site.plain(), "evaluator": evaluator, **needs.as_context()},
     )
 
 

@@ -4,7 +4,6 @@ import contextlib
 import os
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
-from pathlib import Path
 from typing import Any, Self
 
 import torch
@@ -17,27 +16,28 @@ from paddock.pool.messages import decode, encode
 from paddock.supervisor import pulse
 from paddock.supervisor.claims import Claims
 
-# The ranks share one pulse. If one freezes, the others soon wait for it in silence, and the
+# The ranks share their pulses. If one freezes, the others soon wait for it in silence, and the
 # supervisor replaces them all. So a wait needs no deadline of its own.
 _NO_DEADLINE = timedelta(days=30)
+STORE_VARIABLE = "PADDOCK_RANKS_FILE"
+"""Names the file through which ranks meet, if all are on one node."""
 
 
 class Ranks:
     def __init__(self) -> None:
         self.index, self.count, self.device = 0, 1, torch.device("cpu")
+        self.count_here = 1
+        """On this node. Each node has as many, with neighbouring indices."""
         self._store: Any = None
         self._for_tensors: dist.ProcessGroup | None = None
 
     @classmethod
     @contextlib.contextmanager
-    def joined(cls, count: int, site: SiteSettings, private_folder: Path) -> Iterator[Self]:
+    def joined(cls, count: int, site: SiteSettings) -> Iterator[Self]:
         ranks, claims = cls(), Claims()
         if count > 1:
             ranks.index, ranks.count = int(os.environ["RANK"]), count
-            # A file, since torch's TCP store listens on every interface. It is named after this
-            # start of torchrun, so that nothing of an earlier one is found in it.
-            path = private_folder / f"ranks-{os.getppid()}"
-            ranks._store = dist.FileStore(str(path), -1)  # type: ignore[attr-defined]
+            ranks.count_here, ranks._store = int(os.environ["LOCAL_WORLD_SIZE"]), _open_store()
             dist.init_process_group(
                 "gloo",
                 store=ranks._store,
@@ -46,7 +46,7 @@ class Ranks:
                 timeout=_NO_DEADLINE,
             )
         gpu = choose_gpu(site, os.getenv("CUDA_VISIBLE_DEVICES"), torch.cuda.device_count(), claims)
-        backend = choose_backend(ranks.gather(gpu))
+        backend = choose_backend(ranks.gather(gpu), ranks.count_here)
         if gpu is not None:
             ranks.device = _repeatable_gpu(gpu)
         if ranks.count > 1 and backend == "nccl":
@@ -61,6 +61,10 @@ class Ranks:
     def is_first(self) -> bool:
         """The rank that logs and writes the results."""
         return self.index == 0
+
+    def gather_here(self, value: Any) -> list[Any]:
+        """The values of this node's ranks. All ranks must call it."""
+        return self.gather(value)[self.index - self.index % self.count_here :][: self.count_here]
 
     def sum(self, tensor: Tensor) -> Tensor:
         """Over the ranks, in place."""
@@ -103,6 +107,13 @@ class Ranks:
 
     def enough_done(self, task: str) -> bool:
         return self._store is not None and self._store.check([f"enough {task}"])
+
+
+def _open_store() -> Any:
+    if path := os.getenv(STORE_VARIABLE):
+        return dist.FileStore(path, -1)  # type: ignore[attr-defined]
+    of_torchrun, *_ = next(dist.rendezvous("env://", timeout=_NO_DEADLINE))  # type: ignore[attr-defined]
+    return dist.PrefixStore("paddock", of_torchrun)  # type: ignore[attr-defined]
 
 
 def _repeatable_gpu(index: int) -> torch.device:

@@ -176,4 +176,9 @@ class LearningSettings(_HasAlgo, ExperimentSettings):
     @model_validator(mode="after")
     def _algo_fits_pool(self) -> Self:
         self.algo.check_against(self.pool)
+        if (ranks := self.algo.rank_count(self.pool.chunks)) % self.site.nodes:
+            raise InputError(
+                f"site.nodes is {self.site.nodes}, which cannot share {ranks} ranks evenly. Make "
+                "algo.ranks a multiple of it."
+            )
         return self

@@ -134,18 +134,18 @@ class Training:
 
 
 def learn(step: Step, *addresses: str) -> Result | None:
-    """`addresses` are those of all simulators, rank by rank."""
+    """`addresses` are those of this node's simulators, rank by rank."""
     settings, seed = parse_algo(step.settings["algo"]), step.settings["seed"]
-    site, sockets = SiteSettings.parse(step.context["site"]), list(map(Path, addresses))
+    site, sockets = step.site, list(map(Path, addresses))
     source = given_checkpoint(step, "init_from")
     if source:
         # Other episodes than those that the source has already learnt from, with the same seed.
         weights = Agent.load(source, settings.network.encoder).state_dict()
         seed = derive_seed(seed, hash_weights(weights))
     count = settings.rank_count(len(step.context["chunks"]))
-    with Ranks.joined(count, site, sockets[0].parent) as ranks:
-        share = len(sockets) // ranks.count
-        pool = Pool.connect(sockets[ranks.index * share :][:share])
+    with Ranks.joined(count, site) as ranks:
+        share = len(sockets) // ranks.count_here
+        pool = Pool.connect(sockets[ranks.index % ranks.count_here * share :][:share])
         learner = LEARNERS[settings.name](pool, settings, seed, ranks)
         if source:
             learner.take_weights(source)

@@ -40,6 +40,7 @@ def add_workers(
                 is_ready=functools.partial(_answers, address),
                 has_pulse=True,
                 memory_cap_mb=supervisor.site.simulator_memory_mb,
+                container=supervisor.site.containers.simulators,
             )
         )
         addresses.append(address)

@@ -5,6 +5,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from paddock.experiment import slurm
 from paddock.experiment.events import Event, read_events
 from paddock.experiment.locks import holder
 from paddock.experiment.manifest import is_published, read_manifest
@@ -23,11 +24,16 @@ def read_status(folder: Path) -> Status:
     steps = steps_on_disk(folders)
     names = {each.name for each in folders}
     events = [each for each in read_events(folder / "events.jsonl") if each.get("step") in names]
-    described = [_describe(step, events) for step in steps]
+    warnings = [each["warning"] for each in events if "warning" in each]
+    try:
+        jobs = slurm.jobs_of(folder)
+    except slurm.SlurmError as error:
+        jobs, warnings = [], [*warnings, str(error)]
+    described = [_describe(step, events, jobs) for step in steps]
 
     manifest = read_manifest(folder)
     is_done = run is not None and is_published(run)
-    if runner:
+    if runner or jobs:
         state = "running"
     elif is_done:
         state = "done"
@@ -35,13 +41,13 @@ def read_status(folder: Path) -> Status:
         state = "failed"
     else:
         state = "stopped" if run else "not started"
-    warnings = [each["warning"] for each in events if "warning" in each]
     if code_changed := code_change_warning(folder, steps):
         warnings.append(code_changed)
     return {
         "experiment": folder.name,
         "state": state,
         "runner": runner._asdict() if runner else None,
+        "slurm_jobs": [{"id": job.id, "state": job.state, "step": job.step.name} for job in jobs],
         "digest": manifest["digest"] if manifest and is_done else None,
         "steps": described,
         "restarts": [
@@ -53,12 +59,14 @@ def read_status(folder: Path) -> Status:
     }
 
 
-def _describe(step: Step, events: list[Event]) -> dict[str, Any]:
+def _describe(step: Step, events: list[Event], jobs: list[slurm.Job]) -> dict[str, Any]:
     progress, error = read_progress(step.folder), None
     if step.is_finished():
         state = "finished"
     elif holder(step.folder):
         state = "running"
+    elif any(job.step == step.folder for job in jobs):
+        state = "queued"
     elif step.error_file.exists():
         state, error = "failed", step.error_file.read_text()
     else:
@@ -70,6 +78,7 @@ def _describe(step: Step, events: list[Event]) -> dict[str, Any]:
         "progress": asdict(progress) if progress else None,
         "left_s": round(progress.left_s, 1) if progress and state != "finished" else None,
         "restarts": own_events.count("restarted"),
+        "requeues": own_events.count("requeued"),
         "error": error,
     }
 
@@ -78,6 +87,8 @@ def format_status(status: Status) -> str:
     detail = ""
     if status["runner"]:
         detail = ", as pid {pid} on {host}".format(**status["runner"])
+    elif status["slurm_jobs"]:
+        detail = " on SLURM. For the steps after these jobs, repeat the command"
     elif status["digest"]:
         detail = f", with digest {status['digest'][:16]}"
     elif status["state"] == "stopped":
@@ -89,6 +100,7 @@ def format_status(status: Status) -> str:
         progress = Progress(**step["progress"]) if step["left_s"] is not None else ""
         lines.append(f"  {step['step']:<{width}}  {step['state']:<11} {progress}".rstrip())
         lines += [f"      {line}" for line in (step["error"] or "").splitlines()]
+    lines += ["  SLURM job {id} at {step}: {state}".format(**job) for job in status["slurm_jobs"]]
     if restarts := status["restarts"]:
         shown = f", the last {_RESTARTS_SHOWN}" if len(restarts) > _RESTARTS_SHOWN else ""
         lines.append(f"  Restarts: {len(restarts)}{shown}")

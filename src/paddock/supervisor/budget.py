@@ -26,6 +26,12 @@ class RestartBudget:
         deaths = self._deaths_by_work
         return [work for work in deaths if deaths[work] >= _DEATHS_TO_BE_FATAL]
 
+    @property
+    def why_spent(self) -> str:
+        tries = self.fruitless
+        why = f"{tries} restarts brought no progress" if tries else "Restarts are off"
+        return f"{why} (site.restarts)."
+
     def pause_after_failure_s(self, progress: int, work: str) -> float | None:
         """How long to wait before the next start, or None to give up.
 

@@ -5,6 +5,7 @@ lock file it is seen by every user, and it leaves nothing behind when its holder
 """
 
 import contextlib
+import os
 import socket
 from collections.abc import Sequence
 
@@ -34,9 +35,11 @@ class Claims:
 
     def gpu(self, ids: Sequence[str], slots_per_gpu: int = 1) -> str | None:
         """The id of a GPU with a free slot, or None. Each gets one user before any gets two."""
+        # SLURM has already kept jobs apart, and may call the first GPU of each of them 0.
+        job = os.getenv("SLURM_JOB_ID", "")
         for slot in range(slots_per_gpu):
             for gpu in ids:
-                if claim := _claim(f"gpu {gpu} slot {slot}"):
+                if claim := _claim(f"gpu {gpu} slot {slot} {job}"):
                     self.held.append(claim)
                     return gpu
         return None

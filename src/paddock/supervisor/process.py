@@ -23,8 +23,12 @@ class ProcessFailed(PaddockError):
     """A supervised process ended badly. The message has the cause and the end of its log."""
 
     def __init__(self, story: str, log_file: Path) -> None:
-        lines = "".join(f"\n  | {line}" for line in tail(log_file))
-        super().__init__(f"{story}\nIts log is {log_file}{lines}")
+        super().__init__(story_with_log(story, log_file))
+
+
+def story_with_log(story: str, log_file: Path) -> str:
+    lines = "".join(f"\n  | {line}" for line in tail(log_file))
+    return f"{story}\nIts log is {log_file}{lines}"
 
 
 def describe_exit(status: int) -> str:
@@ -71,11 +75,10 @@ class Process:
         self._status: int | None = None
         self._lifeline, theirs = socket.socketpair()
         reaper = [sys.executable, "-m", "paddock.supervisor.reaper"]
-        own_variables = {"PYTHONUNBUFFERED": "1", _OWNER_VARIABLE: str(self._log_file)}
         with theirs, log_file.open("ab") as log:
             self._reaper = subprocess.Popen(
                 [*reaper, *map(str, (theirs.fileno(), private_folder, log_file, grace_s)), *argv],
-                env={**os.environ, **own_variables, **environment},
+                env={**os.environ, **environment, _OWNER_VARIABLE: str(self._log_file)},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

@@ -27,6 +27,7 @@ _BEAT_WHILE_WAITING_S = 0.1
 class Pulse(ctypes.Structure):
     _fields_ = (
         ("beats", ctypes.c_uint64),
+        ("beats_elsewhere", ctypes.c_uint64),  # Of peers on other nodes, whom it may wait for.
         ("progress", ctypes.c_int64),  # -1 until the first report.
         ("is_leaving", ctypes.c_bool),
         ("work", ctypes.c_char * 1024),

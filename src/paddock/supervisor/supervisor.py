@@ -15,8 +15,10 @@ from typing import Any, NoReturn, Self
 
 from paddock.experiment.events import EventReader, append_event
 from paddock.experiment.settings import SiteSettings
+from paddock.experiment.steps import RESULTS
 from paddock.supervisor.budget import RestartBudget
 from paddock.supervisor.claims import Claims
+from paddock.supervisor.launchers import command_for
 from paddock.supervisor.process import Process, ProcessFailed, end_strays
 from paddock.supervisor.pulse import BRIEFING_VARIABLE, Briefing, Pulse
 from paddock.supervisor.spec import ProcessSpec
@@ -44,10 +46,11 @@ class Supervisor:
     """Keeps processes alive for the length of a `with` block, and none beyond it.
 
     Their logs go to `folder/logs/`. They are started, watched and replaced only while one of the
-    `wait_` methods runs.
+    `wait_` methods runs. On a `node` of a job that has several, their names begin with that.
     """
 
-    def __init__(self, folder: Path, events_file: Path, site: SiteSettings) -> None:
+    def __init__(self, folder: Path, events_file: Path, site: SiteSettings, node: str = "") -> None:
+        self._node, self._logs = node, folder / "logs" / node
         self._folder, self._events_file, self.site = folder, events_file, site
         self._events = EventReader(events_file)
         self._posts: dict[str, _Post] = {}
@@ -55,8 +58,8 @@ class Supervisor:
         self.claims = Claims()
 
     def __enter__(self) -> Self:
-        (self._folder / "logs").mkdir(parents=True, exist_ok=True)
-        end_strays(self._folder / "logs", self.site.stop_timeout_s)
+        self._logs.mkdir(parents=True, exist_ok=True)
+        end_strays(self._logs, self.site.stop_timeout_s)
         self._events.news()
         # For sockets: only this user can enter it. Their paths are limited to 108 bytes.
         parent = None if len(os.fsencode(tempfile.gettempdir())) < 60 else "/tmp"
@@ -76,8 +79,31 @@ class Supervisor:
             for name, process in running.items():
                 self._record("stopped", name, process.pid)
 
-    def add(self, spec: ProcessSpec) -> None:
-        self._posts[spec.name] = _Post(spec, RestartBudget(self.site.restarts))
+    def add(self, spec: ProcessSpec, restart_cause: str = "") -> None:
+        replacing = {"cause": restart_cause} if restart_cause else None
+        self._posts[spec.name] = _Post(spec, RestartBudget(self.site.restarts), replacing=replacing)
+
+    def remove(self, name: str) -> None:
+        """End the process at once, if there is one."""
+        if (post := self._posts.pop(name, None)) and post.watch:
+            self._end(post, post.watch)
+            self._record("stopped", name, post.watch.process.pid)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._posts
+
+    def pulse_of(self, name: str) -> Pulse | None:
+        post = self._posts.get(name)
+        return post.watch.pulse if post and post.watch else None
+
+    def is_ready(self) -> bool:
+        return all(post.watch and post.watch.ready for post in self._posts.values())
+
+    def label(self, name: str) -> str:
+        return f"{self._node}/{name}" if self._node else name
+
+    def log_of(self, name: str) -> Path:
+        return self._logs / f"{name}.log"
 
     def wait_until(self, condition: Callable[[], bool], may_finish: str | None = None) -> None:
         while not condition():
@@ -85,14 +111,14 @@ class Supervisor:
             time.sleep(_POLL_S)
 
     def wait_until_ready(self) -> None:
-        self.wait_until(lambda: all(p.watch and p.watch.ready for p in self._posts.values()))
+        self.wait_until(self.is_ready)
 
     def wait_for(self, name: str, on_tick: Callable[[], None] = lambda: None) -> None:
         """Until the process called `name` has finished its work, and exited with status 0."""
 
         def has_finished() -> bool:
             on_tick()
-            return name not in self._posts
+            return name not in self
 
         self.wait_until(has_finished, may_finish=name)
 
@@ -122,7 +148,7 @@ class Supervisor:
         pulse_file = self.private_folder / f"{spec.name}.pulse"
         pulse = Pulse.create(pulse_file)
         briefing = Briefing(
-            name=spec.name,
+            name=self.label(spec.name),
             step=self._folder.name,
             pulse_file=str(pulse_file),
             events_file=str(self._events_file.resolve()),
@@ -130,10 +156,10 @@ class Supervisor:
             progress=budget.progress,
             fatal_work=budget.fatal_work,
         )
+        log_file, given = self.log_of(spec.name), {BRIEFING_VARIABLE: json.dumps(briefing)}
         process = Process(
-            spec.argv,
-            {**spec.environment, BRIEFING_VARIABLE: json.dumps(briefing)},
-            self._log_file(spec),
+            *command_for(spec, given, log_file, self._folders_in_use()),
+            log_file,
             self.private_folder,
             self.site.stop_timeout_s,
             self.claims.held,
@@ -146,35 +172,45 @@ class Supervisor:
         else:
             self._record("started", spec.name, process.pid)
 
+    def _folders_in_use(self) -> list[Path]:
+        """By their real paths, as `results/` and the folders in it may be links."""
+        stores = filter(None, [self.site.results_folder, self.site.datasets_folder])
+        folders = [RESULTS, *stores, self._events_file.parent]
+        return [self.private_folder, *(each.resolve() for each in folders if each.exists())]
+
+    def _end(self, post: _Post, watch: Watch) -> None:
+        watch.process.ask_to_stop(grace_s=0)
+        watch.process.wait()
+        if verdict := watch.pulse.verdict.decode():
+            self._give_up(post, watch.process, f"cannot go on. {verdict}")
+
     def _replace(self, post: _Post, watch: Watch, cause: str) -> None:
         name, process, pulse = post.spec.name, watch.process, watch.pulse
-        process.ask_to_stop(grace_s=0)
-        process.wait()
-        if pulse.verdict:
-            self._give_up(post, process, f"cannot go on. {pulse.verdict.decode()}")
+        self._end(post, watch)
         if work := pulse.work.decode():
             cause += f" on {work}"
+        if post.spec.on_failure:
+            del self._posts[name]
+            self._record("failed", name, process.pid, cause=cause)
+            post.spec.on_failure(cause)
+            return
         pause_s = post.budget.pause_after_failure_s(pulse.progress, work)
         if pause_s is None:
-            tries = post.budget.fruitless
-            why = f"{tries} restarts brought no progress" if tries else "Restarts are off"
-            self._give_up(post, process, f"{cause}. {why} (site.restarts).")
+            self._give_up(post, process, f"{cause}. {post.budget.why_spent}")
         self._record("failed", name, process.pid, cause=cause)
         when = f" in {pause_s:g} s" if pause_s else ""
-        log.warning("%s %s. Restarting it%s. Log: %s", name, cause, when, self._log_file(post.spec))
+        log.warning("%s %s. Restarting it%s. Log: %s", name, cause, when, self.log_of(name))
         post.watch, post.due_s = None, time.monotonic() + pause_s
         post.replacing = {"cause": cause, "replaces": process.pid}
         self._start_if_due(post)
 
     def _give_up(self, post: _Post, process: Process, story: str) -> NoReturn:
         process.wait()
-        del self._posts[post.spec.name]
+        self._posts.pop(name := post.spec.name, None)
         with contextlib.suppress(OSError):
-            self._record("gave_up", post.spec.name, process.pid, cause=story)
-        raise ProcessFailed(f"{post.spec.name} {story}", self._log_file(post.spec))
-
-    def _log_file(self, spec: ProcessSpec) -> Path:
-        return self._folder / "logs" / f"{spec.name}.log"
+            self._record("gave_up", name, process.pid, cause=story)
+        raise ProcessFailed(f"{self.label(name)} {story}", self.log_of(name))
 
     def _record(self, event: str, name: str, pid: int, **details: Any) -> None:
-        append_event(self._events_file, event, name, pid, step=self._folder.name, **details)
+        process = self.label(name)
+        append_event(self._events_file, event, process, pid, step=self._folder.name, **details)

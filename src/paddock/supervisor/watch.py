@@ -34,7 +34,7 @@ class Watch:
         return self._silence(elapsed_s, site) or self._overweight(elapsed_s)
 
     def _silence(self, elapsed_s: float, site: SiteSettings) -> str | None:
-        beats = self.pulse.beats
+        beats = self.pulse.beats + self.pulse.beats_elsewhere
         self._silent_s = self._silent_s + elapsed_s if beats == self._beats else 0.0
         self._beats, self._age_s = beats, self._age_s + elapsed_s
         must_beat = self.ready and self._spec.has_pulse

@@ -1,0 +1,58 @@
+"""What a training needs of each node, from its settings alone. Imports no torch."""
+
+from typing import NamedTuple
+
+from paddock.experiment.needs import Needs, expects_gpus
+from paddock.learners.settings import LearningSettings, SACSettings
+
+# A process with its libraries. CUDA's take gigabytes more.
+_RANK_MB, _CUDA_RANK_MB, _SIMULATOR_MB, _SUPERVISOR_MB = 700, 4000, 300, 200
+# An observation's bytes become floats, and a backward pass keeps about as much again twice.
+_WORKING_PER_BYTE, _WORKING_PER_SAMPLE_BYTES = 14, 8000
+# On one slow core. Asking for too little time only costs a requeue.
+_LEARNING_S_PER_BYTE, _GRADIENT_STEP_S, _START_MIN = 3e-8, 0.02, 10
+
+
+class SampleCost(NamedTuple):
+    """A study's guess at one step of one environment."""
+
+    observation_bytes: int
+    simulation_s: float
+
+    @property
+    def total_s(self) -> float:
+        """With the network's work on it."""
+        return self.simulation_s + self.observation_bytes * _LEARNING_S_PER_BYTE
+
+
+def training_needs(settings: LearningSettings, cost: SampleCost) -> Needs:
+    algo, pool, site = settings.algo, settings.pool, settings.site
+    ranks, on_gpus = algo.rank_count(pool.chunks), expects_gpus(site)
+    ranks_here, chunks_here = ranks // site.nodes, pool.chunks // site.nodes
+    sample_s = cost.total_s
+    if isinstance(algo, SACSettings):
+        stored, in_use = min(algo.buffer_size, 2 * algo.total_samples), 2 * algo.batch_size
+        sample_s += algo.gradient_steps_per_sample * _GRADIENT_STEP_S
+    else:
+        stored = algo.rollout_steps * pool.envs
+        in_use = stored // algo.minibatches
+    stored_mb = stored * cost.observation_bytes / 2**20
+    working_bytes = _WORKING_PER_BYTE * cost.observation_bytes + _WORKING_PER_SAMPLE_BYTES
+    working_mb = in_use * (cost.observation_bytes if on_gpus else working_bytes) / 2**20
+
+    # Unless the site fixes their number, there is a simulator for each core that the job gets.
+    simulator_mb = site.simulator_memory_mb or _SIMULATOR_MB
+    most_workers = site.workers_for(chunks_here, chunks_here, ranks_here)
+    sure_workers = most_workers if site.workers else ranks_here
+    processes_mb = ranks_here * (_CUDA_RANK_MB if on_gpus else _RANK_MB) + _SUPERVISOR_MB
+    return Needs(
+        memory_mb=processes_mb
+        + sure_workers * simulator_mb
+        + (stored_mb + working_mb) / site.nodes,
+        memory_per_core_mb=0 if sure_workers == most_workers else simulator_mb,
+        minutes=_START_MIN + algo.total_samples * sample_s / ranks / 60,
+        cores=max(most_workers, ranks_here * algo.threads),
+        gpus=ranks_here if on_gpus else 0,
+        nodes=site.nodes,
+        disk_mb=500 + (stored_mb if isinstance(algo, SACSettings) else 0),
+    )

@@ -1,0 +1,247 @@
+"""What this machine has, beside what an experiment needs. It starts no job and keeps no file."""
+
+import fcntl
+import importlib.metadata
+import importlib.util
+import os
+import platform
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from enum import StrEnum
+from pathlib import Path
+from typing import NamedTuple
+
+from paddock.driving.plan import plan as plan_driving
+from paddock.experiment import slurm
+from paddock.experiment.compose import compose_site
+from paddock.experiment.errors import InputError, PaddockError
+from paddock.experiment.needs import Needs, fit_to_partition
+from paddock.experiment.planning import plan_experiment
+from paddock.experiment.settings import ContainerSettings, SiteSettings
+from paddock.experiment.site import variables_with_modules
+from paddock.experiment.steps import RESULTS, Step
+from paddock.gym_tasks.plan import plan as plan_gymnasium
+from paddock.learners.memory import memory_limit_bytes
+from paddock.learners.placement import choose_gpu
+from paddock.supervisor.claims import Claims
+from paddock.supervisor.in_docker import connect
+from paddock.supervisor.launchers import find_apptainer, parse_mount
+
+_STUDIES = {"driving": plan_driving, "gymnasium": plan_gymnasium}
+_PINS = Path("workflow/envs/constraints.txt")
+# The plugin asks ever more rarely, at last every 180 s.
+_LEAST_JOB_AGE_S = 200
+
+
+class Verdict(StrEnum):
+    OK = "ok"
+    NOTE = "note"
+    """Absent or odd, but this experiment runs all the same."""
+    LACKING = "lacking"
+
+
+class Finding(NamedTuple):
+    subject: str
+    verdict: Verdict
+    found: str
+    remedy: str = ""
+
+
+class Patient(NamedTuple):
+    site: SiteSettings
+    steps: list[Step]
+
+
+def patient(name: str | None, overrides: str) -> Patient:
+    if name is None:
+        if overrides:
+            raise InputError("Overrides need an experiment: paddock doctor NAME --hydra ...")
+        return Patient(SiteSettings.parse(compose_site(Path("config"))), [])
+    plan = plan_experiment(name, overrides, _STUDIES)
+    return Patient(plan.settings.site, plan.own)
+
+
+def examine(patient: Patient) -> list[Finding]:
+    on_slurm = list(_slurm(patient))
+    # Then this may be a login node, whose GPUs and memory say nothing.
+    is_elsewhere = on_slurm[0].verdict == Verdict.OK
+    own = [*_gpus(patient), *_memory(patient)]
+    if is_elsewhere:
+        own = [
+            each._replace(verdict=Verdict.NOTE, remedy=f"Use --profile slurm. Or: {each.remedy}")
+            if each.verdict == Verdict.LACKING
+            else each
+            for each in own
+        ]
+    site = patient.site
+    return [
+        *_python(),
+        *own,
+        *_disk(patient),
+        *_modules(site),
+        *_containers(site),
+        *on_slurm,
+        _mpi(),
+    ]
+
+
+def format_findings(findings: list[Finding]) -> str:
+    lines = []
+    for subject, verdict, found, remedy in findings:
+        lines.append(f"{verdict:<8} {subject:<11} {found}")
+        lines += [f"{'':<20} -> {remedy}"] * bool(remedy)
+    return "\n".join(lines)
+
+
+def _python() -> Iterator[Finding]:
+    yield Finding("Python", Verdict.OK, f"{platform.python_version()}, at {sys.executable}")
+    if not _PINS.exists():
+        remedy = "Work at its root, or make one with `paddock init FOLDER`."
+        yield Finding("repository", Verdict.NOTE, "This is no experiment repository.", remedy)
+        return
+    off = []
+    for name, pinned in re.findall(r"^([\w.-]+)==(\S+)", _PINS.read_text(), re.MULTILINE):
+        for each in importlib.metadata.distributions(name=name):
+            if each.version.partition("+")[0] != pinned:
+                off.append(f"{name} {each.version}")
+    if off:
+        found = f"Not at their pins, so bits may differ: {', '.join(dict.fromkeys(off))}"
+        remedy = "pip install --requirement workflow/envs/requirements.txt"
+        yield Finding("packages", Verdict.NOTE, found, remedy)
+    else:
+        yield Finding("packages", Verdict.OK, "At their pins")
+
+
+def _gpus(patient: Patient) -> Iterator[Finding]:
+    import torch
+
+    names = [torch.cuda.get_device_name(index) for index in range(torch.cuda.device_count())]
+    found = ", ".join(names) or "None that torch can use"
+    remedy = ""
+    if not names and shutil.which("nvidia-smi"):
+        remedy = f"To use NVIDIA's, install a build of torch {torch.__version__} for its driver."
+    try:
+        choose_gpu(patient.site, os.getenv("CUDA_VISIBLE_DEVICES"), len(names), Claims())
+    except PaddockError as error:
+        yield Finding("GPUs", Verdict.LACKING, found, f"{error} {remedy}".strip())
+    else:
+        yield Finding("GPUs", Verdict.OK if names else Verdict.NOTE, found, remedy)
+
+
+def _memory(patient: Patient) -> Iterator[Finding]:
+    cores, has_mb = len(os.sched_getaffinity(0)), memory_limit_bytes() / 2**20
+    needs_mb = max((Needs.of(step).memory_on_mb(cores) for step in patient.steps), default=0)
+    remedy = "Lower pool.envs, algo.rollout_steps or algo.buffer_size, or raise site.nodes."
+    yield _room("memory", f"with {cores} cores", has_mb, needs_mb, remedy)
+
+
+def _disk(patient: Patient) -> Iterator[Finding]:
+    folder = (patient.site.results_folder or RESULTS).resolve()
+    place = next(each for each in (folder, *folder.parents) if each.exists())
+    try:
+        with tempfile.TemporaryFile(dir=place) as trial:
+            fcntl.flock(trial, fcntl.LOCK_EX)
+    except OSError as error:
+        found = f"Cannot write and lock a file in {place}: {error.strerror}"
+        remedy = (
+            "Set site.results_folder to a disk that allows both. Lustre needs its flock option."
+        )
+        yield Finding("disk", Verdict.LACKING, found, remedy)
+        return
+    needs_mb = sum(Needs.of(step).disk_mb for step in patient.steps)
+    remedy = "Make room, perhaps with `paddock clean`, or set site.results_folder."
+    yield _room(
+        "disk", f"free for {folder}", shutil.disk_usage(place).free / 2**20, needs_mb, remedy
+    )
+
+
+def _room(subject: str, detail: str, has_mb: float, needs_mb: float, remedy: str) -> Finding:
+    found = f"{has_mb / 1024:,.1f} GiB {detail}"
+    found += f"; it needs about {needs_mb / 1024:,.1f}" * bool(needs_mb)
+    if needs_mb > has_mb:
+        return Finding(subject, Verdict.LACKING, found, remedy)
+    return Finding(subject, Verdict.OK, found)
+
+
+def _modules(site: SiteSettings) -> Iterator[Finding]:
+    if site.modules:
+        try:
+            os.environ["PATH"] = variables_with_modules(site.modules)["PATH"]  # For Apptainer.
+        except PaddockError as error:
+            yield Finding("modules", Verdict.LACKING, str(error), "See `module avail`.")
+        else:
+            yield Finding("modules", Verdict.OK, ", ".join(site.modules))
+
+
+def _containers(site: SiteSettings) -> Iterator[Finding]:
+    wanted: dict[str, ContainerSettings] = {role: each for role, each in site.containers if each}
+    for role, container in wanted.items():
+        found = f"{container.image} in {container.engine}, for the {role}"
+        try:
+            (connect if container.engine == "docker" else find_apptainer)(container.image)
+            for mount in container.mounts:
+                parse_mount(mount)
+        except PaddockError as error:
+            yield Finding("containers", Verdict.LACKING, found, str(error))
+        else:
+            yield Finding("containers", Verdict.OK, found)
+    if not wanted:
+        programs = list(filter(shutil.which, ("docker", "podman", "apptainer", "singularity")))
+        found = f"Not used. On the PATH: {', '.join(programs) or 'no engine'}"
+        yield Finding("containers", Verdict.OK if programs else Verdict.NOTE, found)
+
+
+def _slurm(patient: Patient) -> Iterator[Finding]:
+    """The first finding says whether there is a cluster."""
+    site = patient.site
+    is_needed = bool(site.slurm.model_dump(exclude_defaults=True)) or (
+        site.nodes > 1 and not site.rendezvous
+    )
+    try:
+        configuration = slurm.ask("scontrol", "show", "config")
+    except slurm.SlurmError as error:
+        if is_needed:
+            remedy = "Work on the login node, or unset site.slurm and set site.rendezvous."
+            yield Finding("SLURM", Verdict.LACKING, " ".join(str(error).split()), remedy)
+        else:
+            yield Finding("SLURM", Verdict.NOTE, "None answers here. Only --profile slurm needs it")
+        return
+    facts = dict(re.findall(r"^(\w+) *= (\S+)", configuration, re.MULTILINE))
+    yield Finding("SLURM", Verdict.OK, f"{facts['SLURM_VERSION']}, cluster {facts['ClusterName']}")
+    if 0 < int(facts["MinJobAge"]) < _LEAST_JOB_AGE_S:
+        found = f"squeue forgets a job after {facts['MinJobAge']} s, so its end can be missed"
+        remedy = "Set slurm-status-command to sacct in profiles/slurm/config.yaml."
+        yield Finding("SLURM", Verdict.NOTE, found, remedy)
+    if " " in sys.executable:
+        found = "Snakemake's plugin cannot run a Python with a space in its path"
+        yield Finding("SLURM", Verdict.NOTE, found, "Make the virtual environment elsewhere.")
+    yield from map(_request, patient.steps)
+
+
+def _request(step: Step) -> Finding:
+    try:
+        fit_to_partition(step)
+    except PaddockError as error:
+        return Finding("SLURM", Verdict.LACKING, f"{step.kind} cannot be submitted", str(error))
+    asked = step.context["slurm"]
+    found = (
+        f"{step.kind} asks {asked['slurm_partition']} for {asked.get('nodes', 1)} x "
+        f"({asked['threads']} cores, {asked['mem_mb']} MB, {asked.get('gres', 'no GPU')}), "
+        f"{asked['runtime']} min"
+    )
+    most_mb = slurm.find_partition(asked["slurm_partition"]).memory_mb
+    if asked["mem_mb"] > most_mb:
+        remedy = f"Its nodes have {most_mb} MB. Choose another partition, or raise site.nodes."
+        return Finding("SLURM", Verdict.LACKING, found, remedy)
+    return Finding("SLURM", Verdict.OK, found)
+
+
+def _mpi() -> Finding:
+    launcher, has_binding = shutil.which("mpiexec"), importlib.util.find_spec("mpi4py")
+    if launcher and has_binding:
+        return Finding("MPI", Verdict.OK, f"mpi4py and {launcher}")
+    remedy = "pip install mpi4py" + ("" if launcher else " mpich")
+    return Finding("MPI", Verdict.NOTE, "Absent. These experiments do not use it", remedy)

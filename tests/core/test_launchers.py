@@ -1,0 +1,74 @@
+"""What container engines are told. tests/cluster/ runs the real ones."""
+
+import csv
+import json
+import sys
+from pathlib import Path
+
+import pytest
+from helpers import events, supervisor_in
+
+from paddock.experiment.errors import PaddockError
+from paddock.experiment.settings import ContainerSettings
+from paddock.supervisor.in_docker import options_for
+from paddock.supervisor.launchers import Recipe, command_for
+from paddock.supervisor.spec import ProcessSpec
+
+
+def command_in(container, folder, **fields):
+    spec = ProcessSpec("sim", [sys.executable, "$x"], {"A": "1,$B"}, container=container, **fields)
+    return command_for(spec, {}, folder / "log", [folder])
+
+
+@pytest.mark.parametrize("program", ["apptainer", "singularity"])
+def test_apptainers_command_line(tmp_path, monkeypatch, program):
+    (folder := tmp_path / "a, b: c").mkdir()
+    for name in (program, "image.sif"):
+        (tmp_path / name).touch(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    image = str(tmp_path / "image.sif")
+    container = ContainerSettings(engine="apptainer", image=image, mounts=["/usr:/host:ro"])
+    argv, variables = command_in(container, folder, gpus=["3"])
+    assert argv[:2] == [str(tmp_path / program), "exec"] and argv[-3:] == [image, "python3", "$x"]
+    assert {"--cleanenv", "--no-eval", "--nv"} <= set(argv)
+    mounts = list(csv.reader(argv[at + 1] for at, word in enumerate(argv) if word == "--mount"))
+    assert ["type=bind", f"source={folder}", f"destination={folder}"] in mounts
+    assert ["type=bind", "source=/usr", "destination=/host", "ro"] in mounts
+    prefix = f"{program.upper()}ENV_"
+    assert (variables[f"{prefix}A"], variables[f"{prefix}CUDA_VISIBLE_DEVICES"]) == ("1,$B", "3")
+    assert "--nv" not in command_in(container, folder).argv
+
+
+@pytest.mark.parametrize(
+    ("gpus", "count", "ids"), [(["0", "11"], 0, ["0", "11"]), ("all", -1, [])], ids=["some", "all"]
+)
+def test_docker_gets_the_gpus_and_no_secret_in_a_command_line(
+    tmp_path, monkeypatch, gpus, count, ids
+):
+    monkeypatch.setenv("WANDB_API_KEY", "hush")
+    argv, variables = command_in(ContainerSettings(image="x"), tmp_path, gpus=gpus)
+    assert "hush" not in " ".join(argv)
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    options = options_for(Recipe(*json.loads(argv[-1])), is_rootless=True)
+    [request] = options["device_requests"]
+    assert (request.count, request.device_ids, request.capabilities) == (count, ids, [["gpu"]])
+    assert options["environment"]["WANDB_API_KEY"] == "hush"
+    assert (options["user"], options["network_mode"]) == ("0:0", "none")
+
+
+@pytest.mark.parametrize(
+    ("container", "told"),
+    [
+        ({"image": "x"}, "No container engine answers at unix://.*absent.sock"),
+        ({"image": "x", "mounts": ["/no/such/folder"]}, "no /no/such/folder to mount"),
+        ({"image": "x.sif", "engine": "apptainer"}, "neither apptainer nor singularity"),
+    ],
+)
+def test_a_missing_engine_is_named_and_not_retried(tmp_path, monkeypatch, container, told):
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/absent.sock")
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent))
+    with pytest.raises(PaddockError, match=told), supervisor_in(tmp_path) as supervisor:
+        supervisor.add(ProcessSpec("sim", ["true"], container=ContainerSettings(**container)))
+        supervisor.wait_for("sim")
+    assert not events(tmp_path, "restarted")

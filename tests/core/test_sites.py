@@ -1,0 +1,85 @@
+"""What jobs ask for, and where a site puts things. tests/cluster/ has the real SLURM."""
+
+import math
+import os
+from pathlib import Path
+
+import pytest
+from helpers import ROOT
+
+from paddock.driving.plan import plan
+from paddock.experiment.compose import compose
+from paddock.experiment.errors import InputError
+from paddock.experiment.needs import Needs
+from paddock.experiment.settings import SiteSettings
+from paddock.experiment.site import enter, link_elsewhere
+from paddock.experiment.slurm import duration_s
+from paddock.experiment.steps import Step
+from paddock.learners import job
+
+
+def training_of(name, overrides=""):
+    return plan(Path("results", name, "steps"), compose(ROOT / "config", name, overrides)).own[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"),
+    [
+        ("0:42", 42),
+        ("9:00", 540),
+        ("1:00:01", 3601),
+        ("2-03:00:00", 183_600),
+        ("infinite", math.inf),
+    ],
+)
+def test_slurms_durations(text, seconds):
+    assert duration_s(text) == seconds
+
+
+def test_needs_follow_the_settings():
+    small, paper = Needs.of(training_of("PPO_000")), Needs.of(training_of("PPO_paper"))
+    assert (small.cores, small.gpus) == (4, 0) and small.memory_on_mb(2) < 3000
+    assert paper.memory_mb > 65_536 * 10 * 256 * 256 / 2**20 and paper.minutes > 50 * small.minutes
+    halved = Needs.of(training_of("PPO_paper", "site.nodes=2 site.device=cuda site.workers=16"))
+    assert (halved.nodes, halved.gpus, halved.cores) == (2, 4, 16)
+    assert 20 * 1024 < halved.memory_on_mb(16) < paper.memory_mb
+    sac = Needs.of(training_of("SAC_000", "task.observation=birds_eye algo.buffer_size=10000"))
+    assert min(sac.memory_mb, sac.disk_mb) > 10_000 * 10 * 256 * 256 / 2**20
+
+
+def test_where_a_run_happens_does_not_name_its_steps():
+    site = "site.nodes=2 site.slurm.account=lab site.containers.simulators.image=x"
+    here, there = (training_of("PPO_smoke", f"algo.ranks=2 {each}") for each in ("", site))
+    assert here.folder == there.folder
+    with pytest.raises(InputError, match=r"site\.nodes is 2, which cannot share 1 ranks"):
+        training_of("PPO_smoke", "site.nodes=2")
+
+
+def test_no_chunk_of_worlds_runs_on_two_nodes(monkeypatch, tmp_path):
+    step = training_of("PPO_smoke", "algo.ranks=4 pool.envs=64 site.nodes=2")
+    step.context["cores"], shares = 1, []
+    monkeypatch.setattr(job, "chunks_of", lambda _: range(8))
+    monkeypatch.setattr(job, "add_workers", lambda _, chunks, *__: shares.append(chunks) or [])
+    for node in (0, 1):
+        job.staff(step, type("Supervisor", (), {"private_folder": tmp_path}), node)
+    assert shares == [[0, 1, 4, 5], [2, 3, 6, 7]]
+
+
+def test_results_elsewhere_are_linked_and_earlier_ones_are_not_hidden(tmp_path):
+    site, folder = SiteSettings(results_folder=tmp_path / "big"), tmp_path / "results/Mine"
+    for _ in range(2):
+        link_elsewhere(folder, site, "results_folder")
+    assert folder.resolve() == tmp_path / "big/Mine" and folder.is_dir()
+    (earlier := tmp_path / "results/Earlier").mkdir()
+    with pytest.raises(InputError, match=f"Move it to {tmp_path}/big/Earlier"):
+        link_elsewhere(earlier, site, "results_folder")
+
+
+@pytest.mark.parametrize(
+    ("site", "told"),
+    [({"scratch_folder": "$UNSET/x"}, "is not set"), ({"modules": ["cuda"]}, "MODULESHOME")],
+)
+def test_a_site_that_this_machine_is_not_gives_its_cause(monkeypatch, tmp_path, site, told):
+    monkeypatch.setattr(os, "environ", {})
+    with pytest.raises(InputError, match=told):
+        enter(Step.plan(tmp_path / "train", {}, context={"site": site}))
