@@ -4,7 +4,7 @@ PINS := workflow/envs/constraints.txt
 INSTALL := $(BIN)/python -m pip install --quiet --constraint $(PINS)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: run setup test soak lint format bench
+.PHONY: run setup test test-cluster soak lint format bench
 
 run: setup
 	$(BIN)/snakemake --cores all results/PPO_000/done
@@ -26,6 +26,10 @@ setup: .venv/installed
 
 test: .venv/with-carla .venv/with-pygame .venv/with-wandb
 	$(BIN)/pytest
+
+# A private SLURM and Podman, which need root. .ci/run lists Debian's packages.
+test-cluster: setup
+	$(BIN)/pytest -m "cluster and not soak"
 
 soak: .venv/with-carla .venv/with-pygame .venv/with-wandb .venv/with-mujoco
 	$(BIN)/pytest -m soak
