@@ -16,8 +16,12 @@ def test_every_kind_of_failure_names_a_test_that_exists():
 
 
 def test_every_site_setting_is_described():
-    text = (ROOT / "docs/settings.md").read_text()
-    assert [key for key in SiteSettings.dotted_keys() if f"`site.{key}`" not in text] == []
+    text = "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
+    # All containers have the same keys, which are described once.
+    keys = [
+        re.sub(r"site.containers\.\w+\.", "", f"site.{key}") for key in SiteSettings.dotted_keys()
+    ]
+    assert [key for key in keys if f"`{key}`" not in text] == []
 
 
 def test_links_lead_to_files():
