@@ -43,6 +43,7 @@ SlurmdParameters=config_overrides
 SchedulerParameters=batch_sched_delay=0,sched_interval=1
 ReturnToService=2
 KillWait=10
+TaskProlog={folder}/prolog
 GresTypes=gpu
 NodeName=DEFAULT CPUs=3 RealMemory=16000 Gres=gpu:2
 NodeName=n1 NodeHostname={host} NodeAddr=127.0.0.1 Port=17001
@@ -138,6 +139,10 @@ def slurm_in(network):
             f"NodeName=n1 Name=gpu File={folder}/gpu[0-1]\n"
             f"NodeName=n2 Name=gpu File={folder}/gpu[2-3]\n"
         )
+        (folder / "prolog").write_text(
+            "#!/bin/sh\necho export SLURM_TMPDIR=$PWD/$SLURMD_NODENAME\n"
+        )
+        (folder / "prolog").chmod(0o755)
         conf = {"SLURM_CONF": str(folder / "slurm.conf")}
         # The plugin drops that variable before it calls srun.
         (srun := folder / "bin/srun").write_text(
@@ -170,7 +175,8 @@ def podman_in(network):
     """Gives the variables that its clients need, and the start of a `podman` command."""
     with _services() as (folder, supervisor):
         (conf := folder / "containers.conf").write_text(CONTAINERS_CONF.format(folder=folder))
-        podman = ["env", f"CONTAINERS_CONF={conf}", "podman"]
+        # It leaves files in its working folder.
+        podman = ["env", f"--chdir={folder}", f"CONTAINERS_CONF={conf}", "podman"]
         podman += [f"--root={folder}/root", f"--runroot={folder}/run"]
         _import_bare_image(podman, folder / "bare")
         service = [*podman, "system", "service", "--time=0", f"unix://{folder}/api.sock"]

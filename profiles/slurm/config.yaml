@@ -3,8 +3,9 @@
 
 executor: slurm
 jobs: 100
-# On the login node, for routes and publishing.
-local-cores: 4
+# Most local jobs only wait for SLURM's. Of those that compute, the login node gets four at a time.
+local-cores: 104
+resources: {login_cores: 4}
 # A network disk may show a job's files late.
 latency-wait: 60
 # Lets SLURM restart a job that was pre-empted or lost a node. One that fails is not restarted.

@@ -130,6 +130,17 @@ def test_a_job_that_fails_is_not_retried_and_its_cause_is_shown(tmp_path):
     assert [(job["JobState"], job["Restarts"]) for job in jobs_in(tmp_path)] == [("FAILED", "0")]
 
 
+def test_a_job_that_slurm_kills_is_reported_with_its_log(tmp_path):
+    results = make_repository(tmp_path) / "results/CartPole"
+    with started(tmp_path, "CartPole", **SLURM) as snakemake:
+        snakemake.until(lambda: events(results, "started"))
+        [job] = jobs_in(tmp_path)
+        output_of("scancel", "--signal=KILL", "--full", job["JobId"])
+        assert snakemake.wait(120) != 0
+    told = rf"SLURM job {job['JobId']} ended as (CANCELLED|FAILED). Its log is"
+    assert re.search(told, (tmp_path / "output.txt").read_text())
+
+
 @pytest.mark.parametrize(
     ("site", "told"),
     [
@@ -173,6 +184,7 @@ def processes_of_node(repository, name):
 def test_two_nodes_recover_together(local_digest, tmp_path, victim, number):
     results = make_repository(tmp_path) / "results/PPO_smoke"
     site = f"{TWO_NODES} site.slurm.gpu_partition=graphics site.freeze_timeout_s=10"
+    site += " site.scratch_folder='$SLURM_TMPDIR'"
     with started(tmp_path, overrides=site, **SLURM) as snakemake:
         second = variables_of(snakemake, results, "placed", "node-1/learner")
         first = variables_of(snakemake, results, "placed", "node-0/learner")
@@ -188,6 +200,9 @@ def test_two_nodes_recover_together(local_digest, tmp_path, victim, number):
 
     assert digest_in(tmp_path) == local_digest(RANKS)
     assert {first["SLURMD_NODENAME"], second["SLURMD_NODENAME"]} == {"n1", "n2"}
+    assert [Path(each["TMPDIR"]).name for each in (first, second)] == [
+        each["SLURMD_NODENAME"] for each in (first, second)
+    ]
     assert [len(each["CUDA_VISIBLE_DEVICES"].split(",")) for each in (first, second)] == [1, 1]
     [job] = jobs_in(tmp_path, "train")
     assert (job["NumNodes"], job["Restarts"]) == ("2", "0")

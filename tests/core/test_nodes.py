@@ -56,7 +56,7 @@ def test_when_one_worker_fails_all_start_again_and_the_simulators_stay(plan):
         assert node.wait(10) == 0
     assert restarted(step) == ["node-0/learner", "node-1/learner"]
     causes = {each["cause"] for each in events(step.experiment_folder, "restarted")}
-    assert causes == {"node-1/learner exited with status 3"}
+    assert causes == {"began again, as node-1/learner exited with status 3"}
     assert len(events(step.experiment_folder, "started", "node-1/simulator")) == 1
 
 

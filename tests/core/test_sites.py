@@ -67,6 +67,7 @@ def test_no_chunk_of_worlds_runs_on_two_nodes(monkeypatch, tmp_path):
 
 def test_results_elsewhere_are_linked_and_earlier_ones_are_not_hidden(tmp_path):
     site, folder = SiteSettings(results_folder=tmp_path / "big"), tmp_path / "results/Mine"
+    link_elsewhere(folder, SiteSettings(results_folder=tmp_path / "bgi"), "results_folder")
     for _ in range(2):
         link_elsewhere(folder, site, "results_folder")
     assert folder.resolve() == tmp_path / "big/Mine" and folder.is_dir()

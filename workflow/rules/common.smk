@@ -4,6 +4,7 @@ import os
 import shlex
 import signal
 import sys
+import time
 from pathlib import Path
 
 from snakemake.logging import logger
@@ -13,13 +14,14 @@ from paddock.experiment.endings import pass_signals_to_children
 from paddock.experiment.errors import PaddockError, explain
 from paddock.experiment.needs import RESOURCES, request_of
 from paddock.experiment.planning import overrides_from, plan_experiment, prepare
-from paddock.experiment.slurm import keep_configuration_for_jobs
+from paddock.experiment.slurm import keep_configuration_for_jobs, last_words
 from paddock.experiment.steps import MARKER, Step
 from paddock.report.summary import summarise
 
 # Each study's rule file adds its planner here.
 STUDIES = {}
 PREPARED = {}
+STARTED = time.time()
 CONDA = str(Path(workflow.basedir, "workflow", "envs", "paddock.yaml"))
 
 
@@ -134,8 +136,8 @@ onerror:
     if submits_to_slurm():  # What the jobs said is in their logs, far from this terminal.
         for publishing, _ in PREPARED.values():
             for step in publishing.earlier("own"):
-                if step.error_file.exists():
-                    logger.error(f"\nError in {step.folder}: {step.error_file.read_text()}\n")
+                if cause := step.error() or last_words(step.folder, since=STARTED):
+                    logger.error(f"\nError in {step.folder}: {cause}\n")
 
 
 onsuccess:

@@ -22,6 +22,7 @@ rule routes:
     resources:
         mem_mb=2000,
         runtime=120,
+        login_cores=1,
     params:
         step=folder_of_output,
     shell:

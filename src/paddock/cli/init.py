@@ -74,5 +74,6 @@ def _requirement() -> str:
         return f"{_DISTRIBUTION}=={paddock.__version__}"
     origin = json.loads(record)
     if revision := origin.get("vcs_info"):
-        return f"{_DISTRIBUTION} @ {revision['vcs']}+{origin['url']}@{revision['commit_id']}"
+        # With a name before it, older pips refuse the URL of a local repository.
+        return f"{revision['vcs']}+{origin['url']}@{revision['commit_id']}"
     return f"{_DISTRIBUTION} @ {origin['url']}"

@@ -9,7 +9,7 @@ from paddock.experiment.progress import ProgressDisplay
 from paddock.experiment.steps import Step
 
 log = logging.getLogger(__name__)
-_LONGEST_PAUSE_S = 30.0
+_LONGEST_PAUSE_S, _NETWORK_DISK_LAG_S = 30.0, 60.0
 
 
 def await_job(step: Step) -> None:
@@ -27,7 +27,10 @@ def await_job(step: Step) -> None:
                 told = job
         display.show_if_due()
         time.sleep(pause_s := min(1.1 * pause_s, _LONGEST_PAUSE_S))
-    if not step.is_finished():
-        cause = step.error_file.read_text() if step.error_file.exists() else "It was cut short."
-        raise PaddockError(f"The job for {step.folder} ended without a result. {cause}")
+    deadline_s = time.monotonic() + _NETWORK_DISK_LAG_S
+    while not step.is_finished():
+        if step.error() or time.monotonic() > deadline_s:
+            cause = step.error() or slurm.last_words(step.folder, since=0) or "It was cancelled."
+            raise PaddockError(f"The job for {step.folder} ended without a result. {cause}")
+        time.sleep(1)
     step.update_marker()

@@ -32,6 +32,11 @@ def compose_site(config_folder: Path) -> dict[str, Any]:
 
 def require_experiment(name: str, config_folder: Path = Path("config")) -> None:
     experiments = config_folder / "experiment"
+    if not experiments.is_dir():
+        raise InputError(
+            f"{Path.cwd()} has no config/experiment/. Work at the root of an experiment "
+            "repository, or make one with `paddock init`."
+        )
     if not (experiments / f"{name}.yaml").is_file():
         names = [path.stem for path in experiments.glob("*.yaml")]
         raise InputError(f"There is no config/experiment/{name}.yaml. {suggestion(name, names)}")

@@ -16,6 +16,8 @@ RESOURCES = (
 )
 # The plugin runs two more Snakemakes inside the job.
 _SNAKEMAKES_MB = 400
+# To save to a network disk. By default SLURM kills 30 s after it has asked a job to end.
+_LEAST_GRACE_S = 25.0
 _find_partition = functools.cache(find_partition)
 
 
@@ -79,7 +81,8 @@ def fit_to_partition(step: Step) -> None:
     if needs.nodes > 1:
         # Without `mpi`, the plugin would confine the rule to a step on one node.
         request |= {"nodes": needs.nodes, "tasks": needs.nodes, "mpi": "srun"}
-    step.context["slurm"] = request
+    grace_s = max(site.stop_timeout_s, _LEAST_GRACE_S)
+    step.context.update(slurm=request, site=site.plain() | {"stop_timeout_s": grace_s})
 
 
 def request_of(step: Step) -> dict[str, Any]:

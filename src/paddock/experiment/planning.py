@@ -99,6 +99,11 @@ def prepare(
             fit_to_partition(step)
     for step in steps:
         if step.folder in under_way:  # Its job reads it, perhaps after days in the queue.
+            if for_slurm and Step.load(step.folder).context["site"] != step.context["site"]:
+                tell(
+                    f"{name}: the job for {step.folder.name} keeps the site's earlier settings. "
+                    f"To submit it anew, run `paddock stop {name}` and repeat the command."
+                )
             continue
         step.save()
         step.update_marker()

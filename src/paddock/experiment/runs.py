@@ -53,7 +53,9 @@ def superseded_steps() -> list[Path]:
             roots.append(experiment / "steps" / manifest["published_by"])
         for root in roots:
             _add_with_sources(root, needed)
-    folders = [*RESULTS.glob("*/steps/*-*/"), *RESULTS.glob("routes/*-*/")]
+    folders = list(RESULTS.glob("*/steps/*-*/"))
+    if not (RESULTS / "routes").is_symlink():  # Elsewhere, other repositories may use them too.
+        folders += RESULTS.glob("routes/*-*/")
     return sorted(each for each in folders if each.is_dir() and each.resolve() not in needed)
 
 

@@ -1,10 +1,24 @@
 """The settings that every experiment has, and those of the site where it runs."""
 
+import re
 from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+)
 
 from paddock.experiment.validation import Settings, UserPath
+
+
+def _host_and_port(text: str) -> str:
+    if not ((found := re.fullmatch(r"[\w.-]+:(\d{1,5})", text)) and 0 < int(found[1]) < 2**16):
+        raise ValueError(f"'{text}' is not HOST:PORT with a port up to 65535, as alpha:29400 is.")
+    return text
 
 
 class WandbSettings(Settings):
@@ -71,7 +85,7 @@ class SiteSettings(Settings):
     containers: Containers = Containers()
     nodes: int = Field(default=1, ge=1, le=512)
     """Machines that share a training's ranks."""
-    rendezvous: str | None = Field(default=None, pattern=r"^[\w.-]+:\d{1,5}$")
+    rendezvous: Annotated[str, AfterValidator(_host_and_port)] | None = None
     """HOST:PORT of the first of several nodes. SLURM needs none."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """Of the learner. A GPU is another kind of machine, with other bits."""

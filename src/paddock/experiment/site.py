@@ -19,6 +19,8 @@ def link_elsewhere(folder: Path, site: SiteSettings, key: str) -> None:
     """Targets stay under `results/`, so a folder that belongs elsewhere is a link."""
     if root := getattr(site, key):
         target = root.resolve() / folder.name
+        if folder.is_symlink() and folder.resolve() != target and not any(folder.rglob("job.log")):
+            folder.unlink()  # Nothing has run there, as after a dry run with a typo.
         if folder.resolve() != target and (folder.exists() or folder.is_symlink()):
             raise InputError(
                 f"Setting 'site.{key}' puts {folder} in {root}, but it is at {folder.resolve()}. "

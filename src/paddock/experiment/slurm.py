@@ -1,5 +1,6 @@
 """What paddock asks of SLURM. Submitting jobs and following them is left to Snakemake's plugin."""
 
+import contextlib
 import math
 import os
 import re
@@ -13,7 +14,8 @@ from paddock.experiment.errors import InputError, PaddockError, suggestion
 _USED = "steps/used_slurm"
 # The plugin drops every SLURM_ variable inside a job, this one too.
 _KEPT_CONF = "PADDOCK_SLURM_CONF"
-_ANSWER_S = 120
+_LOGS = Path(".snakemake/slurm_logs")
+_ANSWER_S, _LAST_LINES = 120, 15
 
 
 class SlurmError(PaddockError):
@@ -114,6 +116,20 @@ def jobs_of(experiment_folder: Path) -> list[Job]:
             told = f"{state.lower()} {'' if where.startswith('(') else 'on '}{where}"
             jobs.append(Job(number, told, experiment_folder / "steps" / f"{kind}-{key}"))
     return jobs
+
+
+def last_words(step_folder: Path, since: float) -> str | None:
+    """How the step's latest job ended, if it failed after that time. Only then is its log kept."""
+    kind, _, key = step_folder.name.rpartition("-")
+    logs = (_LOGS / f"rule_{kind}" / f"{step_folder.parents[1].name}_{key}").glob("*.log")
+    if not (recent := [path for path in logs if path.stat().st_mtime >= since]):
+        return None
+    log, state = max(recent, key=lambda path: int(path.stem)), ""
+    with contextlib.suppress(SlurmError):  # SLURM soon forgets a job.
+        state = ask("squeue", "--noheader", "--states=all", f"--jobs={log.stem}", "--format=%T")
+    lines = log.read_text(errors="replace").splitlines()[-_LAST_LINES:]
+    story = f"SLURM job {log.stem} ended as {state or 'failed'}. Its log is {log}"
+    return "\n  | ".join([story, *lines])
 
 
 def own_job() -> str:

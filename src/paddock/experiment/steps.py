@@ -98,6 +98,9 @@ class Step:
         """Why the latest job failed, if it did."""
         return self.folder / "error.txt"
 
+    def error(self) -> str | None:
+        return self.error_file.read_text() if self.error_file.exists() else None
+
     @property
     def kind(self) -> str:
         return self.folder.name.rpartition("-")[0]

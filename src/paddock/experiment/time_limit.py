@@ -8,6 +8,7 @@ import logging
 import os
 import signal
 import threading
+import time
 from collections.abc import Iterator
 
 from paddock.experiment import slurm
@@ -47,10 +48,22 @@ def requeued_in_time(step: Step) -> Iterator[None]:
         log.info("SLURM job %s is near its time limit, and requeues itself.", slurm.own_job())
         details = {"step": step.folder.name, "job": slurm.own_job(), "done": _done(step)}
         append_event(step.events_file, "requeued", "job", os.getpid(), **details)
-        slurm.ask("scontrol", "requeue", slurm.own_job())
+        _requeue()
         raise
     finally:
         is_over.set()
+
+
+def _requeue() -> None:
+    for tries_left in reversed(range(5)):
+        try:
+            slurm.ask("scontrol", "requeue", slurm.own_job())
+        except slurm.SlurmError:
+            if not tries_left:
+                raise
+            time.sleep(_ASK_AGAIN_S)
+        else:
+            return
 
 
 def _keep_time(margin_s: float, is_over: threading.Event, is_due: threading.Event) -> None:

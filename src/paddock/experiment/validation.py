@@ -94,6 +94,8 @@ def _explain(problem: ErrorDetails, known_keys: list[str]) -> str:
     subject = f"Setting '{key}'" if key else "Settings"
     if problem["type"] == "value_error":
         return f"{subject}: {problem['ctx']['error']}"
+    if problem["type"] == "tuple_type":
+        return f"{subject} must be a list, in brackets: [{problem['input']}]."
     return f"{subject}: {problem['msg']}, but it is {problem['input']!r}."
 
 

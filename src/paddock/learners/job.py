@@ -9,6 +9,7 @@ from paddock.learners.settings import parse_algo
 from paddock.pool.fleet import add_workers
 from paddock.pool.settings import ChunkSpec
 from paddock.supervisor.hub import work_across_nodes
+from paddock.supervisor.launchers import require_container
 from paddock.supervisor.spec import ProcessSpec
 from paddock.supervisor.steps import evaluate_under_supervision, finish, supervisor_for, worker_for
 from paddock.supervisor.supervisor import Supervisor
@@ -45,10 +46,15 @@ def staff(step: Step, supervisor: Supervisor, node: int) -> ProcessSpec:
     own = [chunk for index, chunk in enumerate(chunks) if index % ranks // here == node]
     addresses = add_workers(supervisor, own, step.context["cores"], here)
     learner = worker_for(step, "learner", "paddock.learners.training:learn", *map(str, addresses))
-    container = site.containers.learner
-    if container and not container.network and (site.nodes > 1 or site.wandb.project):
-        container = container.model_copy(update={"network": "host"})
     has_gpus = site.device == "cuda" or (site.device == "auto" and _NVIDIA_DRIVER.exists())
+    # Other jobs' claims on GPUs show only in the host's network.
+    needs_host = has_gpus or site.nodes > 1 or site.wandb.project
+    if (container := site.containers.learner) and needs_host and not container.network:
+        container = container.model_copy(update={"network": "host"})
+    # Its typo should not show only after a week. But another node may have other Docker images.
+    later = site.containers.evaluator
+    if later and node == 0 and not ("slurm" in step.context and later.engine == "docker"):
+        require_container(later)
     learner = dataclasses.replace(learner, container=container, gpus="all" if has_gpus else ())
     if ranks == 1:
         return learner

@@ -27,8 +27,7 @@ from paddock.gym_tasks.plan import plan as plan_gymnasium
 from paddock.learners.memory import memory_limit_bytes
 from paddock.learners.placement import choose_gpu
 from paddock.supervisor.claims import Claims
-from paddock.supervisor.in_docker import connect
-from paddock.supervisor.launchers import find_apptainer, parse_mount
+from paddock.supervisor.launchers import require_container
 
 _STUDIES = {"driving": plan_driving, "gymnasium": plan_gymnasium}
 _PINS = Path("workflow/envs/constraints.txt")
@@ -139,23 +138,27 @@ def _memory(patient: Patient) -> Iterator[Finding]:
 
 
 def _disk(patient: Patient) -> Iterator[Finding]:
-    folder = (patient.site.results_folder or RESULTS).resolve()
+    """The scratch folder is left out, since it may be on the nodes alone."""
+    site = patient.site
+    needs_mb = sum(Needs.of(step).disk_mb for step in patient.steps)
+    yield _folder(site.results_folder or RESULTS, "site.results_folder", needs_mb)
+    if site.datasets_folder:
+        yield _folder(site.datasets_folder, "site.datasets_folder", 0)
+
+
+def _folder(given: Path, key: str, needs_mb: float) -> Finding:
+    folder = given.resolve()
     place = next(each for each in (folder, *folder.parents) if each.exists())
     try:
         with tempfile.TemporaryFile(dir=place) as trial:
             fcntl.flock(trial, fcntl.LOCK_EX)
     except OSError as error:
         found = f"Cannot write and lock a file in {place}: {error.strerror}"
-        remedy = (
-            "Set site.results_folder to a disk that allows both. Lustre needs its flock option."
-        )
-        yield Finding("disk", Verdict.LACKING, found, remedy)
-        return
-    needs_mb = sum(Needs.of(step).disk_mb for step in patient.steps)
-    remedy = "Make room, perhaps with `paddock clean`, or set site.results_folder."
-    yield _room(
-        "disk", f"free for {folder}", shutil.disk_usage(place).free / 2**20, needs_mb, remedy
-    )
+        remedy = f"Set {key} to a disk that allows both. Lustre needs its flock option."
+        return Finding("disk", Verdict.LACKING, found, remedy)
+    free_mb = shutil.disk_usage(place).free / 2**20
+    remedy = f"Make room, perhaps with `paddock clean`, or set {key}."
+    return _room("disk", f"free for {folder}", free_mb, needs_mb, remedy)
 
 
 def _room(subject: str, detail: str, has_mb: float, needs_mb: float, remedy: str) -> Finding:
@@ -181,9 +184,7 @@ def _containers(site: SiteSettings) -> Iterator[Finding]:
     for role, container in wanted.items():
         found = f"{container.image} in {container.engine}, for the {role}"
         try:
-            (connect if container.engine == "docker" else find_apptainer)(container.image)
-            for mount in container.mounts:
-                parse_mount(mount)
+            require_container(container)
         except PaddockError as error:
             yield Finding("containers", Verdict.LACKING, found, str(error))
         else:
@@ -243,5 +244,5 @@ def _mpi() -> Finding:
     launcher, has_binding = shutil.which("mpiexec"), importlib.util.find_spec("mpi4py")
     if launcher and has_binding:
         return Finding("MPI", Verdict.OK, f"mpi4py and {launcher}")
-    remedy = "pip install mpi4py" + ("" if launcher else " mpich")
-    return Finding("MPI", Verdict.NOTE, "Absent. These experiments do not use it", remedy)
+    remedy = "If your own code does: pip install mpi4py" + ("" if launcher else " mpich")
+    return Finding("MPI", Verdict.NOTE, "Absent. paddock's studies do not use it", remedy)

@@ -67,8 +67,8 @@ def _describe(step: Step, events: list[Event], jobs: list[slurm.Job]) -> dict[st
         state = "running"
     elif any(job.step == step.folder for job in jobs):
         state = "queued"
-    elif step.error_file.exists():
-        state, error = "failed", step.error_file.read_text()
+    elif error := step.error():
+        state = "failed"
     else:
         state = "interrupted" if progress else "waiting"
     own_events = [each["event"] for each in events if each["step"] == step.folder.name]

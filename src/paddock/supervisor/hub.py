@@ -22,7 +22,7 @@ from paddock.experiment.steps import Step
 from paddock.supervisor.budget import RestartBudget
 from paddock.supervisor.pulse import BRIEFING_VARIABLE
 from paddock.supervisor.spec import ProcessSpec
-from paddock.supervisor.steps import supervisor_for
+from paddock.supervisor.supervisor import Supervisor
 from paddock.supervisor.wire import DONE, Line, Order, Report, State, make_secret, parse_address
 
 log = logging.getLogger(__name__)
@@ -34,11 +34,12 @@ _MOST_STRANGERS = 600
 def work_across_nodes(step: Step) -> None:
     """Under SLURM this starts every node's supervisor, and otherwise only the first's."""
     site, cores, name = step.site, step.context["cores"], step.experiment_folder.name
-    with supervisor_for(step) as supervisor:
+    # Not `supervisor_for`: modules and the scratch folder are for each node to find.
+    with Supervisor(step.folder, step.events_file, site) as supervisor:
         own_port, meeting_port = supervisor.claims.ports(2)
         starters: Sequence[Sequence[str]] = [[]]
-        if request := step.context.get("slurm"):
-            nodes, cores = slurm.allocated_nodes(), request["threads"]
+        if "slurm" in step.context:
+            nodes = slurm.allocated_nodes()
             address = f"{slurm.address_of(nodes[0])}:{own_port}"
             starters = [slurm.on_node(node, cores) for node in nodes]
         elif site.rendezvous:
@@ -101,7 +102,7 @@ class Hub:
             host = host if host == "localhost" else ""
         try:
             self._listener = socket.create_server((host, port), backlog=_MOST_STRANGERS)
-        except (OSError, OverflowError) as error:
+        except OSError as error:
             raise InputError(
                 f"Cannot listen on {self._address}: {error}. Setting 'site.rendezvous' must name "
                 "this machine, and a free port."
@@ -201,6 +202,9 @@ class Hub:
                 line.socket.close()
             else:
                 if report.node in self._lines:
+                    with contextlib.suppress(ConnectionError):
+                        farewell = f"Another process has joined as node {report.node}."
+                        self._lines[report.node].send(Order("", end=farewell))
                     losses.append(self._drop(report.node, "was started anew"))
                 self._lines[report.node], self.reports[report.node] = line, report
             self._strangers.remove(line)

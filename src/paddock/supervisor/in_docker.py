@@ -46,6 +46,8 @@ def connect(image: str) -> docker.DockerClient:
             f"The container engine has no image {image}. Get it first, with `docker pull` or "
             "`docker build`."
         ) from None
+    except APIError as error:
+        raise PaddockError(f"Cannot look up the image {image}: {error.explanation}") from None
     except DockerException as error:
         raise PaddockError(
             f"No container engine answers at {os.getenv('DOCKER_HOST', '/var/run/docker.sock')}. "
@@ -76,8 +78,11 @@ def options_for(recipe: Recipe, is_rootless: bool) -> dict[str, Any]:
         },
         "stdin_open": True,
         "auto_remove": True,
+        "shm_size": "8g",  # A limit and no reservation. The default is too small for NCCL.
         "log_config": {"type": "none"},  # The engine's copy of the output would have no limit.
     }
+    if not (recipe.user or is_rootless):  # A lab's disk is often writable through a group.
+        options["group_add"] = list(map(str, os.getgroups()))
     if recipe.network != "host":
         options["ports"] = {f"{port}/tcp": ("127.0.0.1", port) for port in recipe.ports}
     if recipe.gpus:

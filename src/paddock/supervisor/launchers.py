@@ -66,7 +66,10 @@ def command_for(
     mounts = _mounts(container, folders)
     if container.engine == "apptainer":
         return _in_apptainer(spec, container, argv, variables, mounts)
-    if spec.gpus == "all":  # Docker numbers a selection from zero, and all as this machine does.
+    gpus = spec.gpus
+    if gpus == "all" and (allotted := os.getenv("SLURM_STEP_GPUS")):
+        gpus = allotted.split(",")  # The engine is outside the job, and knows only these ids.
+    if gpus == "all":  # Docker numbers a selection from zero, and all as this machine does.
         variables |= _visible_gpus(spec)
     recipe = Recipe(
         name=spec.name,
@@ -75,7 +78,7 @@ def command_for(
         argv=argv,
         variables=list(variables),
         mounts=mounts,
-        gpus=spec.gpus,
+        gpus=gpus,
         ports=list(spec.ports),
         network=container.network or ("bridge" if spec.ports else "none"),
         user=container.user,
@@ -100,18 +103,27 @@ def _mounts(container: ContainerSettings, folders: Iterable[Path]) -> list[Mount
         *(Mount(str(folder), str(folder)) for folder in outermost),
         # Writable, for the cache of compiled kernels.
         Mount(str(Path(paddock.__file__).parent), f"{_SOURCE_INSIDE}/paddock"),
-        *map(parse_mount, container.mounts),
+        *map(_parse_mount, container.mounts),
     ]
 
 
-def parse_mount(text: str) -> Mount:
+def _parse_mount(text: str) -> Mount:
     given, _, target = text.removesuffix(":ro").partition(":")
     if not (source := Path(given).expanduser().absolute()).exists():
         raise InputError(f"Setting 'site.containers': there is no {source} to mount.")
     return Mount(str(source), target or str(source), text.endswith(":ro"))
 
 
-def find_apptainer(image: str) -> tuple[str, Path]:
+def require_container(container: ContainerSettings) -> None:
+    """Its engine, image and mounts must be there."""
+    from paddock.supervisor.in_docker import connect
+
+    (connect if container.engine == "docker" else _find_apptainer)(container.image)
+    for mount in container.mounts:
+        _parse_mount(mount)
+
+
+def _find_apptainer(image: str) -> tuple[str, Path]:
     """The program and the image."""
     if not (program := shutil.which("apptainer") or shutil.which("singularity")):
         raise InputError(
@@ -135,7 +147,7 @@ def _in_apptainer(
     mounts: Sequence[Mount],
 ) -> Command:
     """It shares this machine's user and network, and its processes are ordinary descendants."""
-    program, image = find_apptainer(container.image)
+    program, image = _find_apptainer(container.image)
     # Without --no-eval a shell would expand the variables. Packages at home would hide its own.
     options = ["--cleanenv", "--no-eval", "--no-home", "--pwd", str(Path.cwd())]
     for mount in mounts:  # Unlike --bind, this takes paths with commas and colons.

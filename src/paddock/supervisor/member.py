@@ -136,7 +136,7 @@ class _Member:
         elif self._report.state == State.READY and order.meeting:
             variables = {**self._worker.environment, **_meeting_variables(*order.meeting)}
             spec = dataclasses.replace(self._worker, environment=variables, on_failure=self._failed)
-            supervisor.add(spec, restart_cause=order.cause)
+            supervisor.add(spec, restart_cause=order.cause and f"began again, as {order.cause}")
             self._update(state=State.WORKING)
 
     def _failed(self, cause: str) -> None:
