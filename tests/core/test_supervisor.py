@@ -55,7 +55,7 @@ def pid_and_port(sign):
 @pytest.fixture
 def owner(tmp_path):
     """A supervisor in a process of its own, with a stubborn simulator."""
-    command = [*python(OWNER), *stubborn(tmp_path / "sign")]
+    command = ["env", "--default-signal", *python(OWNER), *stubborn(tmp_path / "sign")]
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as process:
         folder, first_port = process.stdout.readline().split()
         process.private_folder, process.first_port = Path(folder), int(first_port)

@@ -129,7 +129,7 @@ def test_traffic_is_there_and_orderly(stage):
             for world, one, other in np.argwhere(close):
                 assert not boxes_overlap(vehicles[world, one], vehicles[world, other], 0.0)
 
-    _, mean_vehicles, mean_walkers = np.mean(present, axis=0)
+    _, mean_vehicles, mean_walkers, _ = np.mean(present, axis=0)
     assert mean_vehicles > 29 and mean_walkers > 9.8
     assert (
         np.abs(places(state.actors) - places(state.actors[:, :1]))[state.actors["kind"] > 0].max()
