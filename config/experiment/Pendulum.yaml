@@ -1,3 +1,7 @@
-defaults: [CartPole]
+defaults:
+  - CartPole
+  - gymnasium/pendulum: ${algo}
+  - _self_
+
 env: {id: Pendulum-v1}
 algo: {discount: 0.95, learning_rate: 3.0e-3}

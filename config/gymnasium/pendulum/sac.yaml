@@ -1,0 +1,1 @@
+# The study's settings will do.
