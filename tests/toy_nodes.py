@@ -34,4 +34,5 @@ with pulse.giving_up_if_hopeless():
 def staff(step, supervisor, node):
     supervisor.add(ProcessSpec("simulator", ["sleep", "infinity"]))
     arguments = [str(node), str(step.folder), *step.settings["rounds"][node]]
-    return ProcessSpec("learner", [*python(WORKER), *arguments], has_pulse=True)
+    argv = [*python(WORKER), *arguments]
+    return lambda _: [ProcessSpec("learner", argv, finishes=True, has_pulse=True)]

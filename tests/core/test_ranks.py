@@ -72,7 +72,7 @@ def test_ranks_take_a_gpu_each_and_share_only_when_they_must(claims):
         ({"gpus": [1]}, None, 2, 1),
         ({"gpus": [3]}, "3,1", 2, 0),
         ({"device": "cuda"}, "5", 1, 0),
-        ({"device": "cuda"}, "", 0, "finds no GPU under CUDA_VISIBLE_DEVICES="),
+        ({"device": "cuda"}, "", 0, "is no GPU under CUDA_VISIBLE_DEVICES="),
         ({"gpus": [0]}, "2,3", 2, "site.gpus is 0, but the GPUs under .* are 2, 3"),
     ],
 )

@@ -10,6 +10,7 @@ from paddock.pool.fleet import add_workers
 from paddock.pool.settings import ChunkSpec
 from paddock.supervisor.hub import work_across_nodes
 from paddock.supervisor.launchers import require_container
+from paddock.supervisor.member import Crew
 from paddock.supervisor.spec import ProcessSpec
 from paddock.supervisor.steps import evaluate_under_supervision, finish, supervisor_for, worker_for
 from paddock.supervisor.supervisor import Supervisor
@@ -32,12 +33,19 @@ def train(step: Step) -> None:
         work_across_nodes(step)
         return
     with supervisor_for(step) as supervisor:
-        learner = staff(step, supervisor, node=0)
+        learner = _add_simulators(step, supervisor, node=0)
         supervisor.wait_until_ready()  # Their start-up is not to count against the learner's.
         finish(step, supervisor, learner)
 
 
-def staff(step: Step, supervisor: Supervisor, node: int) -> ProcessSpec:
+def staff(step: Step, supervisor: Supervisor, node: int) -> Crew:
+    learner = _add_simulators(step, supervisor, node)
+    return lambda meeting: [
+        dataclasses.replace(learner, environment={**learner.environment, **meeting})
+    ]
+
+
+def _add_simulators(step: Step, supervisor: Supervisor, node: int) -> ProcessSpec:
     """Add the simulators of this node's ranks, and describe the learner that runs those ranks."""
     site, chunks = step.site, chunks_of(step)
     ranks = parse_algo(step.settings["algo"]).rank_count(len(chunks))

@@ -2,12 +2,9 @@
 
 from collections.abc import Sequence
 
-from paddock.experiment.errors import InputError
 from paddock.experiment.settings import SiteSettings
 from paddock.supervisor.claims import Claims
-
-# Ranks and jobs spread over the GPUs first, and share them only when there are too few.
-_SLOTS_PER_GPU = 1024
+from paddock.supervisor.gpus import least_claimed, usable_gpus, visible_gpus
 
 
 def choose_gpu(site: SiteSettings, inherited: str | None, found: int, claims: Claims) -> int | None:
@@ -16,19 +13,8 @@ def choose_gpu(site: SiteSettings, inherited: str | None, found: int, claims: Cl
     `inherited` is `CUDA_VISIBLE_DEVICES`, under which torch has `found` GPUs. It numbers them from
     zero, while the site's ids and the claims are the machine's own.
     """
-    if site.device == "cpu" or (site.device == "auto" and not found):
-        return None
-    names = range(found) if inherited is None else inherited.split(",")[:found]
-    visible = [str(name).strip() for name in names]
-    if usable := [name for name in site.gpus or visible if name in visible]:
-        return visible.index(claims.gpu(usable, _SLOTS_PER_GPU) or usable[0])
-    where = "" if inherited is None else f" under CUDA_VISIBLE_DEVICES={inherited}"
-    if visible:
-        raise InputError(
-            f"site.gpus is {', '.join(site.gpus or ())}, but the GPUs{where} are "
-            f"{', '.join(visible)}. Name some of those, or leave it unset."
-        )
-    raise InputError(f"site.device is cuda, but torch finds no GPU{where}. Set it to auto or cpu.")
+    usable = usable_gpus(site, inherited, found)
+    return visible_gpus(inherited, found).index(least_claimed(usable, claims)) if usable else None
 
 
 def choose_backend(gpus: Sequence[int | None], ranks_per_node: int) -> str:

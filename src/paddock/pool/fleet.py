@@ -11,6 +11,7 @@ from paddock.experiment.files import write_json
 from paddock.pool.messages import encode
 from paddock.pool.settings import ChunkSpec
 from paddock.supervisor.spec import ProcessSpec, maths_threads
+from paddock.supervisor.steps import add_server
 from paddock.supervisor.supervisor import Supervisor
 
 _PROBE_TIMEOUT_S = 0.5
@@ -23,7 +24,8 @@ def add_workers(
 
     Returns the workers' addresses rank by rank, for `Pool.connect`.
     """
-    workers = supervisor.site.workers_for(len(chunks), cores, ranks)
+    server = chunks[0].server
+    workers = len(chunks) if server else supervisor.site.workers_for(len(chunks), cores, ranks)
     addresses = []
     for index in range(workers):
         name = f"simulator-{index}"
@@ -32,17 +34,16 @@ def add_workers(
         rank, place = divmod(index, workers // ranks)
         share = chunks[rank::ranks][place :: workers // ranks]
         write_json(recipe, [chunk.plain() for chunk in share], durable=False)
-        supervisor.add(
-            ProcessSpec(
-                name=name,
-                argv=[sys.executable, "-m", "paddock.pool.worker", str(address), str(recipe)],
-                environment=maths_threads(1),
-                is_ready=functools.partial(_answers, address),
-                has_pulse=True,
-                memory_cap_mb=supervisor.site.simulator_memory_mb,
-                container=supervisor.site.containers.simulators,
-            )
+        worker = ProcessSpec(
+            name=name,
+            argv=[sys.executable, "-m", "paddock.pool.worker", str(address), str(recipe)],
+            environment=maths_threads(1),
+            is_ready=functools.partial(_answers, address),
+            has_pulse=True,
+            memory_cap_mb=supervisor.site.simulator_memory_mb,
+            container=supervisor.site.containers.simulators,
         )
+        supervisor.add(add_server(supervisor, server, worker, index) if server else worker)
         addresses.append(address)
     return addresses
 

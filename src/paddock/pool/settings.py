@@ -42,3 +42,5 @@ class ChunkSpec(Settings):
     factory: str
     """`module:function`, returning a `paddock.pool.chunks.Chunk`."""
     arguments: dict[str, Any]
+    server: str | None = None
+    """For `supervisor.steps.add_server`. Such a chunk gets a process of its own."""

@@ -7,6 +7,7 @@ import sys
 from multiprocessing.connection import Connection
 from pathlib import Path
 
+from paddock.experiment.endings import stop_on_signals
 from paddock.pool.chunks import ChunkHost
 from paddock.pool.messages import decode, encode
 from paddock.pool.settings import ChunkSpec
@@ -51,5 +52,7 @@ def _answer(host: ChunkHost, client: Connection) -> bool:
 
 if __name__ == "__main__":
     specs = [ChunkSpec.parse(spec) for spec in json.loads(Path(sys.argv[2]).read_text())]
+    if specs[0].server:  # Its client must get the chance to leave in good order.
+        stop_on_signals()
     with pulse.giving_up_if_hopeless():
         serve(ChunkHost(specs), Path(sys.argv[1]))

@@ -19,10 +19,14 @@ class Claims:
     def __init__(self) -> None:
         self.held: list[socket.socket] = []
 
-    def ports(self, count: int) -> range:
-        """A block of neighbouring ports that are unclaimed and unused."""
+    def ports(self, count: int, node: int = 0, nodes: int = 1) -> range:
+        """A block of neighbouring ports that are unclaimed and unused.
+
+        Of several `nodes`, each has its own numbers: programs name files on shared disks by them.
+        """
+        share = _PORTS[len(_PORTS) * node // nodes : len(_PORTS) * (node + 1) // nodes]
         block: list[socket.socket] = []
-        for port in _PORTS:
+        for port in share:
             if _is_unused(port) and (claim := _claim(f"port {port}")):
                 block.append(claim)
             else:
@@ -31,7 +35,9 @@ class Claims:
                 self.held += block
                 return range(port - count + 1, port + 1)
         _release(block)
-        raise PaddockError(f"No {count} neighbouring ports are free from {_PORTS.start} on.")
+        raise PaddockError(
+            f"No {count} neighbouring ports are free from {share[0]} to {share[-1]}."
+        )
 
     def gpu(self, ids: Sequence[str], slots_per_gpu: int = 1) -> str | None:
         """The id of a GPU with a free slot, or None. Each gets one user before any gets two."""
@@ -39,10 +45,15 @@ class Claims:
         job = os.getenv("SLURM_JOB_ID", "")
         for slot in range(slots_per_gpu):
             for gpu in ids:
-                if claim := _claim(f"gpu {gpu} slot {slot} {job}"):
-                    self.held.append(claim)
+                if self.take(f"gpu {gpu} slot {slot} {job}"):
                     return gpu
         return None
+
+    def take(self, name: str) -> bool:
+        """Anything else that has a name. Returns whether it was free."""
+        if claim := _claim(name):
+            self.held.append(claim)
+        return claim is not None
 
     def release(self) -> None:
         _release(self.held)

@@ -26,6 +26,8 @@ from paddock.supervisor.supervisor import Supervisor
 from paddock.supervisor.wire import DONE, Line, Order, Report, State, make_secret, parse_address
 
 log = logging.getLogger(__name__)
+MEETING_PORTS = 2
+"""How many are free on the first node, from the meeting's port on."""
 _MEMBER = "paddock.supervisor.member"
 # Connections that have not yet said who they are: more than there can be nodes.
 _MOST_STRANGERS = 600
@@ -36,7 +38,7 @@ def work_across_nodes(step: Step) -> None:
     site, cores, name = step.site, step.context["cores"], step.experiment_folder.name
     # Not `supervisor_for`: modules and the scratch folder are for each node to find.
     with Supervisor(step.folder, step.events_file, site) as supervisor:
-        own_port, meeting_port = supervisor.claims.ports(2)
+        own_port, meeting_port, *_ = supervisor.claims.ports(1 + MEETING_PORTS)
         starters: Sequence[Sequence[str]] = [[]]
         if "slurm" in step.context:
             nodes = slurm.allocated_nodes()
@@ -131,9 +133,10 @@ class Hub:
             if report.state == State.HOPELESS:
                 raise PaddockError(report.cause)
         failures = [each.cause for each in current.values() if each.state == State.FAILED]
+        finished = sum(each.state == State.FINISHED for each in current.values())
         if self._order.meeting is None:
             self._begin_if_ready(current)
-        elif 0 in current and current[0].state == State.FINISHED:  # It writes the result.
+        elif finished == self._site.nodes or (finished and self._step.result_file.exists()):
             self.is_done = True
         elif losses or failures:
             self._end_round([*losses, *failures][0])

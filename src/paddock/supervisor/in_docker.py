@@ -11,7 +11,6 @@ import os
 import signal
 import socket
 import sys
-from pathlib import Path
 from typing import Any
 
 import docker
@@ -67,7 +66,7 @@ def options_for(recipe: Recipe, is_rootless: bool) -> dict[str, Any]:
         "entrypoint": ["sh", "-c", _KEEPER, "paddock"],
         "command": list(recipe.argv),
         "environment": variables | {key: os.environ[f"INSIDE_{key}"] for key in recipe.variables},
-        "working_dir": str(Path.cwd()),
+        "working_dir": recipe.folder,
         "user": recipe.user or owner,
         "mounts": [Mount(to, source, "bind", read_only) for source, to, read_only in recipe.mounts],
         "network_mode": recipe.network,

@@ -43,6 +43,7 @@ class Recipe(NamedTuple):
     log_file: str
     image: str
     argv: Sequence[str]
+    folder: str | None
     variables: Sequence[str]
     """Their names. The values may be secret, so they travel in the environment."""
     mounts: Sequence[Mount]
@@ -59,11 +60,12 @@ def command_for(
     """`given` are the supervisor's variables for it. It works in `folders`."""
     variables = {**spec.environment, **given, "PYTHONUNBUFFERED": "1"}
     if (container := spec.container) is None:
-        return Command(spec.argv, variables | _visible_gpus(spec))
+        elsewhere = [] if spec.folder in (None, Path()) else ["env", f"--chdir={spec.folder}"]
+        return Command([*elsewhere, *spec.argv], variables | _visible_gpus(spec))
     inherited = {key: value for key, value in os.environ.items() if key.startswith(_INHERITED)}
     variables = {**inherited, "PYTHONPATH": _SOURCE_INSIDE, **variables}
     argv = [container.python if word == sys.executable else word for word in spec.argv]
-    mounts = _mounts(container, folders)
+    mounts = _mounts(container, [*folders, *spec.needs_paths])
     if container.engine == "apptainer":
         return _in_apptainer(spec, container, argv, variables, mounts)
     gpus = spec.gpus
@@ -76,6 +78,7 @@ def command_for(
         log_file=str(log_file.resolve()),
         image=container.image,
         argv=argv,
+        folder=str(spec.folder.absolute()) if spec.folder else None,
         variables=list(variables),
         mounts=mounts,
         gpus=gpus,
@@ -149,7 +152,8 @@ def _in_apptainer(
     """It shares this machine's user and network, and its processes are ordinary descendants."""
     program, image = _find_apptainer(container.image)
     # Without --no-eval a shell would expand the variables. Packages at home would hide its own.
-    options = ["--cleanenv", "--no-eval", "--no-home", "--pwd", str(Path.cwd())]
+    folder = (spec.folder or Path()).absolute()
+    options = ["--cleanenv", "--no-eval", "--no-home", "--pwd", str(folder)]
     for mount in mounts:  # Unlike --bind, this takes paths with commas and colons.
         fields = ["type=bind", f"source={mount.source}", f"destination={mount.target}"]
         csv.writer(row := io.StringIO(), lineterminator="").writerow(

@@ -1,12 +1,13 @@
 """One node's part in a job that spans several. It does as `paddock.supervisor.hub` orders."""
 
 import dataclasses
+import functools
 import logging
 import os
 import socket
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import psutil
@@ -27,8 +28,10 @@ from paddock.supervisor.wire import DONE, Line, Order, Report, State, parse_addr
 log = logging.getLogger("paddock")
 _RETRY_S = 0.5
 
-Staff = Callable[[Step, Supervisor, int], ProcessSpec]
-"""Named by a step's `staff`. It adds a node's own processes, and describes its worker."""
+Crew = Callable[[Mapping[str, str]], Sequence[ProcessSpec]]
+"""Describes a node's workers, given the variables that tell them where all meet."""
+Staff = Callable[[Step, Supervisor, int], Crew]
+"""Named by a step's `staff`. It adds the processes that a node heals alone."""
 
 
 def take_part(experiment_folder: Path, node: int, address: str, cores: int) -> None:
@@ -81,11 +84,12 @@ class _Member:
     def __init__(self, line: Line, report: Report, site: SiteSettings) -> None:
         self._line, self._report, self._site = line, report, site
         self.order, self._is_answered = Order(""), True
-        self._pulse: Pulse | None = None
+        self._workers: Sequence[ProcessSpec] = ()
+        self._pulses: dict[str, Pulse] = {}
 
-    def serve(self, supervisor: Supervisor, worker: ProcessSpec) -> None:
-        self._supervisor, self._worker = supervisor, worker
-        supervisor.wait_until(self._look, may_finish=worker.name)
+    def serve(self, supervisor: Supervisor, crew: Crew) -> None:
+        self._supervisor, self._crew = supervisor, crew
+        supervisor.wait_until(self._look)
 
     def give_up(self, cause: str) -> None:
         self._update(state=State.HOPELESS, cause=cause)
@@ -101,7 +105,7 @@ class _Member:
 
     def _look(self) -> bool:
         """Returns whether to leave."""
-        self._note_worker()
+        self._note_workers()
         if self._is_answered:
             self._line.send(self._report)
         orders = self._line.receive(Order)
@@ -114,35 +118,41 @@ class _Member:
             raise ConnectionError
         return bool(self.order.end)
 
-    def _note_worker(self) -> None:
-        if self._report.state == State.WORKING:
-            name = self._worker.name
-            # Kept, as the supervisor forgets it when the worker ends.
-            self._pulse = self._supervisor.pulse_of(name) or self._pulse
-            if name not in self._supervisor:
-                self._update(state=State.FINISHED)
-        if self._pulse is not None:
-            self._update(beats=self._pulse.beats, progress=self._pulse.progress)
-            self._pulse.beats_elsewhere = self.order.beats
+    def _note_workers(self) -> None:
+        supervisor, workers = self._supervisor, self._workers
+        for name in (each.name for each in workers if each.has_pulse):
+            if pulse := supervisor.pulse_of(name):  # Kept, as it is forgotten when the worker ends.
+                self._pulses[name], pulse.beats_elsewhere = pulse, self.order.beats
+        pulses = self._pulses.values()
+        progress = [supervisor.gauged, self._report.progress, *(each.progress for each in pulses)]
+        self._update(beats=sum(each.beats for each in pulses), progress=max(progress))
+        is_left = any(each.finishes and each.name in supervisor for each in workers)
+        if self._report.state == State.WORKING and not is_left:
+            self._update(state=State.FINISHED)
 
     def _obey(self, order: Order) -> None:
-        supervisor, name = self._supervisor, self._worker.name
+        supervisor = self._supervisor
         if order.round != self._report.round:
-            supervisor.remove(name)
-            self._pulse = None
+            if self._report.state != State.FAILED:  # Another node is to blame.
+                supervisor.culprits -= {each.name for each in self._workers}
+            supervisor.remove(*(each.name for each in self._workers))
+            self._workers, self._pulses = (), {}
             self._update(round=order.round, state=State.STARTING, cause="", beats=0)
         if self._report.state == State.STARTING and supervisor.is_ready():
             self._update(state=State.READY)
         elif self._report.state == State.READY and order.meeting:
-            variables = {**self._worker.environment, **_meeting_variables(*order.meeting)}
-            spec = dataclasses.replace(self._worker, environment=variables, on_failure=self._failed)
-            supervisor.add(spec, restart_cause=order.cause and f"began again, as {order.cause}")
+            self._workers = self._crew(_meeting_variables(*order.meeting))
+            for worker in self._workers:
+                failed = functools.partial(self._failed, worker.name)
+                spec = dataclasses.replace(worker, together="all nodes", on_failure=failed)
+                supervisor.add(spec, order.cause and f"began again, as {order.cause}")
             self._update(state=State.WORKING)
 
-    def _failed(self, cause: str) -> None:
-        name = self._worker.name
-        story = f"{self._supervisor.label(name)} {cause}"
-        self._update(state=State.FAILED, cause=story_with_log(story, self._supervisor.log_of(name)))
+    def _failed(self, name: str, cause: str) -> None:
+        if self._report.state == State.WORKING:
+            story = f"{self._supervisor.label(name)} {cause}"
+            told = story_with_log(story, self._supervisor.log_of(name))
+            self._update(state=State.FAILED, cause=told)
 
     def _update(self, **fields: object) -> None:
         self._report = self._report._replace(**fields)  # type: ignore[arg-type]

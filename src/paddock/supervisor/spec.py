@@ -1,10 +1,20 @@
 """A supervised process, described as data."""
 
+import socket
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal
 
 from paddock.experiment.settings import ContainerSettings
+
+
+@dataclass(frozen=True)
+class Heartbeat:
+    """For a program that keeps no pulse. It is frozen if `sign` stays the same for `within_s`."""
+
+    sign: Callable[[], object]
+    within_s: float
 
 
 @dataclass(frozen=True)
@@ -14,20 +24,49 @@ class ProcessSpec:
     argv: Sequence[str]
     environment: Mapping[str, str] = field(default_factory=dict)
     """Variables on top of the supervisor's own, of which a container gets only paddock's."""
+    folder: Path | None = Path()
+    """Where it works. None: where its Docker image says."""
+    finishes: bool = False
+    """Whether its work can come to an end, so that status 0 is no failure."""
+
+    after: Sequence[str] = ()
+    """It starts once these are ready, and is stopped before them."""
+    together: str | None = None
+    """When one of the processes with this label fails, all are replaced."""
+    start_interval_s: float = 0.0
+    """The least time since the start of any other, if that is more than the site's."""
+    argv_now: Callable[[], Sequence[str]] | None = None
+    """Is added to `argv`, for arguments that differ from one start to the next."""
+    on_failure: Callable[[str], None] | None = None
+    """Takes the cause, in place of a restart, for a process that this node cannot replace alone."""
+
     is_ready: Callable[[], bool] | None = None
     """A quick probe for a real answer. A process is also ready once it reports progress, and one
     with neither probe nor pulse as soon as it has started."""
     has_pulse: bool = False
     """Whether it calls `paddock.supervisor.pulse`, so that silence means it is frozen."""
+    heartbeat: Heartbeat | None = None
+    progress: Callable[[], int] | None = None
+    """How far its work has come, for a program that keeps no pulse."""
+
     memory_cap_mb: float | None = None
     """On the resident memory of the process and its descendants."""
     container: ContainerSettings | None = None
+    needs_paths: Sequence[Path] = ()
+    """That a container must have, beside the repository and the results."""
     gpus: Sequence[str] | Literal["all"] = ()
     """The ids of those that it may use. Outside a container, naming none hides none."""
     ports: Sequence[int] = ()
     """That it serves on."""
-    on_failure: Callable[[str], None] | None = None
-    """Takes the cause, in place of a restart, for a process that cannot be replaced alone."""
+
+
+def is_listening(port: int, host: str = "127.0.0.1") -> bool:
+    """As a probe, it gets through only once. Some servers crash after many."""
+    try:
+        socket.create_connection((host, port), timeout=2).close()
+    except OSError:
+        return False
+    return True
 
 
 def maths_threads(count: int) -> dict[str, str]:

@@ -28,13 +28,22 @@ def worker_for(step: Step, name: str, work: str, *arguments: str) -> ProcessSpec
     Of several copies, all but one return None.
     """
     argv = [sys.executable, "-m", __name__, work, str(step.folder), *arguments]
-    return ProcessSpec(name, argv, maths_threads(1), has_pulse=True)
+    return ProcessSpec(name, argv, maths_threads(1), finishes=True, has_pulse=True)
+
+
+def add_server(supervisor: Supervisor, server: str, client: ProcessSpec, index: int) -> ProcessSpec:
+    """For a process that is only the client of a simulator, such as CARLA.
+
+    `server` is a `module:function` that takes the other arguments. It adds whatever this node's
+    `index`-th client needs, and returns the client with that in its variables.
+    """
+    return resolve(server)(supervisor, client, index)
 
 
 def finish(step: Step, supervisor: Supervisor, worker: ProcessSpec) -> None:
     supervisor.add(worker)
     display = ProgressDisplay(step)
-    supervisor.wait_for(worker.name, display.show_if_due)
+    supervisor.wait_for(worker.name, on_tick=display.show_if_due)
     display.show()
 
 
@@ -43,6 +52,8 @@ def evaluate_under_supervision(step: Step, name: str, work: str) -> None:
     container = step.site.containers.evaluator
     worker = dataclasses.replace(worker_for(step, name, work), container=container)
     with supervisor_for(step) as supervisor:
+        if server := step.context.get("server"):
+            worker = add_server(supervisor, server, worker, index=0)
         finish(step, supervisor, worker)
 
 

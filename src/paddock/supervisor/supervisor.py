@@ -9,7 +9,7 @@ import shutil
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NoReturn, Self
 
@@ -29,6 +29,8 @@ _POLL_S = 0.05
 # A longer gap between two looks means that the supervisor itself was suspended, perhaps with the
 # whole machine. Its processes are not to blame for that time.
 _LONGEST_TICK_S = 1.0
+_LEAST_GRACE_S = 0.5
+_GAUGE_EVERY_S = 1.0
 
 
 @dataclass
@@ -54,8 +56,12 @@ class Supervisor:
         self._folder, self._events_file, self.site = folder, events_file, site
         self._events = EventReader(events_file)
         self._posts: dict[str, _Post] = {}
-        self._last_start_s = -math.inf
+        self._last_start_s = self._gauged_s = -math.inf
+        self.gauged = -1
+        """The highest `progress` of any process that keeps no pulse."""
         self.claims = Claims()
+        self.culprits: set[str] = set()
+        """Those whose own failure led to the latest restart of their team."""
 
     def __enter__(self) -> Self:
         self._logs.mkdir(parents=True, exist_ok=True)
@@ -69,10 +75,14 @@ class Supervisor:
 
     def __exit__(self, *_: object) -> None:
         running = {name: post.watch.process for name, post in self._posts.items() if post.watch}
-        for process in running.values():
-            process.ask_to_stop(self.site.stop_timeout_s)
-        for process in running.values():
-            process.wait()
+        left, deadline_s = dict(running), time.monotonic() + self.site.stop_timeout_s
+        while left:
+            needed = {name for each in left for name in self._posts[each].spec.after}
+            wave = [left.pop(name) for name in list(left) if name not in needed]
+            for process in wave:
+                process.ask_to_stop(max(deadline_s - time.monotonic(), _LEAST_GRACE_S))
+            for process in wave:
+                process.wait()
         shutil.rmtree(self.private_folder, ignore_errors=True)
         self.claims.release()
         with contextlib.suppress(OSError):  # A full disk must not hide why we are leaving.
@@ -81,13 +91,15 @@ class Supervisor:
 
     def add(self, spec: ProcessSpec, restart_cause: str = "") -> None:
         replacing = {"cause": restart_cause} if restart_cause else None
-        self._posts[spec.name] = _Post(spec, RestartBudget(self.site.restarts), replacing=replacing)
+        team = self._team_of(spec)
+        budget = team[0].budget if team else RestartBudget(self.site.restarts)
+        self._posts[spec.name] = _Post(spec, budget, replacing=replacing)
 
-    def remove(self, name: str) -> None:
-        """End the process at once, if there is one."""
-        if (post := self._posts.pop(name, None)) and post.watch:
-            self._end(post, post.watch)
-            self._record("stopped", name, post.watch.process.pid)
+    def remove(self, *names: str) -> None:
+        """End at once those of these processes that there are."""
+        posts = [self._posts.pop(name) for name in names if name in self]
+        for name, watch in self._end(posts).items():
+            self._record("stopped", name, watch.process.pid)
 
     def __contains__(self, name: str) -> bool:
         return name in self._posts
@@ -97,7 +109,11 @@ class Supervisor:
         return post.watch.pulse if post and post.watch else None
 
     def is_ready(self) -> bool:
-        return all(post.watch and post.watch.ready for post in self._posts.values())
+        return all(map(self._is_ready, self._posts))
+
+    def _is_ready(self, name: str) -> bool:
+        post = self._posts.get(name)
+        return post is None or bool(post.watch and post.watch.ready)
 
     def label(self, name: str) -> str:
         return f"{self._node}/{name}" if self._node else name
@@ -105,46 +121,68 @@ class Supervisor:
     def log_of(self, name: str) -> Path:
         return self._logs / f"{name}.log"
 
-    def wait_until(self, condition: Callable[[], bool], may_finish: str | None = None) -> None:
+    def wait_until(self, condition: Callable[[], bool]) -> None:
         while not condition():
-            self._look(may_finish)
+            self._look()
             time.sleep(_POLL_S)
 
     def wait_until_ready(self) -> None:
         self.wait_until(self.is_ready)
 
-    def wait_for(self, name: str, on_tick: Callable[[], None] = lambda: None) -> None:
-        """Until the process called `name` has finished its work, and exited with status 0."""
+    def wait_for(self, *names: str, on_tick: Callable[[], None] = lambda: None) -> None:
+        """Until these processes have finished their work, and exited with status 0."""
+        for post in (self._posts[name] for name in names):
+            post.spec = replace(post.spec, finishes=True)
 
-        def has_finished() -> bool:
+        def have_finished() -> bool:
             on_tick()
-            return name not in self
+            return not any(name in self for name in names)
 
-        self.wait_until(has_finished, may_finish=name)
+        self.wait_until(have_finished)
 
-    def _look(self, may_finish: str | None) -> None:
+    def _team_of(self, spec: ProcessSpec) -> list[_Post]:
+        return [
+            post
+            for name, post in self._posts.items()
+            if name == spec.name or (spec.together and post.spec.together == spec.together)
+        ]
+
+    def _look(self) -> None:
         elapsed_s = min(time.monotonic() - self._looked_s, _LONGEST_TICK_S)
         self._looked_s = time.monotonic()
         for name, post in list(self._posts.items()):
+            if name not in self:  # It went with its team.
+                continue
             if (watch := post.watch) is None:
                 self._start_if_due(post)
                 continue
             cause = watch.ailment(elapsed_s, self.site)
-            if name == may_finish and watch.process.poll() == 0:
+            if post.spec.finishes and watch.process.poll() == 0:
                 del self._posts[name]
                 self._record("finished", name, watch.process.pid)
             elif cause:
                 self._replace(post, watch, cause)
             elif watch.has_become_ready():
                 self._record("ready", name, watch.process.pid)
+        if time.monotonic() - self._gauged_s > _GAUGE_EVERY_S:
+            self._gauge()
         for event in self._events.news():
             if "warning" in event and event["step"] == self._folder.name:
                 log.warning("Warning: %s", event["warning"])
 
+    def _gauge(self) -> None:
+        gauges = {post.spec.progress for post in self._posts.values()}
+        self.gauged = max([self.gauged, *(gauge() for gauge in gauges if gauge)])
+        self._gauged_s = time.monotonic()
+
     def _start_if_due(self, post: _Post) -> None:
-        if time.monotonic() < max(post.due_s, self._last_start_s + self.site.start_interval_s):
-            return
         spec, budget = post.spec, post.budget
+        interval_s = max(spec.start_interval_s, self.site.start_interval_s)
+        is_due = time.monotonic() >= max(post.due_s, self._last_start_s + interval_s)
+        if not (is_due and all(map(self._is_ready, spec.after))):
+            return
+        if spec.argv_now:
+            spec = replace(spec, argv=[*spec.argv, *spec.argv_now()])
         pulse_file = self.private_folder / f"{spec.name}.pulse"
         pulse = Pulse.create(pulse_file)
         briefing = Briefing(
@@ -166,7 +204,7 @@ class Supervisor:
         )
         post.watch, self._last_start_s = Watch(spec, process, pulse), time.monotonic()
         if not process.pid:
-            self._give_up(post, process, "could not be started.")
+            self._give_up(spec.name, process, "could not be started.")
         if post.replacing:
             self._record("restarted", spec.name, process.pid, **post.replacing)
         else:
@@ -178,35 +216,56 @@ class Supervisor:
         folders = [RESULTS, *stores, self._events_file.parent]
         return [self.private_folder, *(each.resolve() for each in folders if each.exists())]
 
-    def _end(self, post: _Post, watch: Watch) -> None:
-        watch.process.ask_to_stop(grace_s=0)
-        watch.process.wait()
-        if verdict := watch.pulse.verdict.decode():
-            self._give_up(post, watch.process, f"cannot go on. {verdict}")
+    def _end(self, posts: list[_Post]) -> dict[str, Watch]:
+        """Returns those that were running."""
+        watches = {post.spec.name: post.watch for post in posts if post.watch}
+        for watch in watches.values():
+            watch.process.ask_to_stop(grace_s=0)
+        for watch in watches.values():
+            watch.process.wait()
+        for name, watch in watches.items():
+            if verdict := watch.pulse.verdict.decode():
+                self._give_up(name, watch.process, f"cannot go on. {verdict}")
+        return watches
 
     def _replace(self, post: _Post, watch: Watch, cause: str) -> None:
-        name, process, pulse = post.spec.name, watch.process, watch.pulse
-        self._end(post, watch)
-        if work := pulse.work.decode():
+        name, team = post.spec.name, self._team_of(post.spec)
+        self.culprits -= {each.spec.name for each in team}
+        dead = {each.spec.name for each in team if each.watch and each.watch.process.poll()}
+        self.culprits |= {name, *dead}
+        watches = self._end(team)
+        self._gauge()
+        # A server has no pulse, but its client knows what it was at.
+        if work := max(each.pulse.work for each in watches.values()).decode():
             cause += f" on {work}"
+        pause_s: float | None = 0.0
+        if not post.spec.on_failure:
+            progress = max(self.gauged, *(each.pulse.progress for each in watches.values()))
+            pause_s = post.budget.pause_after_failure_s(progress, work)
+        if pause_s is None:
+            self._give_up(name, watch.process, f"{cause}. {post.budget.why_spent}")
+
+        self._record("failed", name, watch.process.pid, cause=cause)
+        for each in team:
+            if each.watch:
+                pid, is_own = each.watch.process.pid, each is post
+                told = cause if is_own else f"began again, as {self.label(name)} {cause}"
+                each.replacing = {"cause": told, "replaces": pid}
+                if not is_own:
+                    self._record("stopped", each.spec.name, pid)
+            each.watch, each.due_s = None, time.monotonic() + pause_s
         if post.spec.on_failure:
-            del self._posts[name]
-            self._record("failed", name, process.pid, cause=cause)
+            self.remove(*(each.spec.name for each in team))
             post.spec.on_failure(cause)
             return
-        pause_s = post.budget.pause_after_failure_s(pulse.progress, work)
-        if pause_s is None:
-            self._give_up(post, process, f"{cause}. {post.budget.why_spent}")
-        self._record("failed", name, process.pid, cause=cause)
+        whom = f"it and {len(team) - 1} more" if len(team) > 1 else "it"
         when = f" in {pause_s:g} s" if pause_s else ""
-        log.warning("%s %s. Restarting it%s. Log: %s", name, cause, when, self.log_of(name))
-        post.watch, post.due_s = None, time.monotonic() + pause_s
-        post.replacing = {"cause": cause, "replaces": process.pid}
-        self._start_if_due(post)
+        log.warning("%s %s. Restarting %s%s. Log: %s", name, cause, whom, when, self.log_of(name))
+        self._start_if_due(team[0])
 
-    def _give_up(self, post: _Post, process: Process, story: str) -> NoReturn:
+    def _give_up(self, name: str, process: Process, story: str) -> NoReturn:
         process.wait()
-        self._posts.pop(name := post.spec.name, None)
+        self._posts.pop(name, None)
         with contextlib.suppress(OSError):
             self._record("gave_up", name, process.pid, cause=story)
         raise ProcessFailed(f"{self.label(name)} {story}", self.log_of(name))

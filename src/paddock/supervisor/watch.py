@@ -5,7 +5,7 @@ from paddock.supervisor.process import Process, describe_exit
 from paddock.supervisor.pulse import Pulse
 from paddock.supervisor.spec import ProcessSpec
 
-_WEIGH_EVERY_S = 0.5
+_EXAMINE_EVERY_S = 0.5
 
 
 class Watch:
@@ -15,7 +15,8 @@ class Watch:
         self._spec, self.process, self.pulse = spec, process, pulse
         self.ready = False
         self._beats = 0
-        self._age_s = self._silent_s = self._unweighed_s = 0.0
+        self._sign: object = None
+        self._age_s = self._silent_s = self._unexamined_s = self._signless_s = self._gone_s = 0.0
 
     def has_become_ready(self) -> bool:
         """True once."""
@@ -30,8 +31,12 @@ class Watch:
     def ailment(self, elapsed_s: float, site: SiteSettings) -> str | None:
         """What is wrong with the process, `elapsed_s` after the last look."""
         if (status := self.process.poll()) is not None:
+            self._gone_s += elapsed_s
+            # It may have been dismissed by one of its team that is itself about to finish.
+            if status == 0 and self._spec.together and self._gone_s < site.stop_timeout_s:
+                return None
             return describe_exit(status)
-        return self._silence(elapsed_s, site) or self._overweight(elapsed_s)
+        return self._silence(elapsed_s, site) or self._examine(elapsed_s)
 
     def _silence(self, elapsed_s: float, site: SiteSettings) -> str | None:
         beats = self.pulse.beats + self.pulse.beats_elsewhere
@@ -47,10 +52,18 @@ class Watch:
             return f"gave no answer within {limit}"
         return None
 
-    def _overweight(self, elapsed_s: float) -> str | None:
-        self._unweighed_s += elapsed_s
-        if (cap_mb := self._spec.memory_cap_mb) and self._unweighed_s > _WEIGH_EVERY_S:
-            self._unweighed_s = 0.0
-            if (memory_mb := self.process.memory_mb()) > cap_mb:
-                return f"grew to {memory_mb:.0f} MB, past its cap of {cap_mb:g} MB"
+    def _examine(self, elapsed_s: float) -> str | None:
+        """What is too costly to do at every look."""
+        self._unexamined_s += elapsed_s
+        if self._unexamined_s < _EXAMINE_EVERY_S:
+            return None
+        elapsed_s, self._unexamined_s = self._unexamined_s, 0.0
+        cap_mb = self._spec.memory_cap_mb
+        if cap_mb and (memory_mb := self.process.memory_mb()) > cap_mb:
+            return f"grew to {memory_mb:.0f} MB, past its cap of {cap_mb:g} MB"
+        if self.ready and (heartbeat := self._spec.heartbeat):
+            before, self._sign = self._sign, heartbeat.sign()
+            self._signless_s = self._signless_s + elapsed_s if self._sign == before else 0.0
+            if self._signless_s > heartbeat.within_s:
+                return f"had no heartbeat for {heartbeat.within_s:g} s"
         return None
