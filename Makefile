@@ -22,13 +22,14 @@ setup: .venv/installed
 
 .venv/with-%: .venv/installed
 	$(INSTALL) --editable '.[$*]'
+	$(if $(filter carla,$*),$(BIN)/python -m paddock.driving.warm_up carla)
 	touch $@
 
 test: .venv/with-carla .venv/with-pygame .venv/with-wandb
 	$(BIN)/pytest
 
 # A private SLURM and Podman, which need root. .ci/run lists Debian's packages.
-test-cluster: setup
+test-cluster: .venv/with-carla
 	$(BIN)/pytest -m "cluster and not soak"
 
 soak: .venv/with-carla .venv/with-pygame .venv/with-wandb .venv/with-mujoco

@@ -31,7 +31,7 @@ class _Job:
         if self._process.poll():
             sys.exit(self.step.error_file.read_text())
         progress = read_progress(self.step.folder)
-        return progress is None or progress.done < progress.total
+        return progress is None or progress.done != progress.total
 
     def events(self, *kinds: str, of: str = "") -> list[Event]:
         found = read_events(self.step.experiment_folder / "events.jsonl")

@@ -7,7 +7,7 @@ from paddock.driving.routes.graph import LaneGraph
 from paddock.driving.routes.matching import StageBuilder
 from paddock.driving.routes.sources import survey_routes
 from paddock.driving.settings import TrafficSettings
-from paddock.driving.sim.simulator import Simulator
+from paddock.driving.sim.simulator import EmbeddedSimulator
 
 EMPTY = TrafficSettings(vehicles=0, walkers=0)
 
@@ -22,7 +22,7 @@ def straight_stage(folder, inside="", lanes=None):
 
 
 def start(stage, traffic=EMPTY, strict=True, roach=False, **ego):
-    simulator = Simulator([stage], traffic, strict=strict, roach=roach)
+    simulator = EmbeddedSimulator([stage], traffic, strict=strict, roach=roach)
     simulator.start({0: (0, 0)})
     for field, value in ego.items():
         simulator.state.actors[field][0, 0] = value

@@ -8,6 +8,7 @@ import sys
 
 import psutil
 import pytest
+from carla_helpers import STAND_IN
 from helpers import (
     digest_in,
     events,
@@ -21,7 +22,11 @@ from helpers import (
 )
 from private_cluster import BARE_IMAGE, PYTHON_MOUNTS, in_containers
 
-from paddock.experiment.settings import ContainerSettings
+from paddock.driving.carla.errand import call_with_carla
+from paddock.driving.routes.job import make_routes
+from paddock.driving.routes.plan import plan_routes
+from paddock.driving.settings import RouteSettings
+from paddock.experiment.settings import ContainerSettings, SiteSettings
 from paddock.supervisor.process import ProcessFailed
 from paddock.supervisor.spec import ProcessSpec
 
@@ -150,3 +155,21 @@ def test_a_missing_image_is_named_and_not_retried(tmp_path):
         supervisor.add(ProcessSpec("simulator", ["true"], container=absent))
         supervisor.wait_for("simulator")
     assert not events(tmp_path, "restarted")
+
+
+def test_carla_runs_in_a_container_with_its_ports_on_loopback(engine, tmp_path, monkeypatch):
+    pytest.importorskip("carla")
+    (stand_in := tmp_path / "carla").mkdir()
+    script = f"'{sys.executable}' '{STAND_IN}/server.py' -host=0.0.0.0 \"$@\""
+    (stand_in / "CarlaUE4.sh").write_text(script)
+    monkeypatch.setenv("CARLA_CACHE_DIR", str(tmp_path / "cache"))
+    container = {"image": BARE_IMAGE, "mounts": [*PYTHON_MOUNTS, f"{STAND_IN}:ro"]}
+    site = SiteSettings(carla={"folder": stand_in}, containers={"carla": container})
+    _, [routes] = plan_routes("train", ["Hazel"], RouteSettings(count=1, length_m=50), site)
+    routes.save()
+    make_routes(routes)
+    nobody = {"vehicles": 0, "walkers": 0}
+    [record] = call_with_carla(
+        site, "carla_helpers:score", str(routes.folder), nobody, ["expert", 0]
+    )
+    assert record["status"] == "Perfect"

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from carl_checkout import ROUTES, calls, make_checkout
 from helpers import (
     digest_in,
     events,
@@ -243,3 +244,22 @@ def test_a_job_without_progress_is_not_requeued(tmp_path):
     result = run(snakemake_command("CartPole", overrides, **SLURM), tmp_path)
     assert result.returncode != 0 and "time limit without progress" in result.stdout
     assert [job["Restarts"] for job in jobs_in(tmp_path)] == ["0"]
+
+
+def test_a_carl_checkout_runs_on_two_nodes_and_restarts_on_both(tmp_path):
+    checkout, carla = make_checkout(make_repository(tmp_path))
+    small = " ".join(f"groups.{each}.memory_mb=100" for each in ("server", "client", "learner"))
+    overrides = (
+        f"paths.checkout='{checkout}' paths.carla='{carla}' routes.folder='{checkout / ROUTES}' "
+        f"values.envs_per_rank=1 site.nodes=2 {small}"
+    )
+    with started(tmp_path, "CaRL_ppo", overrides, **SLURM) as snakemake:
+        snakemake.until(lambda: len(calls(tmp_path)) == 6)
+        os.kill(calls(tmp_path, "Carla")[0]["pid"], signal.SIGKILL)
+        snakemake.until(lambda: len(calls(tmp_path)) == 12)
+        (tmp_path / "finish").touch()
+        finish(snakemake, tmp_path)
+    [job] = jobs_in(tmp_path, "programs")
+    assert (job["NumNodes"], job["Restarts"]) == ("2", "0")
+    skips = [each["words"][8] for each in calls(tmp_path, "leaderboard")]
+    assert sorted(skips) == ["False", "False", "False", "True"]

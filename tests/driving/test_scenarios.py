@@ -17,7 +17,7 @@ from paddock.driving.routes.matching import StageBuilder
 from paddock.driving.routes.sources import load_town
 from paddock.driving.settings import TrafficSettings
 from paddock.driving.sim.lights import clock_s, light_state
-from paddock.driving.sim.simulator import Simulator
+from paddock.driving.sim.simulator import EmbeddedSimulator
 from paddock.driving.task.state import Event, Light, Outcome
 
 
@@ -52,7 +52,7 @@ def drive(generated, script, driver, scenarios=True):
         if (own := [each for each in route.scenarios if each.get("type") == script.name])
     )
     traffic = TrafficSettings(vehicles=0, walkers=0, scenarios=scenarios)
-    simulator = Simulator([builder.build()] * count, traffic, strict=False)
+    simulator = EmbeddedSimulator([builder.build()] * count, traffic, strict=False)
     simulator.start({world: (world, world) for world in range(count)})
     while (simulator.episodes["outcome"] == Outcome.RUNNING).any():
         simulator.step(driver(simulator))
@@ -73,13 +73,13 @@ def share_with(event, steps):
     ],
 )
 def test_a_hazard_catches_the_blind_driver_and_not_the_expert(generated, script, hit):
-    assert share_with(hit, drive(generated, script, Simulator.blind_actions)) > 0.6
-    assert share_with(hit, drive(generated, script, Simulator.expert_actions)) < 0.1
-    assert share_with(hit, drive(generated, script, Simulator.blind_actions, False)) == 0
+    assert share_with(hit, drive(generated, script, EmbeddedSimulator.blind_actions)) > 0.6
+    assert share_with(hit, drive(generated, script, EmbeddedSimulator.expert_actions)) < 0.1
+    assert share_with(hit, drive(generated, script, EmbeddedSimulator.blind_actions, False)) == 0
 
 
 def test_the_lead_brakes_at_its_limit(generated):
-    steps = drive(generated, Script.HardBreakRoute, Simulator.expert_actions)
+    steps = drive(generated, Script.HardBreakRoute, EmbeddedSimulator.expert_actions)
     hardest = np.min([each.state.drivers["acceleration_mps2"].min(1) for each in steps], axis=0)
     assert np.mean(hardest == -8) > 0.8
 
@@ -88,7 +88,7 @@ def test_control_loss_pushes_the_ego_off_its_line_after_the_trigger(generated):
     pushed, calm = (
         [
             each.episodes.copy()
-            for each in drive(generated, Script.ControlLoss, Simulator.blind_actions, runs)
+            for each in drive(generated, Script.ControlLoss, EmbeddedSimulator.blind_actions, runs)
         ]
         for runs in (True, False)
     )
@@ -100,7 +100,7 @@ def test_control_loss_pushes_the_ego_off_its_line_after_the_trigger(generated):
 @pytest.mark.parametrize("script", list(Script)[-3:])
 def test_rivals_enter_the_junction_while_the_ego_has_green(generated, script):
     met = set()
-    for simulator in drive(generated, script, Simulator.expert_actions):
+    for simulator in drive(generated, script, EmbeddedSimulator.expert_actions):
         state, stage = simulator.state, simulator.stages[0]
         scenarios = stage.course.scenarios[::2]
         inside = state.drivers["path"][:, :, 0] == scenarios["rival_lane"][:, None]

@@ -15,7 +15,7 @@ from paddock.driving.routes.sources import random_stage, survey_routes
 from paddock.driving.scoring import global_record
 from paddock.driving.settings import TrafficSettings
 from paddock.driving.sim.lights import clock_s, light_state
-from paddock.driving.sim.simulator import Simulator
+from paddock.driving.sim.simulator import EmbeddedSimulator
 from paddock.driving.task.geometry import boxes_overlap
 from paddock.driving.task.state import Kind, Light
 from paddock.driving.trials import RULE_BASED, all_trials, run_trials
@@ -97,7 +97,7 @@ def test_misuse_is_explained(stage):
 
 def test_traffic_is_there_and_orderly(stage):
     worlds, town = 12, stage.town
-    simulator = Simulator([stage] * worlds, TrafficSettings(), strict=False)
+    simulator = EmbeddedSimulator([stage] * worlds, TrafficSettings(), strict=False)
     simulator.start({world: (world, world) for world in range(worlds)})
     state = simulator.state
     vehicles, lanes = state.actors[:, 1:31], state.drivers["path"][..., 0]

@@ -11,12 +11,18 @@ from paddock.cli.options import AsJson
 def doctor(
     name: Annotated[str | None, typer.Argument(help="An experiment. Default: none.")] = None,
     hydra: Annotated[str, typer.Option(help='Overrides, such as "site.device=cuda".')] = "",
+    carla: Annotated[
+        bool, typer.Option("--carla", help="Also take a test drive on the site's CARLA server.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Check Python, GPUs, containers, SLURM, MPI, disk and memory. Exit 1 if something lacks."""
-    from paddock.report.checkup import Verdict, examine, format_findings, patient
+    from paddock.report.carla_checkup import examine_carla
+    from paddock.report.checkup import examine, patient
+    from paddock.report.findings import Verdict, format_findings
 
-    findings = examine(patient(name, hydra))
+    examined = patient(name, hydra)
+    findings = [*examine(examined), *(examine_carla(examined.site) if carla else ())]
     is_fit = all(each.verdict != Verdict.LACKING for each in findings)
     if as_json:
         checks = [each._asdict() for each in findings]

@@ -6,6 +6,7 @@ import typer
 
 from paddock.cli.clean import clean
 from paddock.cli.doctor import doctor
+from paddock.cli.importing import TAKES_FOREIGN_FLAGS, import_script
 from paddock.cli.init import init
 from paddock.cli.join import join
 from paddock.cli.map import map_town
@@ -25,6 +26,7 @@ app = typer.Typer(
 for command in (init, doctor, status, stop, verify, clean, play, join):
     app.command()(command)
 app.command("map")(map_town)
+app.command("import", context_settings=TAKES_FOREIGN_FLAGS)(import_script)
 
 
 def main() -> None:

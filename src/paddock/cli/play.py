@@ -61,19 +61,21 @@ def _play_episodes(step: Step, indices: list[int] | None, seed: int | None, seco
 def _play_drives(
     step: Step, route: list[int] | None, driver: Who, seed: int | None, seconds: float
 ) -> None:
-    from paddock.driving.evaluation import film, policy_driver
-    from paddock.driving.settings import TrafficSettings
-    from paddock.driving.trials import RULE_BASED, trials_of
+    from paddock.driving.carla.errand import call_with_carla
+    from paddock.driving.evaluation import film_drives
+    from paddock.driving.trials import carla_of, trials_of
 
     name, trials = step.experiment_folder.name, trials_of(step, seed)
     # Route 0 is already in drive.gif.
     indices = route or range(len(trials))[1:4] or [0]
     if max(indices) >= len(trials):
         raise InputError(f"{name} has no route {max(indices)}. Choose 0 to {len(trials) - 1}.")
-    drives = policy_driver(step) if driver == Who.POLICY else RULE_BASED[driver]
-    traffic = TrafficSettings.parse(step.settings["traffic"])
-    for index in indices:
-        stem = f"{driver}_route{index}" + ("" if seed is None else f"_seed{seed}")
-        path = step.experiment_folder / "drives" / f"{stem}.gif"
-        record = film(trials[index], traffic, drives, seconds, path)
+    suffix, folder = "" if seed is None else f"_seed{seed}", step.experiment_folder / "drives"
+    films = [(index, str(folder / f"{driver}_route{index}{suffix}.gif")) for index in indices]
+    arguments = str(step.folder), driver.value, seed, seconds, films
+    if carla_of(step):
+        records = call_with_carla(step.site, "paddock.driving.evaluation:film_drives", *arguments)
+    else:
+        records = film_drives(*arguments)
+    for (_, path), record in zip(films, records, strict=True):
         print(f"{path}  driving score {record['scores']['score_composed']:.1f}  {record['status']}")

@@ -1,4 +1,4 @@
-"""The embedded simulator as Gymnasium environments, under CaRL's training rules."""
+"""The driving task as Gymnasium environments, under CaRL's training rules."""
 
 import copy
 from collections.abc import Mapping, Sequence
@@ -14,8 +14,8 @@ from paddock.driving.observers import ACTION_SPACE, Observations, Observer
 from paddock.driving.rewards import Rewards
 from paddock.driving.routes.stage import Stage
 from paddock.driving.scene import Scene
-from paddock.driving.settings import TaskSettings, TrafficSettings
-from paddock.driving.sim.simulator import Simulator
+from paddock.driving.settings import CarlaSettings, TaskSettings, TrafficSettings
+from paddock.driving.simulators import make_simulator
 from paddock.driving.task.state import STEP_S, Outcome
 from paddock.experiment.errors import PaddockError
 from paddock.experiment.seeds import derive_seed
@@ -28,14 +28,12 @@ _ENDINGS = np.array([outcome.name.lower() for outcome in Outcome])
 
 
 class DrivingVectorEnv(VectorEnv):
-    """Many worlds, stepped by one kernel call per town.
+    """Many worlds of the embedded simulator, or with `carla` settings one of CARLA.
 
     `town` is a name, or one `Stage` or stage folder per world. `task` holds those settings, and
     further keywords are the `traffic` settings. World `i` of `reset(seed=s)` is the single
     environment's `seed=s + i`.
     """
-
-    deterministic = True
 
     def __init__(
         self,
@@ -46,6 +44,7 @@ class DrivingVectorEnv(VectorEnv):
         render_mode: str | None = None,
         task: Mapping[str, Any] = {},
         scenario_every_m: float | None = None,
+        carla: Mapping[str, Any] | None = None,
         **traffic: Any,
     ) -> None:
         settings, task_settings = TrafficSettings.parse(traffic), TaskSettings.parse(task)
@@ -57,7 +56,9 @@ class DrivingVectorEnv(VectorEnv):
             town = [random_stage(str(town), folder, scenario_every_m=scenario_every_m)] * num_envs
         stages = [each if isinstance(each, Stage) else Stage.load(Path(each)) for each in town]
         roach = task_settings.reward == "roach"
-        self.simulator = Simulator(stages, settings, strict=True, roach=roach)
+        in_carla = None if carla is None else CarlaSettings.parse(carla)
+        self.simulator = make_simulator(stages, settings, in_carla, strict=True, roach=roach)
+        self.deterministic = self.simulator.deterministic
         self._scene = Scene(self.simulator, task_settings.birds_eye)
         self._observe = Observer(task_settings, stages[0], settings)
         self._rewards = Rewards(task_settings, len(stages))
@@ -83,6 +84,11 @@ class DrivingVectorEnv(VectorEnv):
     def careful(self, careful: bool) -> None:
         self.simulator.careful = careful
 
+    @property
+    def _may_abandon(self) -> bool:
+        """Without a replay, a fatal place is met at any time and not just after a restart."""
+        return self.careful or not self.deterministic
+
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observations, Infos]:
@@ -105,7 +111,7 @@ class DrivingVectorEnv(VectorEnv):
         self._episodes_begun[worlds] += 1
         self._rewards.sums[worlds] = 0
         self.simulator.start(episodes)
-        if self.careful and len(crashed := self._set_crashed_routes_aside(worlds)):
+        if self._may_abandon and len(crashed := self._set_crashed_routes_aside(worlds)):
             self._begin(crashed)
 
     def _usable_routes(self, stage: Stage) -> Sequence[int]:
@@ -137,7 +143,7 @@ class DrivingVectorEnv(VectorEnv):
         episodes = self.simulator.episodes
         idle = episodes["outcome"] != Outcome.RUNNING.value
         self.simulator.step(actions)
-        if self.careful:
+        if self._may_abandon:
             self._set_crashed_routes_aside(np.arange(self.num_envs))
         if self._autoreset_mode == AutoresetMode.NEXT_STEP and idle.any():
             self._begin(np.flatnonzero(idle))

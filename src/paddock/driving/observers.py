@@ -8,7 +8,7 @@ from gymnasium import spaces
 from paddock.driving.routes.stage import Stage
 from paddock.driving.scene import Scene
 from paddock.driving.settings import TaskSettings, TrafficSettings
-from paddock.driving.sim.simulator import Simulator
+from paddock.driving.sim.simulator import EmbeddedSimulator
 from paddock.driving.task.observation import LIMIT
 from paddock.experiment.errors import InputError
 from paddock.experiment.factories import resolve
@@ -23,7 +23,7 @@ class Observer:
         """The space is that of what it sees in a trial world on `stage`."""
         self._name = task.observation
         self._function = _BUILT_IN.get(self._name) or resolve(self._name)
-        trial = Simulator([stage], traffic, strict=True)
+        trial = EmbeddedSimulator([stage], traffic, strict=True)
         if self._name not in _BUILT_IN:  # It might divide by a length that is still zero.
             trial.start({0: (0, 0)})
         self.space = spaces.Dict(

@@ -1,22 +1,16 @@
 """The steps of a driving experiment: routes per town, training, baselines and evaluation."""
 
 import functools
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from paddock.driving.maps.catalogue import find_town, town_key
-from paddock.driving.routes.files import carl_files, towns_in_file
-from paddock.driving.settings import (
-    DrivingSettings,
-    EvaluationSettings,
-    TaskSettings,
-    TrainingSettings,
-)
+from paddock.driving.carla.server import SERVE, require_carla
+from paddock.driving.routes.plan import plan_routes
+from paddock.driving.settings import DrivingSettings
 from paddock.experiment.errors import InputError
 from paddock.experiment.needs import Needs
 from paddock.experiment.planning import Plan
-from paddock.experiment.steps import RESULTS, Step
+from paddock.experiment.steps import Step
 from paddock.learners.needs import SampleCost
 from paddock.learners.plan import plan_evaluation, plan_training
 from paddock.pool.settings import ChunkSpec
@@ -25,131 +19,133 @@ TRAINING_TOWNS = ("Alder", "Birch", "Cedar", "Elm")
 EVALUATION_TOWNS = ("Maple",)
 _VECTOR_COST = SampleCost(observation_bytes=400, simulation_s=5e-5)
 _VIEW_CHANNELS = 10
+# Guesses, from the jobs that CaRL asks for. No real server has been measured.
+_CARLA_STEP_S, _CARLA_MB = 0.2, 4000
+_NOT_REPEATABLE = {"not_repeatable": "CARLA is not deterministic."}
 
 
 def plan(steps_folder: Path, composed: dict[str, Any]) -> Plan:
     settings = DrivingSettings.parse(composed)
-    plain, model = settings.plain(), settings.evaluation.model
-    routes = _routes(
-        "evaluation", settings.evaluation, EVALUATION_TOWNS, settings.site.towns_folder
+    scoring = settings.evaluation
+    downloads, routes = plan_routes(
+        "evaluation", scoring.towns, scoring.routes, settings.site, EVALUATION_TOWNS
     )
-    trials = {"seed": settings.evaluation.seed, "traffic": plain["traffic"]}
-    baselines = Step.plan(
-        steps_folder / "baselines",
-        trials,
-        after={"routes": routes},
-        context={"site": plain["site"], **_scoring_needs(settings, len(routes)).as_context()},
-    )
-    # Scores do not depend on the reward.
-    sight = settings.task.model_dump(include={"observation", "birds_eye"})
-    evaluation_of = functools.partial(
-        plan_evaluation,
-        steps_folder,
-        settings,
-        "paddock.driving.evaluation:evaluate",
-        {**trials, "task": sight, "animation_s": settings.evaluation.animation_s},
-        _scoring_needs(settings, len(routes), _sample_cost(settings.task)),
-        references={"task.observation": settings.task.observation},
-        after={"routes": routes},
-    )
-    if isinstance(model, Path):
-        return Plan(settings, routes, [evaluation_of(model), baselines])
-    train, training_routes = _training(steps_folder, settings, routes)
-    own = [train, evaluation_of((train, model)), baselines]
-    return Plan(settings, [*training_routes, *routes], own)
+    shared, own = [*downloads, *routes], []
+    model: Path | tuple[Step, str]
+    if isinstance(scoring.model, Path):
+        model = scoring.model
+    else:
+        train, before = _training(steps_folder, settings, routes)
+        shared, own, model = [*before, *shared], [train], (train, scoring.model)
+    return Plan(settings, shared, [*own, *_scoring(steps_folder, settings, routes, model)])
 
 
 def _training(
     steps_folder: Path, settings: DrivingSettings, test_routes: list[Step]
 ) -> tuple[Step, list[Step]]:
     """The training step, and those that make its routes."""
-    routes = _routes("train", settings.train, TRAINING_TOWNS, settings.site.towns_folder)
+    in_carla, task, given = settings.simulator == "carla", settings.task, settings.train
+    if in_carla:
+        require_carla(settings.site, settings.carla.servers)
+    downloads, routes = plan_routes(
+        "train", given.towns, given.routes, settings.site, TRAINING_TOWNS
+    )
     if settings.pool.envs < len(routes):
         raise InputError(
-            f"Setting 'pool.envs' is {settings.pool.envs}, too few for one in each of the "
-            f"{len(routes)} training towns."
+            f"Setting '{'carla.servers' if in_carla else 'pool.envs'}' is {settings.pool.envs}, "
+            f"too few for one in each of the {len(routes)} training towns."
         )
-    task = settings.task
     references = {"task.observation": task.observation, "task.reward": task.reward}
     references |= {f"task.reward_terms.{name}": each for name, each in task.reward_terms.items()}
-    groups, chunks = ("traffic", "task"), _chunks(settings, routes)
-    after = {"routes": routes}
     train = plan_training(
-        steps_folder, settings, groups, chunks, _sample_cost(task), references, after, test_routes
+        steps_folder,
+        settings,
+        ["traffic", "task", *["carla"] * in_carla],
+        _chunks(settings, routes, in_carla),
+        _sample_cost(settings, in_carla),
+        references,
+        after={"routes": routes},
+        wait_for=test_routes,
+        context=_NOT_REPEATABLE if in_carla else {},
     )
-    return train, routes
+    return train, [*downloads, *routes]
 
 
-def _sample_cost(task: TaskSettings) -> SampleCost:
+def _scoring(
+    steps_folder: Path,
+    settings: DrivingSettings,
+    routes: list[Step],
+    model: Path | tuple[Step, str],
+) -> list[Step]:
+    """The evaluation and the baselines."""
+    in_carla = (settings.evaluation.simulator or settings.simulator) == "carla"
+    trials = {"seed": settings.evaluation.seed, "traffic": settings.traffic.plain()}
+    context: dict[str, Any] = {"site": settings.site.plain()}
+    if in_carla:
+        require_carla(settings.site, servers=1)
+        trials["carla"] = {"ticks_per_step": settings.carla.ticks_per_step}
+        context |= {"server": SERVE, **_NOT_REPEATABLE}
+    cost = _sample_cost(settings, in_carla)
+    needs_of = functools.partial(_scoring_needs, settings, len(routes))
+    # Scores do not depend on the reward.
+    sight = settings.task.model_dump(include={"observation", "birds_eye"})
+    evaluation = plan_evaluation(
+        steps_folder,
+        settings,
+        "paddock.driving.evaluation:evaluate",
+        {**trials, "task": sight, "animation_s": settings.evaluation.animation_s},
+        needs_of(cost),
+        model,
+        references={"task.observation": settings.task.observation},
+        after={"routes": routes},
+        context=context,
+    )
+    context |= needs_of(cost._replace(observation_bytes=0)).as_context()
+    if in_carla and settings.site.carla.addresses:  # They take turns on the user's server.
+        context["wait_for"] = [str(evaluation.folder)]
+    after = {"routes": routes}
+    return [evaluation, Step.plan(steps_folder / "baselines", trials, after=after, context=context)]
+
+
+def _sample_cost(settings: DrivingSettings, in_carla: bool) -> SampleCost:
     """The user's own observation is taken to be as large as the bird's-eye view."""
-    if task.observation == "vector":
-        return _VECTOR_COST
-    return _VECTOR_COST._replace(observation_bytes=_VIEW_CHANNELS * task.birds_eye.size_px**2)
+    cost, task, carla = _VECTOR_COST, settings.task, settings.site.carla
+    if task.observation != "vector":
+        cost = cost._replace(observation_bytes=_VIEW_CHANNELS * task.birds_eye.size_px**2)
+    if in_carla:
+        cost = cost._replace(simulation_s=_CARLA_STEP_S)
+    if in_carla and not carla.addresses:
+        cost = cost._replace(server_mb=_CARLA_MB, server_needs_gpu=carla.render)
+    return cost
 
 
-def _scoring_needs(settings: DrivingSettings, towns: int, cost: SampleCost = _VECTOR_COST) -> Needs:
+def _scoring_needs(settings: DrivingSettings, towns: int, cost: SampleCost) -> Needs:
     """For a slow driver, who takes five steps a metre."""
     wanted = settings.evaluation.routes
     steps = 5 * towns * wanted.files * wanted.count * wanted.length_m
-    return Needs(memory_mb=1500 + 100 * towns, minutes=10 + steps * cost.total_s / 60)
+    return Needs(
+        memory_mb=1500 + 100 * towns + cost.server_mb,
+        minutes=10 + steps * cost.total_s / 60,
+        cores=2 if cost.server_mb else 1,
+        gpus=int(cost.server_needs_gpu),
+    )
 
 
-def _chunks(settings: DrivingSettings, towns: list[Step]) -> list[ChunkSpec]:
+def _chunks(settings: DrivingSettings, towns: list[Step], in_carla: bool) -> list[ChunkSpec]:
     """The worlds are shared out evenly among the towns, in runs, and then cut into chunks."""
     pool = settings.pool
     stages = [str(towns[world * len(towns) // pool.envs].folder) for world in range(pool.envs)]
     common = {
         "autoreset_mode": "SameStep",
         "task": settings.task.plain(),
+        "carla": settings.carla.plain() if in_carla else None,
         **settings.traffic.plain(),
     }
     return [
         ChunkSpec(
             factory="paddock.driving.env:DrivingVectorEnv",
             arguments={"town": stages[first : first + pool.chunk_size], **common},
+            server=SERVE if in_carla else None,
         )
         for first in range(0, pool.envs, pool.chunk_size)
     ]
-
-
-def _routes(
-    group: str,
-    settings: TrainingSettings | EvaluationSettings,
-    default_towns: Iterable[str],
-    towns_folder: Path | None,
-) -> list[Step]:
-    """One step per town. They live outside the experiment, so others find them too."""
-    routes, source = settings.routes, settings.routes.file or settings.routes.folder
-    given: dict[str, list[Path]] = {}
-    if routes.file:
-        given = {town: [routes.file] for town in towns_in_file(routes.file)}
-    elif routes.folder:
-        given = carl_files(routes.folder)
-    given_by_key: dict[str, list[Path]] = {}
-    for town, paths in given.items():
-        given_by_key[town_key(town)] = sorted({*given_by_key.get(town_key(town), []), *paths})
-
-    steps = []
-    for town in {
-        town_key(each): each for each in settings.towns or given or default_towns
-    }.values():
-        try:
-            name, town_file = find_town(town, towns_folder)
-        except InputError as error:
-            named_by = (
-                f"Setting '{group}.towns'" if settings.towns else f"{source} (see {group}.towns)"
-            )
-            raise InputError(f"{named_by}: {error}") from None
-        files = {"town": [town_file] if town_file else []}
-        wanted: dict[str, Any] = {"town": name}
-        if source is None:
-            wanted["random"] = routes.model_dump(exclude={"file", "folder"})
-        elif town_key(name) in given_by_key:
-            files["sparse_routes" if routes.file else "dense_routes"] = given_by_key[town_key(name)]
-        else:
-            raise InputError(
-                f"{source} has no route in {name}, only in {', '.join(given)}. "
-                f"Change {group}.towns."
-            )
-        steps.append(Step.plan(RESULTS / "routes" / name, wanted, files=files))
-    return steps

@@ -4,9 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from paddock.driving.scoring import CRASHED, leaderboard_file
-from paddock.driving.settings import TrafficSettings
-from paddock.driving.sim.simulator import Simulator
-from paddock.driving.trials import Driver, run_trials, trials_of
+from paddock.driving.simulators import make_simulator
+from paddock.driving.trials import Driver, carla_of, run_trials, traffic_of, trials_of
 from paddock.experiment.errors import PaddockError
 from paddock.experiment.files import hash_json, read_json, write_json
 from paddock.experiment.progress import ProgressMeter
@@ -16,7 +15,7 @@ from paddock.supervisor import pulse
 
 def score_drivers(step: Step, drivers: Mapping[str, Driver]) -> dict[str, Result]:
     """`drivers` are given by prefix. Each one's records go to `<prefix>records.json`."""
-    trials, traffic = trials_of(step), TrafficSettings.parse(step.settings["traffic"])
+    trials, traffic, carla = trials_of(step), traffic_of(step), carla_of(step)
     paths = {
         prefix: [step.folder / "drives" / f"{prefix}{index}.json" for index in range(len(trials))]
         for prefix in drivers
@@ -24,13 +23,13 @@ def score_drivers(step: Step, drivers: Mapping[str, Driver]) -> dict[str, Result
     done = sum(path.exists() for prefix in drivers for path in paths[prefix])
     meter = ProgressMeter(step.folder, done, len(drivers) * len(trials), "drives")
     for driver in drivers.values():  # Compiling the kernels is start-up, and no freeze.
-        driver(Simulator([trials[0].stage], traffic, strict=False))
+        driver(make_simulator([trials[0].stage], traffic, carla, strict=False))
     pulse.report_progress(done)
 
     results = {}
     for prefix, driver in drivers.items():
         scored = {index for index, path in enumerate(paths[prefix]) if path.exists()}
-        for record in run_trials(trials, traffic, driver, skip=scored):
+        for record in run_trials(trials, traffic, driver, skip=scored, carla=carla):
             write_json(paths[prefix][record["index"]], record)
             pulse.report_progress(done := done + 1)
             meter.report(done)

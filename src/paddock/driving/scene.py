@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from paddock.driving.settings import BirdsEyeSettings
-from paddock.driving.sim.simulator import Simulator
+from paddock.driving.task.simulator import Simulator
 from paddock.driving.task.state import EGO
 from paddock.driving.task.vehicle import WHEELBASE_M
 
@@ -24,8 +24,8 @@ class Scene:
 
     def __init__(self, simulator: Simulator, birds_eye: BirdsEyeSettings) -> None:
         self._simulator, self._birds_eye = simulator, birds_eye
-        self.ego = _read_only(simulator.state.actors[:, EGO])
-        self.actors = _read_only(simulator.state.actors[:, EGO + 1 :])
+        self.ego = _read_only(simulator.actors[:, EGO])
+        self.actors = _read_only(simulator.actors[:, EGO + 1 :])
         """A column per slot. One whose `kind` is 0 is empty."""
         self.episode = _read_only(simulator.episodes)
         """The last two actions, the progress on the route, the step's `events` and `reward`."""
@@ -51,7 +51,7 @@ class Scene:
         sideways_mps = episode["yaw_rate_rps"] * WHEELBASE_M / 2
         forward_mps = np.sqrt(np.maximum(speed_mps**2 - sideways_mps**2, 0))
         throttle, brake = episode["pedal"].clip(min=0), (-episode["pedal"]).clip(min=0)
-        gear = np.ones(len(self))  # The embedded simulator's car has only one.
+        gear = np.ones(len(self))  # The embedded car has only one, and policies must transfer.
         controls = [episode["steer"], throttle, brake, gear]
         motion = [forward_mps, sideways_mps, forward_mps, episode["speed_limit_mps"]]
         return {

@@ -1,11 +1,14 @@
 """The driving study's settings."""
 
-from typing import Annotated, Self
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, model_validator
 
 from paddock.experiment.validation import Reference, Settings, UserPath, name_or_reference
 from paddock.learners.settings import LearningSettings, ModelChoice
+
+SimulatorName = Literal["embedded", "carla"]
 
 
 class RouteSettings(Settings):
@@ -72,6 +75,13 @@ class TaskSettings(Settings):
     """Added to the reward, and logged by name."""
 
 
+class CarlaSettings(Settings):
+    servers: int = Field(default=4, ge=1, le=4096)
+    """For training, over all nodes. Each holds one world, so this takes the place of `pool`."""
+    ticks_per_step: int = Field(default=1, ge=1, le=10)
+    """CaRL trains with one. The leaderboard's server takes two."""
+
+
 class TrainingSettings(Settings):
     towns: tuple[str, ...] | None = Field(default=None, min_length=1)
     """Unset: all towns of `routes.file` or `routes.folder`, or else four built-in ones."""
@@ -85,12 +95,26 @@ class EvaluationSettings(Settings):
     seed: NonNegativeInt = 0
     """Of the traffic. It is apart from the training seed, so all policies meet the same start."""
     model: ModelChoice = "final"
+    simulator: SimulatorName | None = None
+    """Unset: the training's."""
     animation_s: float = Field(default=60.0, gt=0, le=600)
     """Simulated time shown in `drive.gif`."""
 
 
-class DrivingSettings(LearningSettings):
+class _HasCarla(Settings):
+    carla: CarlaSettings = CarlaSettings()
+
+
+class DrivingSettings(_HasCarla, LearningSettings):
+    simulator: SimulatorName = "embedded"
     task: TaskSettings = TaskSettings()
     traffic: TrafficSettings = TrafficSettings()
     train: TrainingSettings = TrainingSettings()
     evaluation: EvaluationSettings = EvaluationSettings()
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any]) -> Self:
+        if values.get("simulator") == "carla":
+            servers = _HasCarla.parse({"carla": values.get("carla", {})}).carla.servers
+            values = {**values, "pool": {"envs": servers, "chunk_size": 1}}
+        return super().parse(values)

@@ -10,8 +10,9 @@ import numpy as np
 
 from paddock.driving.routes.stage import Stage
 from paddock.driving.scoring import Scorecard
-from paddock.driving.settings import TrafficSettings
-from paddock.driving.sim.simulator import Simulator
+from paddock.driving.settings import CarlaSettings, TrafficSettings
+from paddock.driving.simulators import make_simulator
+from paddock.driving.task.simulator import Simulator
 from paddock.driving.task.state import EGO, Outcome
 from paddock.experiment.seeds import derive_seed
 from paddock.experiment.steps import Step
@@ -46,12 +47,22 @@ def trials_of(step: Step, seed: int | None = None) -> list[Trial]:
     return all_trials(stages, step.settings["seed"] if seed is None else seed)
 
 
+def traffic_of(step: Step) -> TrafficSettings:
+    return TrafficSettings.parse(step.settings["traffic"])
+
+
+def carla_of(step: Step) -> CarlaSettings | None:
+    """None for a step on the embedded simulator."""
+    return CarlaSettings.parse(step.settings["carla"]) if "carla" in step.settings else None
+
+
 def run_trials(
     trials: Sequence[Trial],
     traffic: TrafficSettings,
     driver: Driver,
     watch: Watcher = lambda _: None,
     skip: Container[int] = (),
+    carla: CarlaSettings | None = None,
 ) -> Iterator[dict[str, Any]]:
     """A leaderboard record for each trial as it ends, but for those whose index is in `skip`.
 
@@ -61,26 +72,29 @@ def run_trials(
     repeats: defaultdict[str, Iterator[int]] = defaultdict(itertools.count)
     names = (trial.stage.route_ids[trial.route] for trial in trials)
     ids = [f"RouteScenario_{name}_rep{next(repeats[name])}" for name in names]
-    for first in range(0, len(trials), BATCH):
+    size = 1 if carla else BATCH
+    for first in range(0, len(trials), size):
         # A trial keeps its row when others are skipped, so that the network gives the same bits.
-        batch = trials[first : first + BATCH]
+        batch = trials[first : first + size]
         worlds = [world for world in range(len(batch)) if first + world not in skip]
-        for world, record in _run_batch(batch, worlds, traffic, driver, watch):
+        if not worlds:
+            continue
+        simulator = make_simulator([each.stage for each in batch], traffic, carla, strict=False)
+        for world, record in _run_batch(simulator, batch, worlds, driver, watch):
             index, town = first + world, batch[world].stage.town_name
             yield {"index": index, "route_id": ids[index], "town_name": town, **record}
 
 
 def _run_batch(
+    simulator: Simulator,
     trials: Sequence[Trial],
     worlds: list[int],
-    traffic: TrafficSettings,
     driver: Driver,
     watch: Watcher,
 ) -> Iterator[tuple[int, dict[str, Any]]]:
-    simulator = Simulator([trial.stage for trial in trials], traffic, strict=False)
     simulator.careful = pulse.has_predecessor()
     simulator.start({world: (trials[world].route, trials[world].seed) for world in worlds})
-    episodes, egos = simulator.episodes, simulator.state.actors[:, EGO]
+    episodes, egos = simulator.episodes, simulator.actors[:, EGO]
     cards = [Scorecard() for _ in trials]
     spent_s = np.zeros(len(trials))
     unreported = np.isin(np.arange(len(trials)), worlds)
@@ -96,6 +110,6 @@ def _run_batch(
         start_s = time.perf_counter()
         simulator.step(driver(simulator))
         spent_s += running * (time.perf_counter() - start_s) / running.sum()
-        pulse.beat()
+        pulse.report_progress(0)
         for world in np.flatnonzero(running & (episodes["events"] != 0)).tolist():
             cards[world].note_events(episodes[world], egos[world])

@@ -1,10 +1,16 @@
-"""Compile the simulator's kernels into numba's cache: `python -m paddock.driving.warm_up`."""
+"""Compile kernels into numba's cache: `python -m paddock.driving.warm_up [carla]`."""
 
+import sys
+
+from paddock.driving.carla.records import Records
 from paddock.driving.routes.sources import random_stage
 from paddock.driving.settings import BirdsEyeSettings, TrafficSettings
-from paddock.driving.sim.simulator import Simulator
+from paddock.driving.sim.simulator import EmbeddedSimulator
 
 if __name__ == "__main__":
-    simulator = Simulator([random_stage("Alder", routes=1)], TrafficSettings(), strict=True)
+    stage = random_stage("Alder", routes=1)
+    simulator = EmbeddedSimulator([stage], TrafficSettings(), strict=True)
     simulator.expert_actions()
     simulator.birds_eye_views(BirdsEyeSettings())
+    if "carla" in sys.argv:
+        Records(stage, TrafficSettings(), simulator.rules)

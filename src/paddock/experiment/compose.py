@@ -12,6 +12,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from paddock.experiment.errors import InputError, suggestion
+from paddock.experiment.settings import ExperimentSettings, SiteSettings
 
 # An override ends at white space, unless that is inside quotes, brackets or braces.
 _OVERRIDE = re.compile(r"""(?:"[^"]*"|'[^']*'|\[[^\]]*\]|\{[^}]*\}|\S)+""")
@@ -23,20 +24,34 @@ def compose(config_folder: Path, name: str, overrides: str = "") -> dict[str, An
     return _compose(config_folder.resolve(), "experiment", name, overrides)
 
 
-def compose_site(config_folder: Path) -> dict[str, Any]:
-    """The site's settings alone, or none outside a repository."""
-    if not (config_folder / "site" / "local.yaml").is_file():
-        return {}
-    return _compose(config_folder.resolve(), "site", "local", "")
+def site_alone(overrides: str = "", config_folder: Path = Path("config")) -> SiteSettings:
+    """For a command that names no experiment. Outside a repository, it has the defaults."""
+    name, changes = "local", []
+    for override in _OVERRIDE.findall(overrides):
+        if override.startswith("site="):
+            name = override.removeprefix("site=")
+        elif override.startswith("site."):
+            changes.append(override.removeprefix("site."))
+        else:
+            raise InputError(f"Override '{override}' is not the site's. Name an experiment too.")
+    if not (overrides or (config_folder / "site" / "local.yaml").is_file()):
+        return SiteSettings()
+    require_repository(config_folder)
+    composed = _compose(config_folder.resolve(), "site", name, " ".join(changes))
+    return ExperimentSettings.parse({"study": "", "site": composed}).site
 
 
-def require_experiment(name: str, config_folder: Path = Path("config")) -> None:
-    experiments = config_folder / "experiment"
-    if not experiments.is_dir():
+def require_repository(config_folder: Path = Path("config")) -> None:
+    if not (config_folder / "experiment").is_dir():
         raise InputError(
             f"{Path.cwd()} has no config/experiment/. Work at the root of an experiment "
             "repository, or make one with `paddock init`."
         )
+
+
+def require_experiment(name: str, config_folder: Path = Path("config")) -> None:
+    require_repository(config_folder)
+    experiments = config_folder / "experiment"
     if not (experiments / f"{name}.yaml").is_file():
         names = [path.stem for path in experiments.glob("*.yaml")]
         raise InputError(f"There is no config/experiment/{name}.yaml. {suggestion(name, names)}")
@@ -74,3 +89,17 @@ def _for_hydra(override: str, groups: set[str]) -> str:
         raise InputError(f"Override '{override}' is not of the form key=value, without spaces.")
     # Defaults live in the typed models, so Hydra need not know the key. The models check it.
     return f"++{override}"
+
+
+def to_yaml(settings: dict[str, Any]) -> str:
+    """The text of an experiment file that Hydra will take to the letter."""
+    return OmegaConf.to_yaml(_literal(settings))
+
+
+def _literal(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _literal(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return list(map(_literal, value))
+    # Backslashes are special only before an interpolation.
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value

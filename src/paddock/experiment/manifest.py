@@ -41,8 +41,10 @@ def require_manifest(name: str) -> dict[str, Any]:
 
 def published_step(name: str, kind: str) -> Step:
     """The step of this kind behind experiment `name`'s current results."""
-    folder = next(each for each in require_manifest(name)["steps"] if each.startswith(f"{kind}-"))
-    return Step.load(RESULTS / name / "steps" / folder)
+    for folder in require_manifest(name)["steps"]:
+        if folder.startswith(f"{kind}-"):
+            return Step.load(RESULTS / name / "steps" / folder)
+    raise InputError(f"{name} has no {kind} step, which this command needs.")
 
 
 def is_published(step: Step) -> bool:

@@ -109,8 +109,8 @@ def prepare(
         step.update_marker()
         keep_given_checkpoints(step)
         keep_modules(step.folder, step.files.get("modules", []))
-        if reason := step.context.get("not_repeatable"):
-            tell(f"{name} is not repeatable: {reason}")
+    for reason in sorted({step.context.get("not_repeatable", "") for step in steps} - {""}):
+        tell(f"{name} is not repeatable: {reason}")
     if warning := code_change_warning(folder, steps):
         tell(f"{name}: {warning}")
 

@@ -18,16 +18,19 @@ _SHOW_EVERY_S = 10.0
 @dataclass(frozen=True)
 class Progress:
     done: int
-    total: int
+    total: int | None
+    """None if only the worker knows."""
     unit: str
     rate_per_s: float
     note: str = ""
 
     @property
-    def left_s(self) -> float:
-        return (self.total - self.done) / self.rate_per_s
+    def left_s(self) -> float | None:
+        return None if self.total is None else (self.total - self.done) / self.rate_per_s
 
     def __str__(self) -> str:
+        if self.total is None or self.left_s is None:
+            return f"{self.unit} {self.done:,}"
         rate = f"{self.rate_per_s:,.0f}" if self.rate_per_s >= 10 else f"{self.rate_per_s:.2g}"
         return (
             f"{self.done / self.total:4.0%}  {self.done:,} of {self.total:,} {self.unit}  "
@@ -38,7 +41,7 @@ class Progress:
 class ProgressMeter:
     """Measures the rate since this process began its share of the work."""
 
-    def __init__(self, folder: Path, done: int, total: int, unit: str) -> None:
+    def __init__(self, folder: Path, done: int, total: int | None, unit: str) -> None:
         self._path, self._total, self._unit = folder / _FILE, total, unit
         self._done_at_start, self._start_s = done, time.monotonic()
 

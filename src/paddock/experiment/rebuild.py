@@ -7,8 +7,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import yaml
-
+from paddock.experiment.compose import to_yaml
 from paddock.experiment.endings import die_with
 from paddock.experiment.errors import PaddockError
 from paddock.experiment.manifest import read_manifest
@@ -33,7 +32,7 @@ def rebuild(manifest: Manifest, scratch: Path, cores: str, overrides: str) -> Ma
     experiment_file.parent.mkdir(parents=True)
     site = {key: value for key, value in manifest["site"].items() if key not in _LEFT_BEHIND}
     settings = _portable({**manifest["settings"], "site": site}, manifest["path_keys"])
-    experiment_file.write_text(yaml.safe_dump(settings))
+    experiment_file.write_text(to_yaml(settings))
 
     command = [sys.executable, "-m", "snakemake", "--cores", cores, str(RESULTS / name / "done")]
     search_path = os.getenv("PYTHONPATH"), str(Path.cwd())  # For the user's modules.
@@ -50,13 +49,13 @@ def rebuild(manifest: Manifest, scratch: Path, cores: str, overrides: str) -> Ma
 
 
 def _portable(value: Any, path_keys: list[str], key: str = "") -> Any:
-    """Settings that mean the same in another folder, and that Hydra takes literally."""
+    """Settings that mean the same in another folder."""
     if isinstance(value, dict):
         prefix = f"{key}." if key else ""
         return {name: _portable(each, path_keys, prefix + name) for name, each in value.items()}
     if key in path_keys and Path(value).exists():
-        value = str(Path(value).absolute())
-    return value.replace("${", r"\${") if isinstance(value, str) else value
+        return str(Path(value).absolute())
+    return value
 
 
 def differences(original: Manifest, rebuilt: Manifest) -> list[str]:

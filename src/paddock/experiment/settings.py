@@ -21,6 +21,9 @@ def _host_and_port(text: str) -> str:
     return text
 
 
+Address = Annotated[str, AfterValidator(_host_and_port)]
+
+
 class WandbSettings(Settings):
     project: str | None = None
     """Set it to log to Weights & Biases as well."""
@@ -64,6 +67,21 @@ class Containers(Settings):
     simulators: ContainerSettings | None = None
     learner: ContainerSettings | None = None
     evaluator: ContainerSettings | None = None
+    carla: ContainerSettings | None = None
+
+
+class CarlaSite(Settings):
+    folder: UserPath | None = None
+    """The install. In a container it is mounted; unset, the image's own is run."""
+    script: str = "CarlaUE4.sh"
+    flags: tuple[str, ...] = ()
+    """For every server, after paddock's own."""
+    addresses: tuple[Address, ...] = ()
+    """Of servers that you run yourself. Then paddock starts none."""
+    render: bool = False
+    """Give each server a GPU. Without cameras, only a build that refuses -nullrhi needs one."""
+    graphics_adapters: dict[str, NonNegativeInt] = Field(default_factory=dict)
+    """Vulkan's number for each of CUDA's, where they differ."""
 
 
 class SiteSettings(Settings):
@@ -73,6 +91,9 @@ class SiteSettings(Settings):
     """Simulator processes. Unset: one per core of the job, and at most one per chunk."""
     towns_folder: UserPath | None = None
     """A folder of OpenDRIVE files, or a CARLA install."""
+    towns_url: Annotated[str, Field(pattern="^https?://")] | None = None
+    """A mirror of the towns that are fetched on demand."""
+    carla: CarlaSite = CarlaSite()
     results_folder: UserPath | None = None
     """Where `results/NAME` really is."""
     datasets_folder: UserPath | None = None
@@ -85,7 +106,7 @@ class SiteSettings(Settings):
     containers: Containers = Containers()
     nodes: int = Field(default=1, ge=1, le=512)
     """Machines that share a training's ranks."""
-    rendezvous: Annotated[str, AfterValidator(_host_and_port)] | None = None
+    rendezvous: Address | None = None
     """HOST:PORT of the first of several nodes. SLURM needs none."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """Of the learner. A GPU is another kind of machine, with other bits."""

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Self, get_args
+from typing import Annotated, Any, Self, get_args, get_origin
 
 from pydantic import (
     AfterValidator,
@@ -60,8 +60,9 @@ class Settings(BaseModel):
     def dotted_keys(cls) -> Iterator[str]:
         for name, field in cls.model_fields.items():
             yield name
+            prefix = f"{name}.*" if get_origin(field.annotation) is dict else name
             for group in _groups_in(field.annotation):
-                yield from (f"{name}.{key}" for key in group.dotted_keys())
+                yield from (f"{prefix}.{key}" for key in group.dotted_keys())
 
     def plain(self) -> dict[str, Any]:
         """The settings as JSON values."""
@@ -81,6 +82,8 @@ def _explain(problem: ErrorDetails, known_keys: list[str]) -> str:
     tags = [part for part in parts if part.startswith("<")]
     key = ".".join(part for part in parts if part not in tags)
     if problem["type"] == "extra_forbidden":
+        # In `groups.*.count`, the star is for a name of the user's choice.
+        known_keys = [each.replace("*", parts[min(1, len(parts) - 1)]) for each in known_keys]
         if tags and key in known_keys:
             return f"Setting '{key}' does not apply to {tags[0].strip('<>')}. Remove it."
         group, _, name = key.rpartition(".")

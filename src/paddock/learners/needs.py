@@ -18,6 +18,9 @@ class SampleCost(NamedTuple):
 
     observation_bytes: int
     simulation_s: float
+    server_mb: float = 0
+    """Of a server that each chunk has to itself, with a process and a core."""
+    server_needs_gpu: bool = False
 
     @property
     def total_s(self) -> float:
@@ -44,6 +47,10 @@ def training_needs(settings: LearningSettings, cost: SampleCost) -> Needs:
     simulator_mb = site.simulator_memory_mb or _SIMULATOR_MB
     most_workers = site.workers_for(chunks_here, chunks_here, ranks_here)
     sure_workers = most_workers if site.workers else ranks_here
+    if cost.server_mb:
+        simulator_mb += cost.server_mb
+        most_workers = sure_workers = chunks_here
+        sample_s -= cost.simulation_s * (1 - ranks / pool.chunks)  # They step side by side.
     processes_mb = ranks_here * (_CUDA_RANK_MB if on_gpus else _RANK_MB) + _SUPERVISOR_MB
     return Needs(
         memory_mb=processes_mb
@@ -52,7 +59,7 @@ def training_needs(settings: LearningSettings, cost: SampleCost) -> Needs:
         memory_per_core_mb=0 if sure_workers == most_workers else simulator_mb,
         minutes=_START_MIN + algo.total_samples * sample_s / ranks / 60,
         cores=max(most_workers, ranks_here * algo.threads),
-        gpus=ranks_here if on_gpus else 0,
+        gpus=ranks_here if on_gpus else int(cost.server_needs_gpu),
         nodes=site.nodes,
         disk_mb=500 + (stored_mb if isinstance(algo, SACSettings) else 0),
     )

@@ -27,6 +27,7 @@ def plan_training(
     references: References,
     after: Mapping[str, Sequence[Step]] = {},
     wait_for: Sequence[Step] = (),
+    context: Mapping[str, Any] = {},
 ) -> Step:
     """`groups` are the study's settings that `chunks` were made from.
 
@@ -39,6 +40,7 @@ def plan_training(
     if settings.init_from:
         files["init_from"] = [find_checkpoint("init_from", settings.init_from, steps_folder.parent)]
     context = {
+        **context,
         "site": plain["site"],
         "chunks": [chunk.plain() for chunk in chunks],
         "staff": "paddock.learners.job:staff",
@@ -60,6 +62,7 @@ def plan_evaluation(
     model: tuple[Step, str] | Path,
     references: References,
     after: Mapping[str, Sequence[Step]] = {},
+    context: Mapping[str, Any] = {},
 ) -> Step:
     """`evaluator` does the work. `model` is a training and one of its models, or a file."""
     read = {**read, "encoder": settings.algo.network.encoder}
@@ -73,7 +76,12 @@ def plan_evaluation(
         read,
         files=files,
         after={**after, "train": trainings},
-        context={"site": settings.site.plain(), "evaluator": evaluator, **needs.as_context()},
+        context={
+            "site": settings.site.plain(),
+            "evaluator": evaluator,
+            **needs.as_context(),
+            **context,
+        },
     )
 
 

@@ -10,14 +10,13 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
-from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
 from paddock.driving.plan import plan as plan_driving
 from paddock.experiment import slurm
-from paddock.experiment.compose import compose_site
-from paddock.experiment.errors import InputError, PaddockError
+from paddock.experiment.compose import site_alone
+from paddock.experiment.errors import PaddockError
 from paddock.experiment.needs import Needs, fit_to_partition
 from paddock.experiment.planning import plan_experiment
 from paddock.experiment.settings import ContainerSettings, SiteSettings
@@ -26,27 +25,15 @@ from paddock.experiment.steps import RESULTS, Step
 from paddock.gym_tasks.plan import plan as plan_gymnasium
 from paddock.learners.memory import memory_limit_bytes
 from paddock.learners.placement import choose_gpu
+from paddock.programs.plan import plan as plan_programs
+from paddock.report.findings import Finding, Verdict
 from paddock.supervisor.claims import Claims
 from paddock.supervisor.launchers import require_container
 
-_STUDIES = {"driving": plan_driving, "gymnasium": plan_gymnasium}
+_STUDIES = {"driving": plan_driving, "gymnasium": plan_gymnasium, "programs": plan_programs}
 _PINS = Path("workflow/envs/constraints.txt")
 # The plugin asks ever more rarely, at last every 180 s.
 _LEAST_JOB_AGE_S = 200
-
-
-class Verdict(StrEnum):
-    OK = "ok"
-    NOTE = "note"
-    """Absent or odd, but this experiment runs all the same."""
-    LACKING = "lacking"
-
-
-class Finding(NamedTuple):
-    subject: str
-    verdict: Verdict
-    found: str
-    remedy: str = ""
 
 
 class Patient(NamedTuple):
@@ -56,9 +43,7 @@ class Patient(NamedTuple):
 
 def patient(name: str | None, overrides: str) -> Patient:
     if name is None:
-        if overrides:
-            raise InputError("Overrides need an experiment: paddock doctor NAME --hydra ...")
-        return Patient(SiteSettings.parse(compose_site(Path("config"))), [])
+        return Patient(site_alone(overrides), [])
     plan = plan_experiment(name, overrides, _STUDIES)
     return Patient(plan.settings.site, plan.own)
 
@@ -85,14 +70,6 @@ def examine(patient: Patient) -> list[Finding]:
         *on_slurm,
         _mpi(),
     ]
-
-
-def format_findings(findings: list[Finding]) -> str:
-    lines = []
-    for subject, verdict, found, remedy in findings:
-        lines.append(f"{verdict:<8} {subject:<11} {found}")
-        lines += [f"{'':<20} -> {remedy}"] * bool(remedy)
-    return "\n".join(lines)
 
 
 def _python() -> Iterator[Finding]:
@@ -133,7 +110,7 @@ def _gpus(patient: Patient) -> Iterator[Finding]:
 def _memory(patient: Patient) -> Iterator[Finding]:
     cores, has_mb = len(os.sched_getaffinity(0)), memory_limit_bytes() / 2**20
     needs_mb = max((Needs.of(step).memory_on_mb(cores) for step in patient.steps), default=0)
-    remedy = "Lower pool.envs, algo.rollout_steps or algo.buffer_size, or raise site.nodes."
+    remedy = "Run fewer simulators, lower the batch or buffer, or raise site.nodes."
     yield _room("memory", f"with {cores} cores", has_mb, needs_mb, remedy)
 
 

@@ -72,11 +72,12 @@ def _describe(step: Step, events: list[Event], jobs: list[slurm.Job]) -> dict[st
     else:
         state = "interrupted" if progress else "waiting"
     own_events = [each["event"] for each in events if each["step"] == step.folder.name]
+    left_s = progress.left_s if progress and state != "finished" else None
     return {
         "step": step.folder.name,
         "state": state,
         "progress": asdict(progress) if progress else None,
-        "left_s": round(progress.left_s, 1) if progress and state != "finished" else None,
+        "left_s": left_s and round(left_s, 1),
         "restarts": own_events.count("restarted"),
         "requeues": own_events.count("requeued"),
         "error": error,
@@ -97,7 +98,8 @@ def format_status(status: Status) -> str:
 
     width = max((len(step["step"]) for step in status["steps"]), default=0)
     for step in status["steps"]:
-        progress = Progress(**step["progress"]) if step["left_s"] is not None else ""
+        is_under_way = step["progress"] and step["state"] != "finished"
+        progress = Progress(**step["progress"]) if is_under_way else ""
         lines.append(f"  {step['step']:<{width}}  {step['state']:<11} {progress}".rstrip())
         lines += [f"      {line}" for line in (step["error"] or "").splitlines()]
     lines += ["  SLURM job {id} at {step}: {state}".format(**job) for job in status["slurm_jobs"]]

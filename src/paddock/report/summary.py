@@ -15,11 +15,13 @@ def summarise(folder: Path) -> str:
     lines = [f"{folder.name} is done.", "", *scores, "", f"In {folder}/:"]
     names = sorted([*manifest["files"], "manifest.json"])
     lines += ["  " + "  ".join(names[first : first + 4]) for first in range(0, len(names), 4)]
-    lines += [
-        "",
-        f"More films:  paddock play {folder.name}",
-        f"All curves:  tensorboard --logdir {folder}",
-    ]
+    if manifest["settings"]["study"] == "programs":
+        step = folder / "steps" / next(iter(manifest["steps"]))
+        output = manifest["settings"]["output_folder"] or step / "output"
+        lines += ["", f"All output:  {output}", f"Logs:        {step / 'logs'}"]
+    else:
+        lines += ["", f"More films:  paddock play {folder.name}"]
+        lines += [f"All curves:  tensorboard --logdir {folder}"]
     return "\n".join(lines)
 
 
@@ -43,4 +45,8 @@ def _returns(metrics: dict[str, float]) -> list[str]:
     ]
 
 
-_SCORES = {"driving": _driving_scores, "gymnasium": _returns}
+def _all_metrics(metrics: dict[str, float]) -> list[str]:
+    return [f"{key}: {value}" for key, value in metrics.items()] or ["It reports no metrics."]
+
+
+_SCORES = {"driving": _driving_scores, "gymnasium": _returns, "programs": _all_metrics}

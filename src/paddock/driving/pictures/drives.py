@@ -1,4 +1,4 @@
-"""Pictures and films of the embedded simulator."""
+"""Pictures and films of a drive."""
 
 import itertools
 from pathlib import Path
@@ -17,8 +17,7 @@ from paddock.driving.pictures.canvas import (
     directions,
     places,
 )
-from paddock.driving.sim.lights import clock_s, light_state
-from paddock.driving.sim.simulator import Simulator
+from paddock.driving.task.simulator import Simulator
 from paddock.driving.task.state import EGO, STEP_S, Kind, Light
 from paddock.experiment.files import atomic_write
 
@@ -31,15 +30,15 @@ _STEPS_PER_FRAME, _FRAME_MS = 3, 70
 
 def draw_scene(simulator: Simulator, world: int = 0, label: str = "") -> Image.Image:
     """One world, around its ego."""
-    stage, state = simulator.stages[world], simulator.state
-    town, episode, actors = stage.town, state.episodes[world], state.actors[world]
+    stage = simulator.stages[world]
+    town, episode, actors = stage.town, simulator.episodes[world], simulator.actors[world]
     canvas = Canvas(places(actors)[EGO], (_FRAME_PX, _FRAME_PX), _FRAME_PX / _FRAME_VIEW_M)
     lanes = canvas.roads(town)
     ahead = stage.course.waypoints_of(episode.route)[max(episode.passed_m - 1, 0) :][:100]
     canvas.line(places(ahead), _ROUTE, 0.9)
     for lane in lanes[simulator.rules.signals & (town.lanes["signal"][lanes] != Signal.NONE)]:
         signal = town.lanes["signal"][lane]
-        light = Light(light_state(town, lane, clock_s(state.worlds[world], episode)))
+        light = simulator.light_of(world, lane)
         canvas.stop_line(town, lane, _LIGHTS[light] if signal == Signal.LIGHT else SIGNS[signal])
     for index, actor in reversed(list(enumerate(actors))):
         if actor.kind == Kind.WALKER:

@@ -37,6 +37,9 @@ class Script(IntEnum):
     OppositeVehicleRunningRedLight = 6
 
 
+SCRIPTS_WITHOUT_DRIVERS = (Script.ControlLoss, Script.DynamicObjectCrossing)
+"""They ask nothing of other vehicles, so they run in CARLA too."""
+
 # Each route's scenarios are in order, and end in one that is never reached.
 SCENARIO = record(
     script="i1",

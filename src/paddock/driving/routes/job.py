@@ -15,7 +15,7 @@ from paddock.driving.routes.matching import StageBuilder
 from paddock.driving.routes.planner import Unplannable
 from paddock.driving.routes.sources import load_town, planned, routes_in_town
 from paddock.experiment.errors import InputError
-from paddock.experiment.files import hash_file, hash_json
+from paddock.experiment.files import copy_file, hash_file, hash_json
 from paddock.experiment.steps import Result, Step
 
 log = logging.getLogger(__name__)
@@ -24,10 +24,15 @@ log = logging.getLogger(__name__)
 def make_routes(step: Step) -> Result:
     """Prepare one town and its routes."""
     name = step.settings["town"]
-    town_file = next(iter(step.files["town"]), None)
+    fetched = [folder / f"{name}.xodr" for folder in step.after.get("town", [])]
+    town_file = next(iter([*step.files["town"], *fetched]), None)
     graph = LaneGraph(load_town(name, town_file)[0])
+    # A CARLA server that lacks the town builds it from this copy.
     if town_file is None:
-        (step.folder / f"{name}.xodr").write_bytes(builtin_opendrive(name))
+        (step.folder / "town.xodr").write_bytes(builtin_opendrive(name))
+    else:
+        is_packed = town_file.suffix.lower() == ".gz"
+        copy_file(town_file, step.folder / f"town.xodr{'.gz' * is_packed}")
 
     if given := step.files.get("dense_routes"):
         files = [Path(shutil.copyfile(file, step.folder / file.name)) for file in given]

@@ -2,6 +2,7 @@
 
 import functools
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -9,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from paddock.driving.maps.town import CONFLICT, LANE, POINT, SPAN, Town
-from paddock.driving.routes.course import GATE, ROUTE, SCENARIO, WAYPOINT, Course
+from paddock.driving.routes.course import GATE, ROUTE, SCENARIO, WAYPOINT, Course, Script
 from paddock.experiment.errors import InputError
 from paddock.experiment.files import atomic_write, read_json, require_format, write_json
 
@@ -35,10 +36,17 @@ class Stage:
     route_ids: list[str]
     unsupported_scenarios: dict[str, int]
     """By type, those in its route files that do not run."""
+    opendrive: Path | None = None
+    """The town's file, if the stage is stored."""
 
     @property
     def scenario_count(self) -> int:
         return len(self.course.scenarios) - len(self.course.routes)
+
+    def count_scenarios(self, scripts: Sequence[Script]) -> int:
+        scenarios = self.course.scenarios
+        ends = np.append(self.course.routes["first_scenario"][1:], len(scenarios)) - 1
+        return int(np.isin(np.delete(scenarios["script"], ends), scripts).sum())
 
     @functools.cached_property
     def fingerprint(self) -> int:
@@ -77,4 +85,5 @@ class Stage:
             return mapped.view(wanted)
 
         town, course = Town(*map(array, Town._fields)), Course(*map(array, Course._fields))
-        return cls(about["town"], town, course, about["route_ids"], about["unsupported_scenarios"])
+        routes = about["route_ids"], about["unsupported_scenarios"]
+        return cls(about["town"], town, course, *routes, next(folder.glob("town.xodr*"), None))

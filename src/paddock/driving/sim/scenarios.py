@@ -41,13 +41,9 @@ def direct(
     now_s: float,
 ) -> None:
     """Called before the drivers decide. What it asks of them holds for that one decision."""
-    world.jolt = 0.0
     for car in cars:
         car.manner, car.cap_mps = Manner.LAWFUL.value, math.inf
-    while episode.progress_m > course.scenarios[world.scenario].scene_m + _OVER_M:
-        world.scenario += 1
-        world.cues, world.script_s, world.runner = 0, 0.0, 0
-
+    _move_on(course, world, episode)
     scenario, route = course.scenarios[world.scenario], route_of(course, episode)
     if episode.progress_m > scenario.scene_m - _PREPARE_M:
         if scenario.script == Script.ControlLoss:
@@ -60,6 +56,35 @@ def direct(
             _contest_junction(town, occupancy, scenario, world, episode, actors, cars, now_s)
     if actors[CROSSER].kind != Kind.ABSENT and world.crossing_mps > 0:
         _steer_crosser(town, occupancy, world, actors)
+
+
+@routine
+def direct_without_drivers(
+    town: Town,
+    course: Course,
+    occupancy: Occupancy,
+    world: Record,
+    episode: Record,
+    actors: np.ndarray,
+) -> None:
+    """As `direct`, for the `SCRIPTS_WITHOUT_DRIVERS` alone."""
+    _move_on(course, world, episode)
+    scenario = course.scenarios[world.scenario]
+    if episode.progress_m > scenario.scene_m - _PREPARE_M:
+        if scenario.script == Script.ControlLoss:
+            _lose_control(scenario, world, episode)
+        elif scenario.script == Script.DynamicObjectCrossing:
+            _cross_ahead(town, route_of(course, episode), scenario, world, episode, actors)
+    if actors[CROSSER].kind != Kind.ABSENT and world.crossing_mps > 0:
+        _steer_crosser(town, occupancy, world, actors)
+
+
+@routine
+def _move_on(course: Course, world: Record, episode: Record) -> None:
+    world.jolt = 0.0
+    while episode.progress_m > course.scenarios[world.scenario].scene_m + _OVER_M:
+        world.scenario += 1
+        world.cues, world.script_s, world.runner = 0, 0.0, 0
 
 
 @routine

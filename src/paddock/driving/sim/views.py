@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from paddock.driving.maps.town import Signal
 from paddock.driving.sim.lights import clock_s, light_state, yellow_left_s
 from paddock.driving.sim.traffic import lamps_of, pose
 from paddock.driving.sim.world import Batch
 from paddock.driving.task.birds_eye import Frame, draw_birds_eye, sight_range_m
 from paddock.driving.task.geometry import is_within
 from paddock.driving.task.kernels import kernel
-from paddock.driving.task.progress import route_of, signal_at
+from paddock.driving.task.progress import route_of, unserved_stop_sign
 from paddock.driving.task.state import EGO, Kind
 
 
@@ -35,8 +34,6 @@ def draw_views(batch: Batch, frame: Frame, lights: np.ndarray, views: np.ndarray
                 light.state = light_state(town, light.lane, now_s)
                 light.yellow_left_s = yellow_left_s(lane, now_s)
 
-        next_line = batch.course.stop_lines[episode.next_stop_line].lane
-        must_stop = signal_at(town, batch.rules, next_line) == Signal.STOP
-        stop_sign = next_line if must_stop and not episode.stop_served else -1
+        stop_sign = unserved_stop_sign(town, batch.course, batch.rules, episode)
         route = route_of(batch.course, episode)[episode.passed_m :]
         draw_birds_eye(town, route, actors, lights, stop_sign, frame, views[index])

@@ -20,7 +20,7 @@ from paddock.driving.sim.traffic import (
 )
 from paddock.driving.sim.walkers import enter_walker, move_walker, spawn_walker, steer_walker
 from paddock.driving.task import drivers
-from paddock.driving.task.geometry import is_within
+from paddock.driving.task.geometry import is_within, look_around
 from paddock.driving.task.kernels import kernel, routine
 from paddock.driving.task.observation import observe, observe_for_critic
 from paddock.driving.task.progress import enter_route, locate, route_of
@@ -75,7 +75,7 @@ def advance(batch: Batch, actions: np.ndarray, starting: np.ndarray, stepping: n
             move_ego(world, episode, ego, float(actions[index, 0]), float(actions[index, 1]))
             ego.z = route_of(course, episode)[episode.passed_m].z
 
-        count = _look_around(batch, actors)
+        count = look_around(actors, batch.near, batch.in_sight)
         seen = batch.in_sight[:count]
         if not starts:
             episode.events = 0
@@ -101,7 +101,7 @@ def drive_by_rule(batch: Batch, blind: bool, actions: np.ndarray) -> None:
     town, course = batch.town, batch.course
     for index in range(len(actions)):
         episode, light = batch.state.episodes[index], _light_ahead(batch, index)
-        seen = batch.in_sight[: _look_around(batch, batch.state.actors[index])]
+        seen = batch.in_sight[: look_around(batch.state.actors[index], batch.near, batch.in_sight)]
         if episode.outcome == Outcome.RUNNING:
             actions[index, 0], actions[index, 1] = (
                 drivers.blind(town, course, episode, seen[EGO])
@@ -118,17 +118,9 @@ def _light_ahead(batch: Batch, index: int) -> int:
 
 
 @routine
-def _look_around(batch: Batch, actors: np.ndarray) -> int:
-    """Copy the actors in sight, the ego first, to where the task reads them. Returns how many."""
-    count = 0
-    for other in range(len(actors)):  # Written without a branch, which could not be predicted.
-        batch.near[count] = other
-        count += (actors[other].kind != Kind.ABSENT) & is_within(
-            actors[EGO], actors[other], SIGHT_M
-        )
-    for place in range(count):
-        batch.in_sight[place] = actors[batch.near[place]]
-    return count
+def nearest_arrival_m(radius_m: float, at_start: bool) -> float:
+    """Once the episode runs, nothing appears close enough to take the ego by surprise."""
+    return _CLEAR_AT_START_M if at_start else min(SIGHT_M, 0.7 * radius_m)
 
 
 @routine
@@ -168,8 +160,7 @@ def _decide_for_others(batch: Batch, index: int, at_start: bool) -> None:
     if len(cars) > batch.vehicles:
         direct(town, batch.course, rules, occupancy, world, episode, actors, cars, now_s)
 
-    # Once the episode runs, nothing appears close enough to take the ego by surprise.
-    near_m = _CLEAR_AT_START_M if at_start else min(SIGHT_M, 0.7 * batch.radius_m)
+    near_m = nearest_arrival_m(batch.radius_m, at_start)
     for other in range(1, end):
         if actors[other].kind == Kind.VEHICLE:
             decide(town, rules, occupancy, actors, other, cars[other - 1], now_s)

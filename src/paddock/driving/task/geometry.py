@@ -6,6 +6,7 @@ import numpy as np
 
 from paddock.driving.maps.town import CELL_M, OVERPASS_CLEARANCE_M, Town, bucket_of
 from paddock.driving.task.kernels import Record, routine, view
+from paddock.driving.task.state import EGO, SIGHT_M, Kind
 
 _STEEPEST = 0.1
 
@@ -35,6 +36,20 @@ def is_within(one: Record, other: Record, distance_m: float) -> bool:
     """Near each other, and not on different levels."""
     near = (one.x - other.x) ** 2 + (one.y - other.y) ** 2 < distance_m**2
     return near & (abs(one.z - other.z) < OVERPASS_CLEARANCE_M + _STEEPEST * distance_m)
+
+
+@routine
+def look_around(actors: np.ndarray, near: np.ndarray, in_sight: np.ndarray) -> int:
+    """Copy the actors in sight, the ego first, and note their slots. Returns how many."""
+    count = 0
+    for other in range(len(actors)):  # Written without a branch, which could not be predicted.
+        near[count] = other
+        count += (actors[other].kind != Kind.ABSENT) & is_within(
+            actors[EGO], actors[other], SIGHT_M
+        )
+    for place in range(count):
+        in_sight[place] = actors[near[place]]
+    return count
 
 
 @routine

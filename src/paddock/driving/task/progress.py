@@ -28,6 +28,13 @@ def signal_at(town: Town, rules: Rules, lane: int) -> int:
 
 
 @routine
+def unserved_stop_sign(town: Town, course: Course, rules: Rules, episode: Record) -> int:
+    """The lane that starts at the next stop line, if the ego has yet to stop there, or else -1."""
+    lane = course.stop_lines[episode.next_stop_line].lane
+    return lane if signal_at(town, rules, lane) == Signal.STOP and not episode.stop_served else -1
+
+
+@routine
 def enter_route(course: Course, episode: Record) -> None:
     """Point a blank episode at the start of its route."""
     route = course.routes[episode.route]

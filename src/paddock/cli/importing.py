@@ -1,0 +1,38 @@
+"""`paddock import`: write the experiment that does what another project's command line does."""
+
+import json
+from typing import Annotated
+
+import typer
+
+from paddock.cli.options import AsJson
+from paddock.experiment.errors import InputError, suggestion
+
+_SCRIPTS = {"train_parallel": "paddock.programs.train_parallel:translate"}
+TAKES_FOREIGN_FLAGS = {"allow_extra_args": True, "ignore_unknown_options": True}
+
+
+def import_script(
+    context: typer.Context,
+    script: Annotated[str, typer.Argument(help=f"One of: {', '.join(_SCRIPTS)}.")],
+    name: Annotated[str, typer.Option(help="Of the experiment to write.")],
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace its file.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Write config/experiment/NAME.yaml from a launch script's flags, which follow as they are."""
+    from paddock.experiment.factories import resolve
+    from paddock.experiment.importing import write_experiment
+
+    if (known := script.removesuffix(".py")) not in _SCRIPTS:
+        raise InputError(f"paddock cannot import '{script}'. {suggestion(known, _SCRIPTS)}")
+    translation = resolve(_SCRIPTS[known])(context.args)
+    path = write_experiment(name, translation, [script, *context.args], overwrite=overwrite)
+    if as_json:
+        flags = [each._asdict() for each in translation.remarks]
+        print(json.dumps({"file": str(path), "flags": flags}, indent=2))
+        return
+    width = max(len(each.flag) for each in translation.remarks)
+    for flag, is_honoured, told in translation.remarks:
+        print(f"{flag:<{width}}  {'' if is_honoured else 'Not needed: '}{told}")
+    print(f"\nWrote {path}. Next:\n  paddock doctor {name}")
+    print(f"  snakemake --cores all results/{name}/done")

@@ -1,0 +1,1 @@
+"""CARLA as the driving task's simulator."""

@@ -1,0 +1,54 @@
+"""A short drive that tries on a server all that a training will ask of it."""
+
+import dataclasses
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+from paddock.driving.carla.connection import connect, leaving_on_failure
+from paddock.driving.carla.simulator import CarlaSimulator
+from paddock.driving.routes.sources import random_stage
+from paddock.driving.settings import BirdsEyeSettings, CarlaSettings, TrafficSettings
+from paddock.driving.task.state import EGO, STEP_S, Kind, Outcome, Rules
+from paddock.supervisor import pulse
+
+_ROUTE_M, _MOST_STEPS = 150, 1500
+
+
+@leaving_on_failure()
+def drive() -> dict[str, Any]:
+    """The expert takes a random route in whatever town the server has open."""
+    connection = connect(STEP_S)
+    servers_map = connection.world.get_map()
+    name = servers_map.name.rpartition("/")[2]
+    with tempfile.TemporaryDirectory() as folder:
+        (file := Path(folder, f"{name}.xodr")).write_text(servers_map.to_opendrive(), "utf-8")
+        stage = random_stage(name, Path(folder), routes=1, length_m=_ROUTE_M)
+        simulator = CarlaSimulator(
+            dataclasses.replace(stage, opendrive=file),
+            TrafficSettings(vehicles=10, walkers=5),
+            CarlaSettings(),
+            Rules(strict=False, signals=True, roach=False),
+        )
+    pulse.report_progress(0)
+    simulator.start({0: (0, 0)})
+    episode, others = simulator.episodes[0], simulator.actors[0, EGO + 1 :]
+    moving: set[int] = set()
+    worst_offset_m, start_s = 0.0, time.monotonic()
+    while episode["outcome"] == Outcome.RUNNING and episode["steps"] < _MOST_STEPS:
+        simulator.step(simulator.expert_actions())
+        worst_offset_m = max(worst_offset_m, abs(float(episode["offset_m"])))
+        moving.update(others["kind"][others["speed_mps"] > 0.5].tolist())
+    steps_per_s = int(episode["steps"]) / (time.monotonic() - start_s)
+    simulator.birds_eye_views(BirdsEyeSettings())
+    return {
+        "version": connection.version,
+        "town": name,
+        "lights": simulator.lights.disagreement,
+        "outcome": Outcome(episode["outcome"]).name.lower(),
+        "passed_m": int(episode["passed_m"]),
+        "worst_offset_m": worst_offset_m,
+        "steps_per_s": steps_per_s,
+        "idle": [kind.name.lower() for kind in (Kind.VEHICLE, Kind.WALKER) if kind not in moving],
+    }

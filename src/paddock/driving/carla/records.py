@@ -1,0 +1,47 @@
+"""The half of a CARLA world that lives in paddock: its records, and the kernels that read them.
+
+It needs neither client nor server, so the kernels can be compiled ahead of a run.
+"""
+
+import functools
+
+import numpy as np
+
+from paddock.driving.routes.stage import Stage
+from paddock.driving.settings import TrafficSettings
+from paddock.driving.sim.cast import Cast, direct_cast
+from paddock.driving.sim.occupancy import Occupancy
+from paddock.driving.sim.state import Worlds
+from paddock.driving.task import mirror
+from paddock.driving.task.birds_eye import Frame
+from paddock.driving.task.kernels import bind
+from paddock.driving.task.observation import CRITIC_SIZE, SCENE_SIZE
+from paddock.driving.task.simulator import blank_lights
+from paddock.driving.task.state import Rules
+
+
+class Records:
+    """`actors` are as measured in CARLA, and `plan` has them as they should be."""
+
+    def __init__(self, stage: Stage, traffic: TrafficSettings, rules: Rules) -> None:
+        town, course = stage.town, stage.course
+        self.plan = plan = Worlds.blank(1, traffic, traffic.scenarios and stage.scenario_count > 0)
+        self.actors, self.lights = np.zeros_like(plan.actors), blank_lights(town, rules)
+        self.scenes = np.zeros((1, SCENE_SIZE), np.float32)
+        self.critic_inputs = np.zeros((1, CRITIC_SIZE), np.float32)
+
+        occupancy, actors = Occupancy.empty(town, plan), self.actors[0]
+        cast = Cast(town, course, traffic.radius_m, traffic.vehicles, plan, occupancy)
+        outputs = self.scenes[0], self.critic_inputs[0]
+        scratch = np.zeros(len(actors), np.int64), np.zeros_like(actors)
+        seen = mirror.Mirror(
+            town, course, rules, plan.episodes, actors, self.lights, *outputs, *scratch
+        )
+
+        def bound(kernel: object, first: object, *like: object) -> functools.partial[None]:
+            return functools.partial(bind(kernel, first, *like), first)
+
+        self.direct_cast = bound(direct_cast, cast, True)
+        self.take_stock = bound(mirror.take_stock, seen, True, 0.0)
+        self.drive_by_rule = bound(mirror.drive_by_rule, seen, True, np.zeros(2, np.float32))
+        self.draw_view = bound(mirror.draw_view, seen, Frame(1.0, 1.0), np.zeros((1, 1, 1), "u1"))

@@ -1,0 +1,129 @@
+"""Give a client its CARLA server: one that paddock starts, or the user's. Imports no client."""
+
+import dataclasses
+import functools
+import importlib.util
+import json
+import os
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from paddock.experiment.errors import InputError
+from paddock.experiment.settings import SiteSettings
+from paddock.supervisor.gpus import claim_gpus
+from paddock.supervisor.spec import ProcessSpec, is_listening
+from paddock.supervisor.supervisor import Supervisor
+from paddock.supervisor.wire import parse_address
+
+SERVE = f"{__name__}:serve"
+_VARIABLE = "PADDOCK_CARLA"
+# Left alone, each server starts threads for every core of the machine.
+_THREADS = ("-RPCThreads=2", "-StreamingThreads=2", "-SecondaryThreads=2")
+
+
+class Link(NamedTuple):
+    """What a client is told of its server."""
+
+    host: str
+    port: int
+    traffic_manager_port: int
+    renders: bool
+    step_timeout_s: float
+    loading_timeout_s: float
+
+    @classmethod
+    def given(cls) -> Self:
+        return cls(*json.loads(os.environ[_VARIABLE]))
+
+
+def require_carla(site: SiteSettings, servers: int) -> None:
+    """What can be told before anything is started."""
+    carla, containers = site.carla, site.containers
+    if not (containers.simulators or containers.evaluator or importlib.util.find_spec("carla")):
+        raise InputError(
+            "CARLA's client is not installed: `make .venv/with-carla`, or `pip install "
+            "carla==0.9.16`. It needs x86-64, and Python 3.12 at most."
+        )
+    if carla.addresses:
+        if len(carla.addresses) < servers:
+            raise InputError(
+                f"Setting 'carla.servers' is {servers}, but site.carla.addresses has only "
+                f"{len(carla.addresses)}. Make them agree."
+            )
+        if site.nodes > 1:
+            raise InputError("Several nodes cannot share site.carla.addresses. Unset either.")
+    elif carla.folder:
+        if not (carla.folder / carla.script).is_file():
+            raise InputError(
+                f"Setting 'site.carla.folder': {carla.folder} has no {carla.script}. Name the "
+                "folder that CARLA was unpacked in."
+            )
+    elif not containers.carla:
+        raise InputError(
+            "paddock does not know where CARLA is. Set site.carla.folder to its install, "
+            "site.containers.carla.image to its image, or site.carla.addresses to your own servers."
+        )
+
+
+def serve(supervisor: Supervisor, client: ProcessSpec, index: int) -> ProcessSpec:
+    """For `supervisor.steps.add_server`."""
+    site = supervisor.site
+    *ports, traffic_manager_port = supervisor.claims.ports(4)
+    if site.carla.addresses:
+        host, port = _attach(supervisor, site.carla.addresses[index])
+    else:
+        host, port = "127.0.0.1", ports[0]
+        gpus = claim_gpus(site, supervisor.claims, 1) if site.carla.render else []
+        server = server_spec(site, f"carla-{index}", ports, gpus)
+        supervisor.add(server)
+        client = dataclasses.replace(client, after=[server.name], together=server.together)
+    # Its own time-outs come a little before the supervisor's, as they say more.
+    timeouts_s = 0.9 * site.freeze_timeout_s, site.startup_timeout_s
+    link = Link(host, port, traffic_manager_port, site.carla.render, *timeouts_s)
+    if (container := client.container) and not container.network:
+        container = container.model_copy(update={"network": "host"})
+    variables = {**client.environment, _VARIABLE: json.dumps(link)}
+    return dataclasses.replace(client, environment=variables, container=container)
+
+
+def _attach(supervisor: Supervisor, address: str) -> tuple[str, int]:
+    host, port = parse_address(address)
+    if not supervisor.claims.take(f"carla {address}"[:90]):
+        raise InputError(
+            f"Setting 'site.carla.addresses': {address} is in use, and only one client may tick a "
+            "server. Wait for the other run, or name another server."
+        )
+    if not is_listening(port, host):
+        raise InputError(
+            f"Setting 'site.carla.addresses': no server listens on {address}. Start it first."
+        )
+    return host, port
+
+
+def server_spec(site: SiteSettings, name: str, ports: list[int], gpus: list[str]) -> ProcessSpec:
+    carla, container = site.carla, site.containers.carla
+    roles = "rpc", "streaming", "secondary"
+    flags = [f"-carla-{role}-port={port}" for role, port in zip(roles, ports, strict=True)]
+    flags += ["-nosound", "-RenderOffScreen", *_THREADS]
+    in_docker = container is not None and container.engine == "docker"
+    if not carla.render:
+        flags.append("-nullrhi")
+    elif gpus:  # Vulkan ignores CUDA_VISIBLE_DEVICES, but Docker really hides the others.
+        adapter = 0 if in_docker else carla.graphics_adapters.get(gpus[0], gpus[0])
+        flags.append(f"-graphicsadapter={adapter}")
+    if container and not (carla.folder or container.user):  # Unreal refuses to run as root.
+        container = container.model_copy(update={"user": "carla"})
+    folder = carla.folder.absolute() if carla.folder else None
+    return ProcessSpec(
+        name,
+        ["bash", str((folder or Path()) / carla.script), *flags, *carla.flags],
+        {"NVIDIA_DRIVER_CAPABILITIES": "all"} if gpus else {},
+        folder=folder,
+        together=name,
+        is_ready=functools.partial(is_listening, ports[0]),
+        memory_cap_mb=site.simulator_memory_mb,
+        container=container,
+        needs_paths=[folder] if folder else [],
+        gpus=gpus,
+        ports=ports,
+    )

@@ -1,0 +1,101 @@
+"""What the task asks of a simulator. Gymnasium's conventions are added in `driving.env`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+
+from paddock.driving.maps.town import Signal, Town
+from paddock.driving.routes.stage import Stage
+from paddock.driving.settings import BirdsEyeSettings
+from paddock.driving.task.birds_eye import CHANNELS, Frame
+from paddock.driving.task.observation import CRITIC_SIZE, SCENE_SIZE
+from paddock.driving.task.state import LIGHT, Light, Outcome, Rules
+from paddock.experiment.errors import InputError
+
+
+def blank_lights(town: Town, rules: Rules) -> np.ndarray:
+    lanes = np.flatnonzero(rules.signals & (town.lanes["signal"] == Signal.LIGHT))
+    lights = np.zeros(len(lanes), LIGHT)
+    lights["lane"] = lanes
+    return lights
+
+
+class Simulator(ABC):
+    """One world per entry of `stages`, and in each array one row per world."""
+
+    deterministic: bool
+    """Whether an episode depends only on its route, seed and actions."""
+
+    def __init__(
+        self, stages: Sequence[Stage], rules: Rules, episodes: np.ndarray, actors: np.ndarray
+    ) -> None:
+        self.stages, self.rules, self.episodes, self.actors = list(stages), rules, episodes, actors
+        self.careful = False
+        """Set after a crash: do whatever helps to trace the next one to a route."""
+        # A world that has no episode yet must not be stepped.
+        self.episodes["outcome"] = Outcome.COMPLETED
+        self._scenes = np.zeros((len(stages), SCENE_SIZE), np.float32)
+        self._critic_inputs = np.zeros((len(stages), CRITIC_SIZE), np.float32)
+
+    def start(self, episodes: dict[int, tuple[int, int]]) -> None:
+        """Begin an episode in some worlds. `episodes` gives each a route and a seed."""
+        for world, (route, _) in episodes.items():
+            if not 0 <= route < (routes := len(self.stages[world].route_ids)):
+                raise InputError(f"There is no route {route}. Choose from 0 to {routes - 1}.")
+        self._start(episodes)
+
+    def step(self, actions: np.ndarray) -> None:
+        """Advance every running episode by a tenth of a second."""
+        actions = np.array(actions, np.float32, order="C")
+        if actions.shape != (len(self.stages), 2) or not np.isfinite(actions).all():
+            raise InputError(
+                f"Each of the {len(self.stages)} worlds needs two finite numbers, steer and "
+                f"pedal, but the actions are {actions!r}."
+            )
+        self._step(actions)
+
+    def abandon(self, world: int) -> None:
+        """End an episode where it stands, perhaps before it has even been set up."""
+        episode = self.episodes[world]
+        episode["length_m"] = self.stages[world].course.routes["length_m"][episode["route"]]
+        episode["outcome"], episode["reward"], episode["events"] = Outcome.CRASHED, 0, 0
+
+    def route_name(self, world: int) -> str:
+        return self.stages[world].route_name(self.episodes["route"][world])
+
+    def observations(self) -> dict[str, np.ndarray]:
+        return {"critic_only": self._critic_inputs.copy(), "scene": self._scenes.copy()}
+
+    def birds_eye_views(self, settings: BirdsEyeSettings) -> np.ndarray:
+        size_px = settings.size_px
+        views = np.zeros((len(self.stages), len(CHANNELS), size_px, size_px), np.uint8)
+        self._draw(Frame(settings.px_per_m, float(settings.behind_px)), views)
+        return views
+
+    def expert_actions(self) -> np.ndarray:
+        return self._drive_by_rule(blind=False)
+
+    def blind_actions(self) -> np.ndarray:
+        return self._drive_by_rule(blind=True)
+
+    @abstractmethod
+    def light_of(self, world: int, lane: int) -> Light: ...
+
+    @abstractmethod
+    def snapshot(self) -> list[np.ndarray]: ...
+
+    @abstractmethod
+    def restore(self, snapshot: list[np.ndarray]) -> None: ...
+
+    @abstractmethod
+    def _start(self, episodes: dict[int, tuple[int, int]]) -> None: ...
+
+    @abstractmethod
+    def _step(self, actions: np.ndarray) -> None: ...
+
+    @abstractmethod
+    def _draw(self, frame: Frame, views: np.ndarray) -> None: ...
+
+    @abstractmethod
+    def _drive_by_rule(self, *, blind: bool) -> np.ndarray: ...

@@ -1,0 +1,1 @@
+"""The user's own programs as an experiment, under paddock's supervisor."""

@@ -1,0 +1,119 @@
+"""The job that runs the user's programs, on one node or several."""
+
+import functools
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+
+from paddock.experiment.progress import ProgressDisplay
+from paddock.experiment.steps import Result, Step
+from paddock.programs.checkpoints import NUMBER, Checkpoints
+from paddock.programs.layout import Copy, Layout, blaming
+from paddock.programs.outputs import collect_outputs
+from paddock.programs.placeholders import Value
+from paddock.programs.program import Program
+from paddock.programs.settings import ProgramsSettings
+from paddock.supervisor.gpus import claim_gpus
+from paddock.supervisor.hub import MEETING_PORTS, work_across_nodes
+from paddock.supervisor.member import Crew
+from paddock.supervisor.spec import ProcessSpec
+from paddock.supervisor.steps import supervisor_for
+from paddock.supervisor.supervisor import Supervisor
+
+Meeting = tuple[str, int]
+
+
+def run_programs(step: Step) -> Result:
+    settings, layout = _layout_of(step, node=0)
+    files = [Path(each).parent for each in checkpoint_files(layout, settings)]
+    for folder in (_output_folder(step, settings), *files):
+        folder.mkdir(parents=True, exist_ok=True)
+    if step.site.nodes > 1:
+        work_across_nodes(step)
+    else:
+        with supervisor_for(step) as supervisor:
+            _work_alone(step, supervisor)
+    return collect_outputs(step.folder, layout.common, settings)
+
+
+def _work_alone(step: Step, supervisor: Supervisor) -> None:
+    node, display = _Node(step, supervisor, 0), ProgressDisplay(step)
+    specs = node.specs(node.copies, ("localhost", supervisor.claims.ports(MEETING_PORTS)[0]))
+    for spec in specs:
+        supervisor.add(spec)
+    supervisor.wait_for(
+        *(spec.name for spec in specs if spec.finishes), on_tick=display.show_if_due
+    )
+
+
+def staff(step: Step, supervisor: Supervisor, index: int) -> Crew:
+    node = _Node(step, supervisor, index)
+    crew = [copy for copy in node.copies if copy.group_name in node.settings.crew]
+    for spec in node.specs((copy for copy in node.copies if copy not in crew), None):
+        supervisor.add(spec)
+
+    def meet(variables: Mapping[str, str]) -> Sequence[ProcessSpec]:
+        return node.specs(crew, (variables["MASTER_ADDR"], int(variables["MASTER_PORT"])))
+
+    return meet
+
+
+def checkpoint_files(layout: Layout, settings: ProgramsSettings) -> list[str]:
+    with blaming("checkpoints.files"):
+        return layout.common.words(
+            [e.replace("{number}", NUMBER) for e in settings.checkpoints.files]
+        )
+
+
+def changing_placeholders(checkpoint: Value, crashed: Value, meeting: Meeting | None) -> dict:
+    """Those that differ from one start to the next."""
+    changing = {"checkpoint": checkpoint, "crashed": crashed}
+    if meeting:
+        host, port = meeting
+        changing |= {"meeting.host": host, "meeting.port": str(port)}
+        changing["meeting.second_port"] = str(port + 1)
+    return changing
+
+
+def _output_folder(step: Step, settings: ProgramsSettings) -> Path:
+    return (settings.output_folder or step.folder / "output").absolute()
+
+
+def _layout_of(step: Step, node: int) -> tuple[ProgramsSettings, Layout]:
+    settings = ProgramsSettings.parse({**step.context["programs"], "site": step.context["site"]})
+    name = step.experiment_folder.name
+    return settings, Layout(settings, name, _output_folder(step, settings), node)
+
+
+class _Node:
+    def __init__(self, step: Step, supervisor: Supervisor, index: int) -> None:
+        self.settings, self._layout = settings, layout = _layout_of(step, index)
+        self._supervisor, claims = supervisor, supervisor.claims
+        routes = [Path(each).absolute() for each in step.context["route_files"]]
+        self.copies = layout.fill(
+            functools.partial(claims.ports, node=index, nodes=step.site.nodes),
+            functools.partial(claim_gpus, step.site, claims),
+            lambda rank: str(routes[rank]),
+        )
+        self._checkpoints = Checkpoints(checkpoint_files(layout, settings), step.folder, index == 0)
+        folders = {each.parent for each in routes}
+        self._paths = [*layout.paths.values(), _output_folder(step, settings), *folders]
+
+    def specs(self, copies: Iterable[Copy], meeting: Meeting | None) -> list[ProcessSpec]:
+        specs = []
+        for copy in copies:
+            changing = changing_placeholders(self._checkpoint, self._crashed(copy), meeting)
+            fill = self._layout.placeholders_of(copy, changing)
+            program = Program(copy, fill, self.settings, self._supervisor.log_of(copy.name))
+            program.require_program()
+            specs.append(program.spec(self._checkpoints.progress, self._paths))
+        return specs
+
+    def _checkpoint(self) -> list[str]:
+        word = self._checkpoints.newest() or self.settings.checkpoints.none
+        return [] if word is None else [str(word)]
+
+    def _crashed(self, copy: Copy) -> Callable[[], str]:
+        """A client also answers for the server that it restarts with."""
+        label = copy.group.together
+        own = {copy.name, *(e.name for e in copy.after if label and e.group.together == label)}
+        return lambda: str(bool(own & self._supervisor.culprits))

@@ -1,0 +1,33 @@
+"""Try a CARLA server with a short drive."""
+
+from collections.abc import Iterator
+
+from paddock.driving.carla.errand import call_with_carla
+from paddock.experiment.errors import PaddockError
+from paddock.experiment.settings import SiteSettings
+from paddock.report.findings import Finding, Verdict
+
+# The expert keeps well within this on the embedded simulator, lane changes included.
+_MOST_OFFSET_M = 1.5
+
+
+def examine_carla(site: SiteSettings) -> Iterator[Finding]:
+    try:
+        drive = call_with_carla(site, "paddock.driving.carla.proving:drive")
+    except PaddockError as error:
+        yield Finding("CARLA", Verdict.LACKING, "No test drive", str(error))
+        return
+    yield Finding("CARLA", Verdict.OK, "Server and client are {version}, in {town}".format(**drive))
+    found = (
+        "The expert drove {passed_m} m ({outcome}), within {worst_offset_m:.1f} m of its route, "
+        "at {steps_per_s:.0f} steps/s"
+    ).format(**drive)
+    if drive["outcome"] == "completed" and drive["worst_offset_m"] < _MOST_OFFSET_M:
+        yield Finding("CARLA", Verdict.OK, found)
+    else:
+        remedy = "Try again, as traffic may have been in its way. If it stays so, report it."
+        yield Finding("CARLA", Verdict.LACKING, found, remedy)
+    if drive["lights"]:
+        yield Finding("CARLA", Verdict.NOTE, drive["lights"], "Drivers are shown green there.")
+    for kind in drive["idle"]:
+        yield Finding("CARLA", Verdict.NOTE, f"No {kind} moved", f"Set traffic.{kind}s to 0.")

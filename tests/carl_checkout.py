@@ -1,0 +1,47 @@
+"""A CaRL checkout and a CARLA install whose scripts only record how they were called."""
+
+import json
+import sys
+
+ROUTES = "custom_leaderboard/leaderboard/data/roach_preprocessed_routes"
+LEARNERS = {
+    "ppo": "start_learner_dd_ppo.sh",
+    "sac": "start_learner_dd_sac.sh",
+    "cpp": "start_learner_ac_ppo.sh",
+}
+# The learner ends once the file `finish` is there.
+RECORDER = """
+import json, os, pathlib, signal, socket, sys, time
+root, script, *words = sys.argv[1:]
+root, script = pathlib.Path(root), os.path.basename(script)
+call = dict(script=script, words=words, pid=os.getpid(), folder=os.getcwd(), time=time.time())
+with open(root / "calls.jsonl", "a") as file:
+    file.write(json.dumps(call) + "\\n")
+if script == "CarlaUE4.sh":
+    listener = socket.create_server(("127.0.0.1", int(words[0].partition("=")[2])))
+while "learner" in script and not (root / "finish").exists():
+    time.sleep(0.02)
+if "learner" not in script:
+    signal.pause()
+"""
+
+
+def make_checkout(root):
+    """Returns CaRL's folder and CARLA's."""
+    checkout, carla = root / "my CaRL/CARLA", root / "my carla"
+    for folder in (checkout / "team_code", checkout / ROUTES, carla):
+        folder.mkdir(parents=True)
+    (root / "recorder.py").write_text(RECORDER)
+    script = f"'{sys.executable}' -S '{root}/recorder.py' '{root}' \"$0\" \"$@\"\n"
+    for name in ("start_leaderboard.sh", *LEARNERS.values()):
+        (checkout / "team_code" / name).write_text(script)
+    (carla / "CarlaUE4.sh").write_text(script)
+    for town in ("Town01", "Town02", "Town10HD"):
+        for index in range(4):
+            (checkout / ROUTES / f"route_{town}_{index:02d}.xml.gz").write_text(f"{town}{index}")
+    return checkout, carla
+
+
+def calls(root, script=""):
+    lines = path.read_text().splitlines() if (path := root / "calls.jsonl").exists() else []
+    return [call for call in map(json.loads, lines) if script in call["script"]]

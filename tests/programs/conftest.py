@@ -1,0 +1,44 @@
+import contextlib
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from helpers import make_repository
+
+from paddock.experiment.compose import compose
+from paddock.programs.plan import plan
+
+
+@pytest.fixture
+def repository(tmp_path, monkeypatch):
+    monkeypatch.chdir(make_repository(tmp_path))
+    return tmp_path
+
+
+@pytest.fixture
+def step_of(repository):
+    def make(name, overrides=""):
+        [step] = plan(Path("results", name, "steps"), compose(Path("config"), name, overrides)).own
+        step.save()
+        return step
+
+    return make
+
+
+@pytest.fixture
+def job_for(repository):
+    """Starts a step's job as its rule would, and any further nodes as a person would."""
+    with contextlib.ExitStack() as jobs:
+
+        def start(step):
+            commands = [["workflow/scripts/programs.py", step.folder, "--log=job.log"]]
+            for node in range(1, step.site.nodes):
+                place = step.experiment_folder, str(node), step.site.rendezvous, "1"
+                commands.append(["-m", "paddock.supervisor.member", *place])
+            started = [jobs.enter_context(subprocess.Popen([sys.executable, *c])) for c in commands]
+            for each in started:
+                jobs.callback(each.kill)
+            return started[0]
+
+        yield start
