@@ -96,6 +96,7 @@ def test_carlas_lights_and_a_crossing_walker_catch_only_the_blind(real_data, sta
     assert any(each["infractions"]["red_light"] for each in blind)
 
 
+@pytest.mark.soak
 def test_a_server_with_other_roads_under_that_name_is_refused(real_data, stage_of, tmp_path):
     (tmp_path / "Hazel.xodr.gz").symlink_to(real_data / "towns/Town02.xodr.gz")
     folder = stage_of("Hazel", count=1, length_m=100)

@@ -66,7 +66,7 @@ def stage_a_failure(folder, stage, fault, vehicles):
     "fault",
     [
         "crash",
-        "drop_frames",
+        pytest.param("drop_frames", marks=soak),
         pytest.param("freeze", marks=soak),
         pytest.param("crash_mid_tick", marks=soak),
         pytest.param("freeze_in_batch", marks=soak),

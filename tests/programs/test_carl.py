@@ -56,8 +56,14 @@ def save(folder, name, whole=True):
         os.truncate(folder / name, 300)
 
 
-@pytest.mark.parametrize("nodes", [1, 2])
-@pytest.mark.parametrize("algo", LEARNERS)
+@pytest.mark.parametrize(
+    ("algo", "nodes"),
+    [
+        *((algo, 1) for algo in LEARNERS),
+        ("cpp", 2),
+        *(pytest.param(algo, 2, marks=pytest.mark.soak) for algo in ("ppo", "sac")),
+    ],
+)
 def test_the_scripts_get_train_parallels_arguments(
     repository, checkout, step_of, job_for, algo, nodes
 ):
