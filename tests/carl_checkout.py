@@ -15,6 +15,7 @@ import json, os, pathlib, signal, socket, sys, time
 root, script, *words = sys.argv[1:]
 root, script = pathlib.Path(root), os.path.basename(script)
 call = dict(script=script, words=words, pid=os.getpid(), folder=os.getcwd(), time=time.time())
+call["imports"] = os.getenv("PYTHONPATH", "").split(":")
 with open(root / "calls.jsonl", "a") as file:
     file.write(json.dumps(call) + "\\n")
 if script == "CarlaUE4.sh":

@@ -4,4 +4,4 @@ defaults:
   - _self_
 
 env: {id: Pendulum-v1}
-algo: {discount: 0.95, learning_rate: 3.0e-3}
+algo: {discount: 0.95}

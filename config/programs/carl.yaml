@@ -52,6 +52,14 @@ groups:
       - [bash, start_leaderboard.sh, "{checkout}", "{route_file}", "{output}/{exp_name}", "{index}"]
       - ["{server.port.rpc}", "{port.traffic_manager}", "{port.rl}"]
       - ["{seed}", "{crashed}", "{repetitions}"]
+    # As the scripts around train_parallel.py set them.
+    variables:
+      CARLA_ROOT: "{carla}"
+      LEADERBOARD_ROOT: "{checkout}/custom_leaderboard/leaderboard"
+      SCENARIO_RUNNER_ROOT: "{checkout}/custom_leaderboard/scenario_runner"
+      PYTHONPATH: "{checkout}/custom_leaderboard/scenario_runner:\
+        {checkout}/custom_leaderboard/leaderboard:{inherited}:\
+        {carla}/PythonAPI:{carla}/PythonAPI/carla"
     after: [server]
     together: all
     cores: 0.5
@@ -59,6 +67,8 @@ groups:
   learner:
     gpus: "{ranks}"
     folder: "{checkout}/team_code"
+    variables: ${groups.client.variables}
+    after: [client]
     together: all
     # Nothing in the protocol has a time-out, so whatever hangs, the run's folder falls silent.
     heartbeat: {within_s: 3600, files: ["{output}/{exp_name}/*"]}

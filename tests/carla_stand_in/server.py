@@ -1,7 +1,8 @@
 """A stand-in for a CARLA 0.9.16 server, which speaks its wire protocol on loopback.
 
 Beside CARLA's flags it takes -towns=FOLDER of .xodr.gz files that count as its own maps,
--start-after=SECONDS, -version=TEXT and -host=ADDRESS. The extra call `misbehave` takes a fault:
+-start-after=SECONDS, -version=TEXT, -host=ADDRESS, and -shared=FILE through which a generated town
+passes as through a real install. The extra call `misbehave` takes a fault:
 crash, freeze, crash_mid_tick, drop_frames, freeze_in_batch, refuse_traffic_manager or no_room.
 """
 
@@ -175,6 +176,10 @@ class Server:
 
     def copy_opendrive_to_file(self, text, _parameters):
         self._copied = text
+        if "shared" in FLAGS:
+            Path(FLAGS["shared"]).write_text(text)
+            time.sleep(2)
+            self._copied = Path(FLAGS["shared"]).read_text()
 
     def load_new_episode(self, name, _reset_settings, _layers):
         own = self._towns.get(name)

@@ -110,11 +110,12 @@ def test_the_doctor_drives_among_traffic_and_leaves_in_order(real_data, tmp_path
     site = stand_in_overrides(f"-towns={real_data}/towns")
     told = paddock("doctor", "--carla", "--json", "--hydra", site, folder=make_repository(tmp_path))
     checks = [each for each in json.loads(told.stdout)["checks"] if each["subject"] == "CARLA"]
-    assert [each["verdict"] for each in checks] == ["ok", "ok"], checks
-    assert "0.9.16, in Town01" in checks[0]["found"]
+    assert [each["verdict"] for each in checks] == ["ok"] * 3, checks
+    assert "0.9.16" in checks[0]["found"] and "In Town01" in checks[2]["found"]
 
     [log] = tmp_path.glob("paddock-carla-*/logs/carla-0.log")
     lines = log.read_text().splitlines()
+    lines = lines[lines.index("load_new_episode Town01") :]
     farewell = list(dict.fromkeys(lines[lines.index("autopilot False") :]))
     assert farewell[:2] == ["autopilot False", "destroy sensor"]
     assert farewell[-2:] == ["destroy_traffic_manager", "synchronous False"]

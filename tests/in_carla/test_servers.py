@@ -26,14 +26,17 @@ soak = pytest.mark.soak
 @contextlib.contextmanager
 def fleet(folder, stage, carla, servers=2, vehicles=0, **site):
     """Gives a supervisor, and a pool of worlds that have begun."""
-    arguments = {"town": [stage], "autoreset_mode": "SameStep", "carla": {}, "walkers": 1}
-    chunk = ChunkSpec(
-        factory="paddock.driving.env:DrivingVectorEnv",
-        arguments={**arguments, "vehicles": vehicles},
-        server=SERVE,
-    )
+    arguments = {"autoreset_mode": "SameStep", "carla": {}, "walkers": 1, "vehicles": vehicles}
+    chunks = [
+        ChunkSpec(
+            factory="paddock.driving.env:DrivingVectorEnv",
+            arguments={**arguments, "town": [each]},
+            server=SERVE,
+        )
+        for each in (stage if isinstance(stage, list) else [stage] * servers)
+    ]
     with supervisor_in(folder, carla=carla, **{"freeze_timeout_s": 4, **site}) as supervisor:
-        addresses = add_workers(supervisor, [chunk] * servers, cores=1)
+        addresses = add_workers(supervisor, chunks, cores=1)
         supervisor.wait_until_ready()
         pool = watched(supervisor, lambda: Pool.connect(addresses))
         watched(supervisor, lambda: pool.reset(seed=0))
@@ -102,6 +105,13 @@ def test_a_server_that_starts_too_slowly_is_given_up_with_its_log(tmp_path, stag
     ):
         pass
     assert not events(tmp_path, process="simulator-0")
+
+
+@soak
+def test_servers_of_one_install_generate_towns_in_turn(tmp_path, stage_of):
+    stages = [stage_of(town, count=1, length_m=100) for town in ("Hazel", "Alder")]
+    with fleet(tmp_path, stages, stand_in(f"-shared={tmp_path}/OpenDriveMap.xodr")) as running:
+        assert drive(*running) == [[False, False], [False, False]]
 
 
 @soak

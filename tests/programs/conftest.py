@@ -19,7 +19,7 @@ def repository(tmp_path, monkeypatch):
 @pytest.fixture
 def step_of(repository):
     def make(name, overrides=""):
-        [step] = plan(Path("results", name, "steps"), compose(Path("config"), name, overrides)).own
+        step, _ = plan(Path("results", name, "steps"), compose(Path("config"), name, overrides)).own
         step.save()
         return step
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from carl_checkout import LEARNERS, ROUTES, calls, make_checkout
-from helpers import events, paddock, processes_in, read, started, wait_until
+from helpers import ROOT, events, paddock, processes_in, read, started, wait_until
 
 from paddock.experiment.errors import InputError
 from paddock.experiment.importing import write_experiment
@@ -120,6 +120,10 @@ def test_the_scripts_get_train_parallels_arguments(
             words += ["--num_envs_per_proc", "2", "--tcp_store_port", store]
         expected.append(words)
     assert sorted(learners) == sorted(expected)
+    for call in calls(repository, "start_"):
+        assert {f"{checkout}/custom_leaderboard/leaderboard", str(ROOT / "tests")} <= set(
+            call["imports"]
+        )
     assert {call["folder"] for call in calls(repository, "start_")} == {f"{checkout}/team_code"}
 
 

@@ -10,13 +10,14 @@ from helpers import ROOT, build, events, read
 from hypothesis import given
 from hypothesis import strategies as st
 
-from paddock.experiment.compose import to_yaml
+from paddock.experiment.compose import compose, to_yaml
 from paddock.experiment.errors import InputError, PaddockError
 from paddock.experiment.progress import ProgressMeter
 from paddock.experiment.settings import SiteSettings
 from paddock.programs.checkpoints import NUMBER, Checkpoints
-from paddock.programs.job import run_programs
+from paddock.programs.job import collect, run_programs
 from paddock.programs.placeholders import Placeholders, Template, escape
+from paddock.programs.plan import plan
 from paddock.supervisor.claims import Claims
 from paddock.supervisor.gpus import claim_gpus
 
@@ -66,7 +67,9 @@ def test_probes_environments_and_outputs(repository, experiment):
     )
     step = experiment(
         {
+            "first": {"command": shell("sleep 0.3; echo 0 >>seen"), "once": True},
             "talker": {
+                "after": ["first"],
                 "command": shell("echo 1 >>seen; echo ready; sleep 99"),
                 "ready": {"log": "^ready$"},
             },
@@ -87,9 +90,11 @@ def test_probes_environments_and_outputs(repository, experiment):
         metrics="{output}/scores.json",
         publish=["{output}/*.json"],
     )
-    result = run_programs(step)
-    assert (result.metrics, result.files) == ({"in_venv": 1, "files": 2, "n": 41}, ["scores.json"])
-    assert (repository / "seen").read_text().split() == ["1", "2"]
+    run_programs(step)
+    _, outputs = plan(step.folder.parent, compose(Path("config"), "Mine")).own
+    result = collect(outputs)
+    assert (result.metrics, result.files) == ({"in_venv": 1, "files": 3, "n": 41}, ["scores.json"])
+    assert (repository / "seen").read_text().split() == ["0", "1", "2"]
 
 
 def test_a_silent_copy_is_restarted_with_its_team_alone(experiment):
@@ -131,9 +136,20 @@ def test_a_run_whose_checkpoints_are_all_broken_does_not_start_afresh(tmp_path):
     (tmp_path / "save7").write_bytes(b"PK\x03\x04 and no more")
     checkpoints = Checkpoints([f"{tmp_path}/save{NUMBER}"], tmp_path, reports=False)
     assert checkpoints.newest() is None  # It may have been the first.
+    with pytest.raises(PaddockError, match="is whole"):
+        Checkpoints([f"{tmp_path}/save{NUMBER}"], tmp_path, reports=False, is_adopted=True).newest()
     ProgressMeter(tmp_path, 0, None, "checkpoint").report(6)
     with pytest.raises(PaddockError, match="delete them to start afresh"):
         checkpoints.newest()
+
+
+def test_the_users_folder_is_not_shared_between_settings_unasked(experiment, repository):
+    groups = {"main": {"command": ["true", "{seed}"]}}
+    run_programs(experiment(groups, output_folder="old"))
+    with pytest.raises(InputError, match=r"other settings.*delete .*old/\.paddock-step"):
+        run_programs(other := experiment(groups, "seed=1", output_folder="old"))
+    (repository / "old/.paddock-step").unlink()
+    run_programs(other)
 
 
 def test_only_what_the_programs_are_told_names_the_step(experiment):
@@ -160,6 +176,7 @@ def test_gpus_are_spread(monkeypatch):
         ({"comand": 1}, {}, "Did you mean 'groups.main.command'"),
         ({"command": ["{prot.a}"], "ports": ["a"]}, {}, "main.command'.*Did you mean 'port.a'"),
         ({"command": [{"rank": None}]}, {}, "Put it in quotes"),
+        ({"command": ["echo", 3.10]}, {}, "read a word as 3.1"),
         ({"command": "echo hi"}, {}, "must be a list"),
         ({"count": "{x}"}, {"values": {"x": "many"}}, "main.count.*gives 'many'"),
         ({"count": "5000"}, {}, "from 1 to 4096"),
@@ -186,7 +203,7 @@ def test_the_manuals_example_with_generated_routes(repository):
     text = (ROOT / "docs/programs.md").read_text()
     for name, content in re.findall(r"```\w+\n# (\S+\.\w+)\n(.*?)```", text, re.DOTALL):
         (repository / name).write_text(content.replace("python3", sys.executable))
-    routes = "routes.towns=[Hazel] routes.count=2 groups.client.variables.FILE='{route_file}'"
+    routes = "routes.towns=[Hazel] routes.count=2 groups.server.variables.FILE='{route_file}'"
     build(repository, "Mine", routes)
     assert read(repository / "results/Mine/metrics.json") == {"answers": 2}
     assert len(list(repository.glob("results/routes/Hazel-*/route_Hazel_0?.xml.gz"))) == 2

@@ -22,3 +22,22 @@ rule programs:
         step=folder_of_output,
     shell:
         script("programs")
+
+
+rule outputs:
+    """Take the files and numbers that the programs have made."""
+    input:
+        earlier_steps("outputs"),
+    output:
+        "results/{name}/steps/outputs-{key}/finished",
+    log:
+        "results/{name}/steps/outputs-{key}/job.log",
+    conda:
+        CONDA
+    threads: asked("outputs", "threads")
+    resources:
+        **resources_of("outputs"),
+    params:
+        step=folder_of_output,
+    shell:
+        script("outputs")

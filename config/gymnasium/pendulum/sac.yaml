@@ -1,1 +1,2 @@
-# The study's settings will do.
+# @package _global_
+algo: {learning_rate: 3.0e-3}

@@ -22,17 +22,25 @@ def import_script(
     """Write config/experiment/NAME.yaml from a launch script's flags, which follow as they are."""
     from paddock.experiment.factories import resolve
     from paddock.experiment.importing import write_experiment
+    from paddock.experiment.planning import plan_experiment
+    from paddock.report.studies import STUDIES
 
     if (known := script.removesuffix(".py")) not in _SCRIPTS:
         raise InputError(f"paddock cannot import '{script}'. {suggestion(known, _SCRIPTS)}")
     translation = resolve(_SCRIPTS[known])(context.args)
     path = write_experiment(name, translation, [script, *context.args], overwrite=overwrite)
+    problem = None
+    try:
+        plan_experiment(name, "", STUDIES)
+    except InputError as error:  # The file may be meant for another machine.
+        problem = str(error)
     if as_json:
         flags = [each._asdict() for each in translation.remarks]
-        print(json.dumps({"file": str(path), "flags": flags}, indent=2))
+        print(json.dumps({"file": str(path), "flags": flags, "problem": problem}, indent=2))
         return
     width = max(len(each.flag) for each in translation.remarks)
     for flag, is_honoured, told in translation.remarks:
         print(f"{flag:<{width}}  {'' if is_honoured else 'Not needed: '}{told}")
-    print(f"\nWrote {path}. Next:\n  paddock doctor {name}")
+    print(f"\nWrote {path}." + (f" It cannot run here yet. {problem}" if problem else ""))
+    print(f"Next:\n  paddock doctor {name}")
     print(f"  snakemake --cores all results/{name}/done")

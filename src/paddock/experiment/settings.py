@@ -78,6 +78,8 @@ class CarlaSite(Settings):
     """For every server, after paddock's own."""
     addresses: tuple[Address, ...] = ()
     """Of servers that you run yourself. Then paddock starts none."""
+    accept_version: str | None = None
+    """What a server reports that was built from the client's source, such as a commit."""
     render: bool = False
     """Give each server a GPU. Without cameras, only a build that refuses -nullrhi needs one."""
     graphics_adapters: dict[str, NonNegativeInt] = Field(default_factory=dict)

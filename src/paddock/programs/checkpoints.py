@@ -15,8 +15,11 @@ _ZIP = b"PK\x03\x04"
 
 
 class Checkpoints:
-    def __init__(self, files: Sequence[str], step_folder: Path, reports: bool) -> None:
-        """With `reports`, it keeps the step's progress up to date."""
+    def __init__(
+        self, files: Sequence[str], step_folder: Path, *, reports: bool, is_adopted: bool = False
+    ) -> None:
+        """With `reports`, it notes the step's progress. `is_adopted`: the folder is the user's."""
+        self._is_adopted = is_adopted
         self._files, self._step_folder = files, step_folder
         self._number = self._newest()[0]
         meter = ProgressMeter(step_folder, max(self._number, 0), None, "checkpoint")
@@ -25,10 +28,10 @@ class Checkpoints:
     def newest(self) -> Path | None:
         """Its first file."""
         _, path, are_any = self._newest()
-        if are_any and not path and read_progress(self._step_folder):
+        if are_any and not path and (self._is_adopted or read_progress(self._step_folder)):
             raise PaddockError(
-                f"No checkpoint like {self._files[0].replace(NUMBER, '*')} is whole, though one "
-                "was. Restore one, or delete them to start afresh."
+                f"No checkpoint like {self._files[0].replace(NUMBER, '*')} is whole, with all of "
+                "its checkpoints.files. Restore one, or delete them to start afresh."
             )
         return path
 

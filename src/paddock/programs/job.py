@@ -1,9 +1,12 @@
 """The job that runs the user's programs, on one node or several."""
 
+import contextlib
 import functools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from paddock.experiment.errors import InputError
+from paddock.experiment.locks import lock
 from paddock.experiment.progress import ProgressDisplay
 from paddock.experiment.steps import Result, Step
 from paddock.programs.checkpoints import NUMBER, Checkpoints
@@ -24,15 +27,36 @@ Meeting = tuple[str, int]
 
 def run_programs(step: Step) -> Result:
     settings, layout = _layout_of(step, node=0)
-    files = [Path(each).parent for each in checkpoint_files(layout, settings)]
-    for folder in (_output_folder(step, settings), *files):
+    output = _output_folder(step, settings)
+    folders = [Path(each).parent for each in checkpoint_files(layout, settings)] or [output]
+    for folder in (output, *folders):
         folder.mkdir(parents=True, exist_ok=True)
-    if step.site.nodes > 1:
-        work_across_nodes(step)
-    else:
-        with supervisor_for(step) as supervisor:
-            _work_alone(step, supervisor)
-    return collect_outputs(step.folder, layout.common, settings)
+    with _owning(step, folders[0]) if settings.output_folder else contextlib.nullcontext():
+        if step.site.nodes > 1:
+            work_across_nodes(step)
+        else:
+            with supervisor_for(step) as supervisor:
+                _work_alone(step, supervisor)
+    return Result(digest="")  # What they have made is for the next step to find.
+
+
+@contextlib.contextmanager
+def _owning(step: Step, folder: Path) -> Iterator[None]:
+    """A folder of the user's is named by no hash, so other settings could spoil the run in it."""
+    note, name = folder / ".paddock-step", f"{step.experiment_folder.name}/{step.folder.name}"
+    with lock(folder):
+        if note.exists() and note.read_text() != name:
+            raise InputError(
+                f"{folder} holds a run with other settings ({note.read_text()}). To start afresh, "
+                f"unset output_folder. To carry that run on with these, delete {note}."
+            )
+        note.write_text(name)
+        yield
+
+
+def collect(step: Step) -> Result:
+    [programs] = step.earlier("programs")
+    return collect_outputs(step.folder, _layout_of(programs, node=0)[1].common, **step.settings)
 
 
 def _work_alone(step: Step, supervisor: Supervisor) -> None:
@@ -94,7 +118,12 @@ class _Node:
             functools.partial(claim_gpus, step.site, claims),
             lambda rank: str(routes[rank]),
         )
-        self._checkpoints = Checkpoints(checkpoint_files(layout, settings), step.folder, index == 0)
+        self._checkpoints = Checkpoints(
+            checkpoint_files(layout, settings),
+            step.folder,
+            reports=index == 0,
+            is_adopted=settings.output_folder is not None,
+        )
         folders = {each.parent for each in routes}
         self._paths = [*layout.paths.values(), _output_folder(step, settings), *folders]
 

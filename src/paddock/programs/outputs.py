@@ -1,31 +1,30 @@
-"""Take what the programs have made into their step's result.
-
-Nothing here is an error, as that would make the next command run the programs again.
-"""
+"""Take what the programs have made. This is a step of its own, so a typo costs no rerun."""
 
 import json
 import logging
 import math
 from pathlib import Path
 
+from paddock.experiment.errors import InputError
 from paddock.experiment.files import copy_file, hash_file, hash_json
 from paddock.experiment.steps import Result
 from paddock.programs.placeholders import Placeholders
 from paddock.programs.program import matching
-from paddock.programs.settings import ProgramsSettings
 
 log = logging.getLogger(__name__)
 _PADDOCKS_OWN = {
     *("done", "events.jsonl", "manifest.json", "metrics.json", "steps", "drives"),
     *("step.json", "result.json", "origin.json", "progress.json", "finished", "job.log"),
-    *("error.txt", "logs", "output"),
+    *("error.txt", ".lock"),
 }
 _MOST_METRICS_BYTES = 2**24
 
 
-def collect_outputs(folder: Path, fill: Placeholders, settings: ProgramsSettings) -> Result:
+def collect_outputs(
+    folder: Path, fill: Placeholders, publish: list[str], metrics: str | None
+) -> Result:
     hashes: dict[str, str] = {}
-    for pattern in fill.words(settings.publish):
+    for pattern in fill.words(publish):
         if not (files := [each for each in matching([pattern]) if each.is_file()]):
             log.warning("Warning: there is no %s to publish.", pattern)
         for file in files:
@@ -34,16 +33,17 @@ def collect_outputs(folder: Path, fill: Placeholders, settings: ProgramsSettings
             else:
                 copy_file(file, folder / file.name)
                 hashes[file.name] = hash_file(file)
-    metrics = _read_metrics(Path(fill.text(settings.metrics))) if settings.metrics else {}
-    return Result(hash_json([hashes, metrics]), metrics, list(hashes))
+    numbers = _read_metrics(Path(fill.text(metrics))) if metrics else {}
+    return Result(hash_json([hashes, numbers]), numbers, list(hashes))
 
 
 def _read_metrics(path: Path) -> dict[str, float]:
     try:
         with path.open("rb") as file:
             given = dict(json.loads(file.read(_MOST_METRICS_BYTES)))
-    except (OSError, ValueError, TypeError, RecursionError) as error:
-        log.warning("Warning: %s is no JSON object of up to 16 MiB: %s", path, error)
-        return {}
+    except OSError as error:
+        raise InputError(f"Setting 'metrics': cannot read {path}: {error.strerror}.") from None
+    except (ValueError, TypeError, RecursionError) as error:
+        raise InputError(f"{path} must be a JSON object of up to 16 MiB: {error}") from None
     numbers = {key: each for key, each in given.items() if type(each) in (int, float)}
     return {key: each for key, each in numbers.items() if abs(each) < math.inf}

@@ -1,4 +1,7 @@
-"""The one step that runs the user's programs. Every placeholder is tried out beforehand."""
+"""The steps that run the user's programs and collect their outputs.
+
+Every placeholder is tried out beforehand.
+"""
 
 import math
 from pathlib import Path
@@ -46,7 +49,13 @@ def plan(steps_folder: Path, composed: dict[str, Any]) -> Plan:
     step = Step.plan(
         steps_folder / "programs", read, files=files, after={"routes": shared}, context=context
     )
-    return Plan(settings, shared, [step])
+    outputs = Step.plan(
+        steps_folder / "outputs",
+        {key: plain[key] for key in ("publish", "metrics")},
+        after={"programs": [step]},
+        context={"site": context["site"], **Needs(memory_mb=200, minutes=30).as_context()},
+    )
+    return Plan(settings, shared, [step, outputs])
 
 
 def _require_values(settings: ProgramsSettings) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from paddock.experiment.errors import InputError
 from paddock.programs.layout import Copy, blaming
-from paddock.programs.placeholders import Placeholders
+from paddock.programs.placeholders import Placeholders, escape
 from paddock.programs.settings import ProgramsSettings
 from paddock.supervisor.spec import Heartbeat, ProcessSpec, is_listening
 
@@ -27,7 +27,10 @@ class Program:
             self.together = fill.text(group.together) if group.together else None
             self._ready_file = Path(fill.text(group.ready.file)) if group.ready.file else None
             self._heartbeat_files = fill.words(group.heartbeat.files if group.heartbeat else ())
-            self._variables = [f"{key}={fill.text(each)}" for key, each in group.variables.items()]
+            self._variables = [
+                f"{key}={fill.text(each.replace('{inherited}', escape(os.getenv(key, ''))))}"
+                for key, each in group.variables.items()
+            ]
             self._activation = self._activate()
         self._read_bytes, self._file_before = 0, _stamp(self._ready_file)
 
@@ -79,7 +82,7 @@ class Program:
             argv=[],
             argv_now=self.argv,
             folder=self.folder,
-            finishes=copy.group_name == self._settings.until,
+            finishes=group.once or copy.group_name == self._settings.until,
             after=[each.name for each in copy.after],
             together=self.together,
             start_interval_s=group.start_interval_s,

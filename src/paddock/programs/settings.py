@@ -19,7 +19,9 @@ from paddock.experiment.validation import Settings, UserPath
 
 
 def _text(value: Any) -> str:
-    if not isinstance(value, str | int | float):
+    if isinstance(value, bool | float):
+        raise ValueError(f"YAML has read a word as {value}. Put it in quotes, to keep it as typed.")
+    if not isinstance(value, str | int):
         raise ValueError(
             f"{value!r} is not a word. Put it in quotes, as YAML reads {{x}} as a mapping."
         )
@@ -85,9 +87,12 @@ class Group(_HasEnvironment):
     """For each copy."""
     folder: Text | None = None
     variables: dict[Name, Text] = Field(default_factory=dict)
+    """In these, {inherited} is the value that the variable had."""
     container: ContainerSettings | None = None
     after: tuple[Name, ...] = ()
     """Earlier groups. A copy waits for its counterpart, or for all if the counts differ."""
+    once: bool = False
+    """It runs to its end, and those that start after it wait for that."""
     together: Text | None = None
     """Copies for which this comes out the same are restarted together."""
     ready: Probe = Probe()

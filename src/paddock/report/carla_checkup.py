@@ -1,6 +1,7 @@
 """Try a CARLA server with a short drive."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from paddock.driving.carla.errand import call_with_carla
 from paddock.experiment.errors import PaddockError
@@ -13,14 +14,19 @@ _MOST_OFFSET_M = 1.5
 
 def examine_carla(site: SiteSettings) -> Iterator[Finding]:
     try:
-        drive = call_with_carla(site, "paddock.driving.carla.proving:drive")
+        drives = call_with_carla(site, "paddock.driving.carla.proving:drive")
     except PaddockError as error:
         yield Finding("CARLA", Verdict.LACKING, "No test drive", str(error))
         return
-    yield Finding("CARLA", Verdict.OK, "Server and client are {version}, in {town}".format(**drive))
+    yield Finding("CARLA", Verdict.OK, f"Server and client are {drives[0]['version']}")
+    for drive in drives:
+        yield from _judge(drive)
+
+
+def _judge(drive: dict[str, Any]) -> Iterator[Finding]:
     found = (
-        "The expert drove {passed_m} m ({outcome}), within {worst_offset_m:.1f} m of its route, "
-        "at {steps_per_s:.0f} steps/s"
+        "In {town} the expert drove {passed_m} m ({outcome}), within {worst_offset_m:.1f} m of its "
+        "route, at {steps_per_s:.0f} steps/s"
     ).format(**drive)
     if drive["outcome"] == "completed" and drive["worst_offset_m"] < _MOST_OFFSET_M:
         yield Finding("CARLA", Verdict.OK, found)

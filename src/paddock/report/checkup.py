@@ -13,7 +13,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from paddock.driving.plan import plan as plan_driving
 from paddock.experiment import slurm
 from paddock.experiment.compose import site_alone
 from paddock.experiment.errors import PaddockError
@@ -22,15 +21,13 @@ from paddock.experiment.planning import plan_experiment
 from paddock.experiment.settings import ContainerSettings, SiteSettings
 from paddock.experiment.site import variables_with_modules
 from paddock.experiment.steps import RESULTS, Step
-from paddock.gym_tasks.plan import plan as plan_gymnasium
 from paddock.learners.memory import memory_limit_bytes
 from paddock.learners.placement import choose_gpu
-from paddock.programs.plan import plan as plan_programs
 from paddock.report.findings import Finding, Verdict
+from paddock.report.studies import STUDIES
 from paddock.supervisor.claims import Claims
 from paddock.supervisor.launchers import require_container
 
-_STUDIES = {"driving": plan_driving, "gymnasium": plan_gymnasium, "programs": plan_programs}
 _PINS = Path("workflow/envs/constraints.txt")
 # The plugin asks ever more rarely, at last every 180 s.
 _LEAST_JOB_AGE_S = 200
@@ -44,7 +41,7 @@ class Patient(NamedTuple):
 def patient(name: str | None, overrides: str) -> Patient:
     if name is None:
         return Patient(site_alone(overrides), [])
-    plan = plan_experiment(name, overrides, _STUDIES)
+    plan = plan_experiment(name, overrides, STUDIES)
     return Patient(plan.settings.site, plan.own)
 
 

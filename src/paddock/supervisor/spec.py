@@ -30,11 +30,11 @@ class ProcessSpec:
     """Whether its work can come to an end, so that status 0 is no failure."""
 
     after: Sequence[str] = ()
-    """It starts once these are ready, and is stopped before them."""
+    """It starts once these are ready, or have finished if they can. It is stopped before them."""
     together: str | None = None
     """When one of the processes with this label fails, all are replaced."""
     start_interval_s: float = 0.0
-    """The least time since the start of any other, if that is more than the site's."""
+    """The least time since the start of another `NAME-N` with the same name."""
     argv_now: Callable[[], Sequence[str]] | None = None
     """Is added to `argv`, for arguments that differ from one start to the next."""
     on_failure: Callable[[str], None] | None = None

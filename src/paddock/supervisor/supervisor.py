@@ -43,6 +43,10 @@ class _Post:
     due_s: float = 0.0
     replacing: dict[str, Any] | None = None
 
+    @property
+    def is_ready(self) -> bool:
+        return bool(self.watch and self.watch.ready)
+
 
 class Supervisor:
     """Keeps processes alive for the length of a `with` block, and none beyond it.
@@ -56,7 +60,8 @@ class Supervisor:
         self._folder, self._events_file, self.site = folder, events_file, site
         self._events = EventReader(events_file)
         self._posts: dict[str, _Post] = {}
-        self._last_start_s = self._gauged_s = -math.inf
+        self._started_s: dict[str, float] = {}
+        self._gauged_s = -math.inf
         self.gauged = -1
         """The highest `progress` of any process that keeps no pulse."""
         self.claims = Claims()
@@ -109,11 +114,7 @@ class Supervisor:
         return post.watch.pulse if post and post.watch else None
 
     def is_ready(self) -> bool:
-        return all(map(self._is_ready, self._posts))
-
-    def _is_ready(self, name: str) -> bool:
-        post = self._posts.get(name)
-        return post is None or bool(post.watch and post.watch.ready)
+        return all(post.is_ready for post in self._posts.values())
 
     def label(self, name: str) -> str:
         return f"{self._node}/{name}" if self._node else name
@@ -177,9 +178,14 @@ class Supervisor:
 
     def _start_if_due(self, post: _Post) -> None:
         spec, budget = post.spec, post.budget
-        interval_s = max(spec.start_interval_s, self.site.start_interval_s)
-        is_due = time.monotonic() >= max(post.due_s, self._last_start_s + interval_s)
-        if not (is_due and all(map(self._is_ready, spec.after))):
+        kind = spec.name.rpartition("-")[0]
+        due_s = max(
+            post.due_s,
+            max(self._started_s.values(), default=-math.inf) + self.site.start_interval_s,
+            self._started_s.get(kind, -math.inf) + spec.start_interval_s,
+        )
+        earlier = (self._posts[name] for name in spec.after if name in self)
+        if time.monotonic() < due_s or any(e.spec.finishes or not e.is_ready for e in earlier):
             return
         if spec.argv_now:
             spec = replace(spec, argv=[*spec.argv, *spec.argv_now()])
@@ -202,7 +208,7 @@ class Supervisor:
             self.site.stop_timeout_s,
             self.claims.held,
         )
-        post.watch, self._last_start_s = Watch(spec, process, pulse), time.monotonic()
+        post.watch, self._started_s[kind] = Watch(spec, process, pulse), time.monotonic()
         if not process.pid:
             self._give_up(spec.name, process, "could not be started.")
         if post.replacing:

@@ -35,7 +35,7 @@ class Watch:
             # It may have been dismissed by one of its team that is itself about to finish.
             if status == 0 and self._spec.together and self._gone_s < site.stop_timeout_s:
                 return None
-            return describe_exit(status)
+            return describe_exit(status) + ", though it is meant to keep running" * (status == 0)
         return self._silence(elapsed_s, site) or self._examine(elapsed_s)
 
     def _silence(self, elapsed_s: float, site: SiteSettings) -> str | None:

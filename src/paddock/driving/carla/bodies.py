@@ -14,6 +14,7 @@ _EGO, _BOX = "vehicle.lincoln.mkz_2020", "static.prop.vendingmachine"
 # Above the road, so as not to be born inside it. A walker's origin is at its waist.
 _LIFTS_M = {Kind.VEHICLE: 0.4, Kind.WALKER: 1.2, Kind.STATIC: 0.0}
 _EGO_LIFTS_M = (0.4, 1.5)
+_ABYSS_M = 100.0
 _LOST_M, _CATCH_UP_S, _SPRINT_MPS = 3.0, 5 * STEP_S, 4.0
 _LAMPS = {
     Lamp.EMERGENCY: int(carla.VehicleLightState.Special1) | int(carla.VehicleLightState.Special2),
@@ -130,10 +131,11 @@ class Bodies:
             real["kind"] = self._wanted[slot]["kind"]
             if real["kind"] == Kind.VEHICLE:
                 self._wanted[slot] = real
-            elif abs(self._drift(slot)) > _LOST_M:
+            elif max(abs(self._drift(slot)), self._wanted[slot]["z"] - real["z"]) > _LOST_M:
                 lost.append(slot)
-        if EGO in gone:
-            raise RuntimeError("the ego has left the world")
+        if EGO in gone:  # It has fallen off the world, which the referee takes for a deviation.
+            self._real[EGO]["z"] -= _ABYSS_M
+            gone.remove(EGO)
         self._remove([*gone, *lost])
         # One that stands has been put elsewhere by a new scenario. One that walks has got stuck.
         stuck = [slot for slot in lost if self._wanted[slot]["speed_mps"] > 0]

@@ -8,11 +8,14 @@ import atexit
 import contextlib
 import functools
 import gzip
+import math
 import os
 import sys
+import tempfile
 import time
 import traceback
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import carla
@@ -23,6 +26,7 @@ from paddock.driving.carla.server import Link
 from paddock.driving.maps.town import Surface
 from paddock.driving.routes.stage import Stage
 from paddock.experiment.errors import InputError, PaddockError
+from paddock.experiment.locks import lock
 from paddock.supervisor import pulse
 
 _PHYSICS_STEP_S = 0.01
@@ -76,15 +80,30 @@ class Connection:
         self.client.set_timeout(self._link.loading_timeout_s)
         with pulse.waiting():
             own = {name.rpartition("/")[2] for name in self.client.get_available_maps()}
-            if stage.town_name in own:
-                self.world = self.client.load_world(stage.town_name, reset_settings=False)
-            else:
-                self.world = self._generate(stage)
-            _require_same_roads(self.world.get_map(), stage)
+            is_own = stage.town_name in own
+            with contextlib.nullcontext() if is_own else self._turn_to_generate(stage):
+                self.world = (
+                    self.client.load_world(stage.town_name, reset_settings=False)
+                    if is_own
+                    else self._generate(stage)
+                )
+                servers_map = self.world.get_map()
+            _require_same_roads(servers_map, stage)
             self.tick()
         self.client.set_timeout(self._link.step_timeout_s)
         self.stage = stage
         return True
+
+    def _turn_to_generate(self, stage: Stage) -> contextlib.AbstractContextManager[None]:
+        """A server writes the town to one file in its install, and reads that for `get_map`."""
+        if not (install := self._link.install):
+            return lock(Path(tempfile.gettempdir(), f"paddock-generating-{os.getuid()}"), math.inf)
+        if not os.access(install, os.W_OK):
+            raise InputError(
+                f"CARLA has no {stage.town_name}, and to generate it must write in {install}. "
+                "Make that writable, or choose CARLA's own towns."
+            )
+        return lock(Path(install), math.inf)
 
     def _generate(self, stage: Stage) -> Any:
         path = stage.opendrive
@@ -92,8 +111,7 @@ class Connection:
         with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
             text = tostring(fromstring(file.read()), encoding="unicode")
         parameters = carla.OpendriveGenerationParameters()
-        # Walkers need the ground beside the road, and no walls.
-        parameters.wall_height, parameters.additional_width = 0.0, 3.0
+        parameters.wall_height = 0.0  # paddock's referee judges who leaves the road.
         parameters.enable_pedestrian_navigation = False
         return self.client.generate_opendrive_world(text, parameters, reset_settings=False)
 
@@ -168,13 +186,19 @@ def _greet(link: Link) -> tuple[Any, str]:
             print(f"No answer from CARLA at {link.host}:{link.port} yet.")
             patience_s = min(2 * patience_s, _LONGEST_GREETING_S)
             continue
-        if theirs != ours:
+        if _release(theirs) != _release(ours) and theirs != link.accepted_version:
             raise PaddockError(
                 f"The CARLA server at {link.host}:{link.port} is version {theirs}, but the client "
-                f"is {ours}. Run a {ours} server, or install that server's client."
+                f"is {ours}. Run a {ours} server, or install that server's client. "
+                "If both are builds of one source, name the server's in site.carla.accept_version."
             )
         client.set_timeout(link.loading_timeout_s)
         return client, ours
+
+
+def _release(version: str) -> str:
+    """A build from source adds to it, as in 0.9.16-dirty."""
+    return version.partition("-")[0]
 
 
 def _require_same_roads(servers_map: Any, stage: Stage) -> None:

@@ -8,22 +8,26 @@ from typing import Any
 
 from paddock.driving.carla.connection import connect, leaving_on_failure
 from paddock.driving.carla.simulator import CarlaSimulator
+from paddock.driving.maps.builtin import builtin_opendrive
 from paddock.driving.routes.sources import random_stage
 from paddock.driving.settings import BirdsEyeSettings, CarlaSettings, TrafficSettings
 from paddock.driving.task.state import EGO, STEP_S, Kind, Outcome, Rules
 from paddock.supervisor import pulse
 
-_ROUTE_M, _MOST_STEPS = 150, 1500
+_GENERATED, _ROUTE_M, _MOST_STEPS = "Hazel", 100, 1500
 
 
 @leaving_on_failure()
-def drive() -> dict[str, Any]:
-    """The expert takes a random route in whatever town the server has open."""
-    connection = connect(STEP_S)
-    servers_map = connection.world.get_map()
-    name = servers_map.name.rpartition("/")[2]
-    with tempfile.TemporaryDirectory() as folder:
-        (file := Path(folder, f"{name}.xodr")).write_text(servers_map.to_opendrive(), "utf-8")
+def drive() -> list[dict[str, Any]]:
+    """In a town that the server generates, and then in the one that it has open."""
+    servers_map = connect(STEP_S).world.get_map()
+    own = servers_map.name.rpartition("/")[2], servers_map.to_opendrive().encode()
+    return [_drive_in(*town) for town in ((_GENERATED, builtin_opendrive(_GENERATED)), own)]
+
+
+def _drive_in(name: str, opendrive: bytes) -> dict[str, Any]:
+    with tempfile.TemporaryDirectory() as folder, pulse.waiting():
+        (file := Path(folder, f"{name}.xodr")).write_bytes(opendrive)
         stage = random_stage(name, Path(folder), routes=1, length_m=_ROUTE_M)
         simulator = CarlaSimulator(
             dataclasses.replace(stage, opendrive=file),
@@ -43,7 +47,7 @@ def drive() -> dict[str, Any]:
     steps_per_s = int(episode["steps"]) / (time.monotonic() - start_s)
     simulator.birds_eye_views(BirdsEyeSettings())
     return {
-        "version": connection.version,
+        "version": simulator.connection.version,
         "town": name,
         "lights": simulator.lights.disagreement,
         "outcome": Outcome(episode["outcome"]).name.lower(),

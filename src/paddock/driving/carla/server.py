@@ -5,6 +5,7 @@ import functools
 import importlib.util
 import json
 import os
+import socket
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -30,6 +31,9 @@ class Link(NamedTuple):
     renders: bool
     step_timeout_s: float
     loading_timeout_s: float
+    accepted_version: str | None
+    install: str | None
+    """The folder in which the server keeps a town that it generates, if that is known."""
 
     @classmethod
     def given(cls) -> Self:
@@ -79,16 +83,25 @@ def serve(supervisor: Supervisor, client: ProcessSpec, index: int) -> ProcessSpe
         client = dataclasses.replace(client, after=[server.name], together=server.together)
     # Its own time-outs come a little before the supervisor's, as they say more.
     timeouts_s = 0.9 * site.freeze_timeout_s, site.startup_timeout_s
-    link = Link(host, port, traffic_manager_port, site.carla.render, *timeouts_s)
+    carla = site.carla
+    install = [carla.folder.absolute()] if carla.folder else []
+    facts = carla.accept_version, next(map(str, install), None)
+    link = Link(host, port, traffic_manager_port, carla.render, *timeouts_s, *facts)
     if (container := client.container) and not container.network:
         container = container.model_copy(update={"network": "host"})
     variables = {**client.environment, _VARIABLE: json.dumps(link)}
-    return dataclasses.replace(client, environment=variables, container=container)
+    return dataclasses.replace(
+        client, environment=variables, container=container, needs_paths=install
+    )
 
 
 def _attach(supervisor: Supervisor, address: str) -> tuple[str, int]:
     host, port = parse_address(address)
-    if not supervisor.claims.take(f"carla {address}"[:90]):
+    try:
+        host = socket.gethostbyname(host)
+    except OSError as error:
+        raise InputError(f"Setting 'site.carla.addresses': cannot find {host}: {error}") from None
+    if not supervisor.claims.take(f"carla {host}:{port}"):
         raise InputError(
             f"Setting 'site.carla.addresses': {address} is in use, and only one client may tick a "
             "server. Wait for the other run, or name another server."

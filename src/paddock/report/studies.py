@@ -1,0 +1,7 @@
+"""Every study's planner, for commands that plan without Snakemake."""
+
+from paddock.driving.plan import plan as plan_driving
+from paddock.gym_tasks.plan import plan as plan_gymnasium
+from paddock.programs.plan import plan as plan_programs
+
+STUDIES = {"driving": plan_driving, "gymnasium": plan_gymnasium, "programs": plan_programs}
