@@ -36,6 +36,7 @@ def checks_of(*arguments, folder):
     return {check["subject"]: check for check in report["checks"]}
 
 
+@pytest.mark.soak
 def test_doctor_finds_each_lack_and_gives_its_remedy(tmp_path, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/absent.sock")

@@ -38,6 +38,7 @@ def test_an_environment(repository):
     assert jobs_after_edit(repository, "Puck", "puck.py", "0.05", "0.06") == {"train", "evaluate"}
 
 
+@pytest.mark.soak
 def test_a_reward_term_an_observation_and_an_encoder(repository):
     build(repository, "Mine")
     results = repository / "results/Mine"

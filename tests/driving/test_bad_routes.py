@@ -53,6 +53,7 @@ def records_of(step):
     return read(step.folder / "expert_records.json")["_checkpoint"]["records"]
 
 
+@pytest.mark.soak
 def test_in_evaluation_it_counts_as_failed_and_the_others_score_as_ever(scored, tmp_path):
     step = dataclasses.replace(scored, folder=tmp_path / "steps/baselines-0")
     step.save()

@@ -48,7 +48,10 @@ POLITE_OR_LATE = [
 ]
 TRIALS = [
     pytest.param(
-        seed, *fault, marks=[pytest.mark.soak] * (seed > 2), id=f"{seed}-{fault[0]}-{fault[1].name}"
+        seed,
+        *fault,
+        marks=[pytest.mark.soak] * (seed not in (0, 2)),
+        id=f"{seed}-{fault[0]}-{fault[1].name}",
     )
     for seed, fault in enumerate(
         [*itertools.islice(itertools.cycle(FAULTS), 32), *POLITE_OR_LATE * 2]

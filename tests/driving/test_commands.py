@@ -91,6 +91,7 @@ def test_going_back_finds_the_earlier_work_and_clean_deletes_the_rest(built, sto
     assert "Nothing to be done" in build(repository)
 
 
+@pytest.mark.soak
 def test_a_kept_checkpoint_is_evaluated_without_training(stopped, tmp_path):
     repository = shutil.copytree(stopped.repository, tmp_path / "copy")
     [checkpoint] = stopped.folder.glob("model_latest_*.pth")

@@ -157,6 +157,7 @@ def test_the_task_needs_eyes(stage):
     assert blind["score_composed"] < 40 and blind["score_route"] > 95
 
 
+@pytest.mark.soak
 def test_the_expert_completes_real_routes(real_data):
     stages = []
     for path in sorted(real_data.glob("towns/*.xodr.gz")):

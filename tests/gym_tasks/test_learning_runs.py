@@ -39,11 +39,7 @@ RUNS = {
     ),
 }
 FAULTS = [("rank", SIGKILL), ("rank", SIGSTOP), ("simulator", SIGKILL), ("snakemake", SIGKILL)]
-TRIALS = [
-    pytest.param(run, *fault, marks=[pytest.mark.soak] * (index + number > 0))
-    for index, run in enumerate(RUNS)
-    for number, fault in enumerate(FAULTS)
-]
+TRIALS = [(run, *fault) for run in RUNS for fault in FAULTS]
 
 
 @pytest.fixture(scope="module")
@@ -60,6 +56,7 @@ def undisturbed(tmp_path_factory):
 
 
 @pytest.mark.parametrize(("run", "victim", "number"), TRIALS)
+@pytest.mark.soak
 def test_killing_a_rank_or_sac_changes_no_bit(undisturbed, tmp_path, run, victim, number):
     (name, overrides), rng = RUNS[run], random.Random(f"{run} {victim} {number}")
     calm, results = (
@@ -88,6 +85,7 @@ def test_killing_a_rank_or_sac_changes_no_bit(undisturbed, tmp_path, run, victim
     assert (results / "done").read_text() == (calm / "done").read_text()
 
 
+@pytest.mark.soak
 def test_play_films_the_episode_that_was_scored(undisturbed):
     repository = undisturbed("SAC-ranks")
     told = paddock("play", "Pendulum", "--episode=1", "--seconds=1", folder=repository).stdout
