@@ -26,6 +26,8 @@ class RouteSettings(Settings):
     seed: NonNegativeInt = 0
     scenario_every_m: float | None = Field(default=None, ge=50)
     """Each such stretch of a random route gets a scenario, if one fits. CaRL's is 100."""
+    lane_changes: bool = True
+    """Off: random routes keep to their lanes."""
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from paddock.driving.cameras.rig import Cameras
+from paddock.driving.cameras.settings import CameraSettings
 from paddock.driving.routes.stage import Stage
 from paddock.driving.settings import CarlaSettings, TrafficSettings
 from paddock.driving.sim.simulator import EmbeddedSimulator
@@ -24,3 +26,15 @@ def make_simulator(
 
     [stage] = stages
     return CarlaSimulator(stage, traffic, carla, Rules(strict, traffic.signals, roach))
+
+
+def make_cameras(simulator: Simulator, settings: CameraSettings) -> Cameras:
+    if isinstance(simulator, EmbeddedSimulator):
+        from paddock.driving.cameras.embedded import EmbeddedCameras  # SciPy is slow to load.
+
+        return EmbeddedCameras(simulator, settings)
+    from paddock.driving.carla.cameras import CarlaCameras
+    from paddock.driving.carla.simulator import CarlaSimulator
+
+    assert isinstance(simulator, CarlaSimulator)
+    return CarlaCameras(simulator, settings)

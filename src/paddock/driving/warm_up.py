@@ -2,6 +2,8 @@
 
 import sys
 
+from paddock.driving.cameras.embedded import EmbeddedCameras
+from paddock.driving.cameras.settings import CameraSettings
 from paddock.driving.carla.records import Records
 from paddock.driving.routes.sources import random_stage
 from paddock.driving.settings import BirdsEyeSettings, TrafficSettings
@@ -10,7 +12,10 @@ from paddock.driving.sim.simulator import EmbeddedSimulator
 if __name__ == "__main__":
     stage = random_stage("Alder", routes=1)
     simulator = EmbeddedSimulator([stage], TrafficSettings(), strict=True)
+    simulator.start({0: (0, 0)})
     simulator.expert_actions()
     simulator.birds_eye_views(BirdsEyeSettings())
+    simulator.advice(0, top_mps=10.0)
+    EmbeddedCameras(simulator, CameraSettings()).shoot(0)
     if "carla" in sys.argv:
         Records(stage, TrafficSettings(), simulator.rules)

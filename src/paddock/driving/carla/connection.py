@@ -56,7 +56,7 @@ def connect(tick_s: float) -> "Connection":
 
 class Connection:
     def __init__(self, link: Link, tick_s: float) -> None:
-        self._link, self.tick_s = link, tick_s
+        self._link, self.tick_s, self.image_timeout_s = link, tick_s, link.image_timeout_s
         self.client, self.version = _greet(link)
         self.world = self.client.get_world()
         self._settings_before = self.world.get_settings()

@@ -20,6 +20,7 @@ class Ego:
     def __init__(self, connection: Connection, actor_id: int) -> None:
         self._id, world = actor_id, connection.world
         [actor] = world.get_actors([actor_id])
+        self.actor = actor
         physics = actor.get_physics_control()
         self._full_lock_rad = math.radians(physics.wheels[0].max_steer_angle)
         self._curve = np.array([(each.x / 3.6, each.y) for each in physics.steering_curve]).T

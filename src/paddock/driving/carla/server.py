@@ -31,6 +31,7 @@ class Link(NamedTuple):
     renders: bool
     step_timeout_s: float
     loading_timeout_s: float
+    image_timeout_s: float
     accepted_version: str | None
     install: str | None
     """The folder in which the server keeps a town that it generates, if that is known."""
@@ -70,19 +71,21 @@ def require_carla(site: SiteSettings, servers: int) -> None:
 
 
 def serve(supervisor: Supervisor, client: ProcessSpec, index: int) -> ProcessSpec:
-    """For `supervisor.steps.add_server`."""
+    """For `supervisor.steps.add_server`. A server renders on its client's GPU, if it has one."""
     site = supervisor.site
     *ports, traffic_manager_port = supervisor.claims.ports(4)
     if site.carla.addresses:
         host, port = _attach(supervisor, site.carla.addresses[index])
     else:
         host, port = "127.0.0.1", ports[0]
-        gpus = claim_gpus(site, supervisor.claims, 1) if site.carla.render else []
+        gpus = list(client.gpus) if site.carla.render else []
+        if site.carla.render and not gpus:
+            gpus = claim_gpus(site, supervisor.claims, 1)
         server = server_spec(site, f"carla-{index}", ports, gpus)
         supervisor.add(server)
         client = dataclasses.replace(client, after=[server.name], together=server.together)
     # Its own time-outs come a little before the supervisor's, as they say more.
-    timeouts_s = 0.9 * site.freeze_timeout_s, site.startup_timeout_s
+    timeouts_s = 0.9 * site.freeze_timeout_s, site.startup_timeout_s, site.carla.image_timeout_s
     carla = site.carla
     install = [carla.folder.absolute()] if carla.folder else []
     facts = carla.accept_version, next(map(str, install), None)
@@ -90,8 +93,9 @@ def serve(supervisor: Supervisor, client: ProcessSpec, index: int) -> ProcessSpe
     if (container := client.container) and not container.network:
         container = container.model_copy(update={"network": "host"})
     variables = {**client.environment, _VARIABLE: json.dumps(link)}
+    paths = [*client.needs_paths, *install]
     return dataclasses.replace(
-        client, environment=variables, container=container, needs_paths=install
+        client, environment=variables, container=container, needs_paths=paths
     )
 
 

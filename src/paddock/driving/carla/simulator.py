@@ -60,15 +60,19 @@ class CarlaSimulator(Simulator):
         if not (ego_id := self._bodies.begin(seed)):
             print(f"There is no room for the ego at the start of {self.route_name(0)}.")
             return False
-        self._ego = Ego(self.connection, ego_id)
+        self.ego = Ego(self.connection, ego_id)
         if self._has_vehicles:
             self.connection.traffic_manager.set_random_device_seed(seed % 2**31)
         self._bodies.cast()
         for _ in range(_SETTLING_STEPS):
-            self._advance([self._ego.control(0.0, -1.0, 0.0)])
-        self._ego.contacts.clear()
-        self._records.take_stock(True, 0.0)
+            self.hold_still()
         return True
+
+    def hold_still(self) -> None:
+        """Let a step pass before the episode's first."""
+        self._advance([self.ego.control(0.0, -1.0, 0.0)])
+        self.ego.contacts.clear()
+        self._records.take_stock(True, 0.0)
 
     @leaving_on_failure()
     def _step(self, actions: np.ndarray) -> None:
@@ -90,15 +94,13 @@ class CarlaSimulator(Simulator):
         self._records.direct_cast(False)
         self._bodies.cast()
         jolted = steer + float(self._records.plan.worlds["jolt"][0])
-        self._advance(
-            [self._ego.control(jolted, pedal, before_mps), *self._bodies.walking_orders()]
-        )
+        self._advance([self.ego.control(jolted, pedal, before_mps), *self._bodies.walking_orders()])
 
         turn = complex(ego["cos"], ego["sin"]) / before_way
         episode["yaw_rate_rps"] = math.atan2(turn.imag, turn.real) / STEP_S
         episode["acceleration_mps2"] = (ego["speed_mps"] - before_mps) / STEP_S
         impact_mps = max(before_mps, float(ego["speed_mps"]))
-        episode["events"] = self._ego.collisions(ego, impact_mps, episode["steps"] * STEP_S)
+        episode["events"] = self.ego.collisions(ego, impact_mps, episode["steps"] * STEP_S)
         self._records.take_stock(False, impact_mps)
 
     def _advance(self, commands: list[object]) -> None:

@@ -41,7 +41,7 @@ _WEATHERS = {
 
 
 class RouteGenerator:
-    def __init__(self, graph: LaneGraph, town_name: str) -> None:
+    def __init__(self, graph: LaneGraph, town_name: str, lane_changes: bool = True) -> None:
         self._graph, self._town_name = graph, town_name
         points, lanes = graph.town.points, graph.town.lanes
         self._wide = points["half_width_m"] >= MIN_HALF_WIDTH_M
@@ -51,7 +51,7 @@ class RouteGenerator:
         self._starts = graph.driving[can_start]
         self._start_ends_m = lane["spacing_m"][can_start].cumsum(dtype=float)
         self._changes = np.full((len(points), 2), -1)
-        for column, side in enumerate((-1, 1)):
+        for column, side in enumerate((-1, 1) if lane_changes else ()):
             starts, ends, allowed = graph.lane_changes(side, LANE_CHANGE_M)
             self._changes[starts[allowed], column] = ends[allowed]
 

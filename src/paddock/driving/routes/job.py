@@ -39,7 +39,8 @@ def make_routes(step: Step) -> Result:
     elif step.files.get("sparse_routes"):
         files = [_densify_file(step, graph)]
     else:
-        files = _generate(step, RouteGenerator(graph, name))
+        lane_changes = step.settings["random"]["lane_changes"]
+        files = _generate(step, RouteGenerator(graph, name, lane_changes))
 
     # Reading the files back makes a stage the same whether paddock or someone else wrote them.
     builder = StageBuilder(graph, name)

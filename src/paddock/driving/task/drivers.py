@@ -16,10 +16,11 @@ from paddock.driving.task.geometry import (
     footprints_overlap,
     in_frame,
     is_within,
+    look_around,
     reach_m,
     relative_heading,
 )
-from paddock.driving.task.kernels import Record, routine
+from paddock.driving.task.kernels import Record, kernel, routine
 from paddock.driving.task.observation import sight
 from paddock.driving.task.progress import route_of, signal_at
 from paddock.driving.task.state import EGO, SIGHT_M, STANDING_MPS, STEP_S, Kind, Light, Rules
@@ -45,14 +46,51 @@ def expert(
     town: Town, course: Course, rules: Rules, episode: Record, actors: np.ndarray, light: int
 ) -> tuple[float, float]:
     ego, route = actors[EGO], route_of(course, episode)
-    target_mps = min(
-        _road_speed(town, route, episode, ego),
-        _stop_line_speed(town, course, rules, episode, ego, light),
-        _junction_speed(town, course, rules, episode, actors),
-    )
-    for other in actors[EGO + 1 :]:
-        target_mps = min(target_mps, _speed_for_actor(route, episode, ego, other))
+    target_mps = min(_safe_speeds(town, course, rules, episode, actors, light))
     return _steer(route, episode, ego), _pedal(ego, target_mps)
+
+
+@kernel
+def advise(
+    town: Town,
+    course: Course,
+    rules: Rules,
+    episode: Record,
+    actors: np.ndarray,
+    near: np.ndarray,
+    in_sight: np.ndarray,
+    light: int,
+    top_mps: float,
+) -> tuple[float, float, float, float, float]:
+    """The expert's steer and pedal under a top speed, for any simulator's records.
+
+    Then the shares of its free speed that it allows itself for signals, vehicles and walkers.
+    `near` and `in_sight` are scratch space.
+    """
+    seen = in_sight[: look_around(actors, near, in_sight)]
+    road, signals, vehicles, walkers = _safe_speeds(town, course, rules, episode, seen, light)
+    ego, free = seen[EGO], min(road, top_mps)
+    signals, vehicles, walkers = min(signals, free), min(vehicles, free), min(walkers, free)
+    steer = _steer(route_of(course, episode), episode, ego)
+    pedal = _pedal(ego, min(signals, vehicles, walkers))
+    return steer, pedal, signals / free, vehicles / free, walkers / free
+
+
+@routine
+def _safe_speeds(
+    town: Town, course: Course, rules: Rules, episode: Record, actors: np.ndarray, light: int
+) -> tuple[float, float, float, float]:
+    """For the road, signals, vehicles and walkers."""
+    ego, route = actors[EGO], route_of(course, episode)
+    vehicles_mps, walkers_mps = _junction_speed(town, course, rules, episode, actors), math.inf
+    for other in actors[EGO + 1 :]:
+        speed_mps = _speed_for_actor(route, episode, ego, other)
+        if other.kind == Kind.WALKER:
+            walkers_mps = min(walkers_mps, speed_mps)
+        else:
+            vehicles_mps = min(vehicles_mps, speed_mps)
+    signals_mps = _stop_line_speed(town, course, rules, episode, ego, light)
+    return _road_speed(town, route, episode, ego), signals_mps, vehicles_mps, walkers_mps
 
 
 @routine

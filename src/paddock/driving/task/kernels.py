@@ -4,6 +4,7 @@ None of them allocates, so they are compiled without numba's reference counting.
 call that passes a tuple of arrays spends atomic operations on each, which outweigh the work.
 """
 
+import functools
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -20,8 +21,7 @@ Record = Any
 F = TypeVar("F", bound=Callable[..., Any])
 # Infinity stands for "nothing there", so of the fast-maths licences "ninf" is not given.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "fastmath": {"nnan", "nsz", "arcp", "contract"}}
-_DRIVING = Path(__file__).parents[1]
-_SOURCES = hash_json([hash_sources(_DRIVING / part) for part in ("maps", "task", "sim")])[:10]
+_FOUNDATIONS = [Path(__file__).parents[1] / part for part in ("maps", "task", "sim")]
 
 
 def routine(function: F) -> F:
@@ -34,7 +34,7 @@ def view(function: F) -> F:
     return numba.njit(inline="always")(function)
 
 
-def bind(compiled: Any, *arguments: Any) -> Callable[..., None]:
+def bind(compiled: Any, *arguments: Any) -> Callable[..., Any]:
     """A kernel for arguments of these types, which it then takes on trust.
 
     Working out the types of nested tuples at every call takes as long as stepping five worlds.
@@ -47,5 +47,11 @@ def bind(compiled: Any, *arguments: Any) -> Callable[..., None]:
 def kernel(function: F) -> F:
     """An entry point from Python, compiled once and cached on disk."""
     # numba names its cache after the function and watches only that file, not the routines.
-    function.__qualname__ += f"_{_SOURCES}"
+    own = Path(function.__code__.co_filename).parent
+    function.__qualname__ += f"_{_hash_of(frozenset([*_FOUNDATIONS, own]))}"
     return numba.njit(cache=True, **_OPTIONS)(function)
+
+
+@functools.cache
+def _hash_of(folders: frozenset[Path]) -> str:
+    return hash_json([hash_sources(folder) for folder in sorted(folders)])[:10]

@@ -1,7 +1,8 @@
 """What the task asks of a simulator. Gymnasium's conventions are added in `driving.env`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +10,8 @@ from paddock.driving.maps.town import Signal, Town
 from paddock.driving.routes.stage import Stage
 from paddock.driving.settings import BirdsEyeSettings
 from paddock.driving.task.birds_eye import CHANNELS, Frame
+from paddock.driving.task.drivers import advise
+from paddock.driving.task.kernels import bind
 from paddock.driving.task.observation import CRITIC_SIZE, SCENE_SIZE
 from paddock.driving.task.state import LIGHT, Light, Outcome, Rules
 from paddock.experiment.errors import InputError
@@ -19,6 +22,16 @@ def blank_lights(town: Town, rules: Rules) -> np.ndarray:
     lights = np.zeros(len(lanes), LIGHT)
     lights["lane"] = lanes
     return lights
+
+
+class Advice(NamedTuple):
+    """The expert's action, and why: each share of its free speed is 1 unless that slows it."""
+
+    steer: float
+    pedal: float
+    share_for_signals: float
+    share_for_vehicles: float
+    share_for_walkers: float
 
 
 class Simulator(ABC):
@@ -37,6 +50,8 @@ class Simulator(ABC):
         self.episodes["outcome"] = Outcome.COMPLETED
         self._scenes = np.zeros((len(stages), SCENE_SIZE), np.float32)
         self._critic_inputs = np.zeros((len(stages), CRITIC_SIZE), np.float32)
+        self._scratch = np.zeros(actors.shape[1], np.int64), np.zeros_like(actors[0])
+        self._advise: Callable[..., tuple[float, ...]] | None = None
 
     def start(self, episodes: dict[int, tuple[int, int]]) -> None:
         """Begin an episode in some worlds. `episodes` gives each a route and a seed."""
@@ -78,6 +93,18 @@ class Simulator(ABC):
 
     def blind_actions(self) -> np.ndarray:
         return self._drive_by_rule(blind=True)
+
+    def next_stop_line(self, world: int) -> int:
+        """The lane that starts there, or -1."""
+        line = self.stages[world].course.stop_lines[self.episodes[world].next_stop_line]
+        return int(line.lane)
+
+    def advice(self, world: int, top_mps: float) -> Advice:
+        stage, light = self.stages[world], self.light_of(world, self.next_stop_line(world))
+        records = self.episodes[world], self.actors[world], *self._scratch
+        arguments = stage.town, stage.course, self.rules, *records, int(light), top_mps
+        self._advise = self._advise or bind(advise, *arguments)
+        return Advice(*self._advise(*arguments))
 
     @abstractmethod
     def light_of(self, world: int, lane: int) -> Light: ...
