@@ -2,6 +2,7 @@ include: "workflow/rules/common.smk"
 include: "workflow/rules/learning.smk"
 include: "workflow/rules/driving.smk"
 include: "workflow/rules/gymnasium.smk"
+include: "workflow/rules/imitation.smk"
 include: "workflow/rules/programs.smk"
 include: "workflow/rules/slurm.smk"
 

@@ -4,6 +4,7 @@ import sys
 
 import driving
 import healing
+import imitation
 import learners
 
 from paddock.experiment.errors import suggestion
@@ -18,6 +19,8 @@ _BENCHMARKS = {
         driving.views,
         driving.training,
         learners.sac,
+        imitation.cameras,
+        imitation.recording,
         healing.kills,
         healing.memory,
     )

@@ -4,6 +4,9 @@ Beside CARLA's flags it takes -towns=FOLDER of .xodr.gz files that count as its 
 -start-after=SECONDS, -version=TEXT, -host=ADDRESS, and -shared=FILE through which a generated town
 passes as through a real install. The extra call `misbehave` takes a fault:
 crash, freeze, crash_mid_tick, drop_frames, freeze_in_batch, refuse_traffic_manager or no_room.
+
+An image's blue and green give its frame number. With -spoil-images, three in ten come slowly, one
+only after the next tick, and one never.
 """
 
 import contextlib
@@ -19,13 +22,16 @@ import sys
 import time
 from pathlib import Path
 
+import carla
 import msgpack
 import world as physics
 
 FLAGS = dict(each.lstrip("-").partition("=")[::2] for each in sys.argv[1:])
 STREAMING_PORT = int(FLAGS.get("carla-streaming-port", int(FLAGS["carla-rpc-port"]) + 1))
 WORLD_STREAM, WORLD_STATE, COLLISION = 1, 17, 0
-BOOL, STRING = 1, 4
+IMAGES = {"rgb": 13, "depth": 1, "semantic_segmentation": 14}
+BOOL, INT, FLOAT, STRING = 1, 2, 3, 4
+CAMERA = {"image_size_x": (INT, "800"), "image_size_y": (INT, "600"), "fov": (FLOAT, "90")}
 CAR = {"role_name": (STRING, "autopilot"), "base_type": (STRING, "car")}
 BLUEPRINTS = {
     "vehicle.lincoln.mkz_2020": CAR,
@@ -34,6 +40,7 @@ BLUEPRINTS = {
     "walker.pedestrian.0001": {"is_invincible": (BOOL, "true")},
     "static.prop.vendingmachine": {},
     "sensor.other.collision": {},
+    **{f"sensor.camera.{kind}": CAMERA for kind in IMAGES},
 }
 # The calls that tell of a client's manners, and the answers of those that need no thought.
 NOTED = {"load_new_episode", "copy_opendrive_to_file", "destroy_traffic_manager"}
@@ -75,17 +82,36 @@ class Server:
         self._settings = [False, False, [False], True, 0.01, 10, 0.0, True, 3000.0, 2000.0, True]
         self._ids, self._frame, self._episode = itertools.count(2), 0, 0
         self._subscribers, self._fault, self._world = {}, None, None
+        self._held_back = []
         towns = sorted(Path(FLAGS["towns"]).glob("*.xodr.gz")) if "towns" in FLAGS else []
         self._towns = {path.name.partition(".")[0]: path for path in towns}
         if towns:
             self.load_new_episode(next(iter(self._towns)), False, 0)
 
-    def _send(self, stream, kind, body):
-        seconds = self._frame * self._dt_s
-        message = struct.pack("<QQd6f", kind, self._frame, seconds, *[0.0] * 6) + body
+    def _send(self, stream, kind, body, frame=None):
+        frame = frame or self._frame
+        message = struct.pack("<QQd6f", kind, frame, frame * self._dt_s, *[0.0] * 6) + body
         for connection in self._subscribers.get(stream, []):
             with contextlib.suppress(OSError):
                 connection.sendall(struct.pack("<I", len(message)) + message)
+
+    def _film(self, camera):
+        given = {key: value for key, _, value in camera.description[2]}
+        width, height = int(given["image_size_x"]), int(given["image_size_y"])
+        red = int(carla.CityObjectLabel.Roads)
+        pixels = struct.pack("<HBB", self._frame % 2**16, red, 255) * (width * height)
+        body = struct.pack("<IIf", width, height, float(given["fov"])) + pixels
+        image = camera.id, IMAGES[camera.description[1].rpartition(".")[2]], body, self._frame
+        fate = self._frame % 10 if "spoil-images" in FLAGS else 0
+        if fate not in (3, 7):
+            self._held_back.append((time.monotonic() + 0.01 * (fate in (1, 5, 9)), image))
+        elif fate == 3:
+            self._held_back.append((math.inf, image))
+
+    def _release_images(self, due_s):
+        for _, image in (each for each in self._held_back if each[0] <= due_s):
+            self._send(*image)
+        self._held_back = [each for each in self._held_back if each[0] > due_s]
 
     @property
     def _dt_s(self):
@@ -110,7 +136,11 @@ class Server:
         actors = self._world.actors if self._world else {}
         if self._world:
             self._world.step(self._dt_s)
+        self._release_images(math.inf)
         for sensor in (each for each in actors.values() if each.kind == "sensor"):
+            if "camera" in sensor.description[1]:
+                self._film(sensor)
+                continue
             for other in self._world.contacts(own := actors[sensor.parent]):
                 self._send(sensor.id, COLLISION, msgpack.packb([wire(own), wire(other), [0.0] * 3]))
         header = struct.pack("<Qdf3iI", self._episode, 0.0, self._dt_s, 0, 0, 0, map_changed)
@@ -184,6 +214,9 @@ class Server:
     def load_new_episode(self, name, _reset_settings, _layers):
         own = self._towns.get(name)
         self._load(name, gzip.decompress(own.read_bytes()).decode() if own else self._copied)
+
+    def set_weather_parameters(self, weather):
+        print("precipitation", weather[1])
 
     def get_map_info(self):
         return [f"Carla/Maps/{self._world.name}", []]
@@ -263,7 +296,8 @@ def main():
         if not server._settings[0] and time.monotonic() - ticked_s > 0.05:
             ticked_s = time.monotonic()
             server._tick()
-        for key, _ in selector.select(0.05):
+        server._release_images(time.monotonic())
+        for key, _ in selector.select(0.005 if server._held_back else 0.05):
             connection = key.fileobj
             if key.data == "listener":
                 client, _ = connection.accept()

@@ -9,6 +9,7 @@ from paddock.experiment.compose import compose
 from paddock.experiment.errors import InputError
 from paddock.experiment.planning import overrides_from
 from paddock.gym_tasks.settings import GymnasiumSettings
+from paddock.imitation.settings import CollectionSettings, ImitationSettings
 from paddock.programs.settings import ProgramsSettings
 
 
@@ -28,6 +29,12 @@ def test_shipped_experiments_are_valid(config, path):
     composed = compose(config, path.stem)
     if composed["study"] == "programs":
         assert ProgramsSettings.parse(composed).crew == {"server", "client", "learner"}
+        return
+    if composed["study"] in ("collection", "imitation"):
+        model = {"collection": CollectionSettings, "imitation": ImitationSettings}[
+            composed["study"]
+        ]
+        assert "CentralRGB" in model.parse(composed).dataset.cameras.names
         return
     model = {"driving": DrivingSettings, "gymnasium": GymnasiumSettings}[composed["study"]]
     assert model.parse(composed).algo.name == ("sac" if "SAC" in path.stem else "ppo")

@@ -11,7 +11,8 @@ from snakemake.logging import logger
 from snakemake.settings.types import DeploymentMethod
 
 from paddock.experiment.endings import pass_signals_to_children
-from paddock.experiment.errors import PaddockError, explain
+from paddock.experiment.errors import PaddockError, explain, suggestion
+from paddock.experiment.manifest import is_published
 from paddock.experiment.needs import RESOURCES, request_of
 from paddock.experiment.planning import overrides_from, plan_experiment, prepare
 from paddock.experiment.slurm import keep_configuration_for_jobs, last_words
@@ -95,8 +96,41 @@ def publishing_step(wildcards):
     return PREPARED[wildcards.name].publishing
 
 
+def milestone_step(wildcards):
+    steps = publishing_step(wildcards).earlier("own")
+    known = {each.context["milestone"]: each for each in steps if "milestone" in each.context}
+    if wildcards.milestone not in known:
+        advice = suggestion(wildcards.milestone, known)
+        sys.exit(f"Experiment {wildcards.name} has no {wildcards.milestone}. {advice}")
+    return known[wildcards.milestone]
+
+
 localrules:
     publish,
+    milestone,
+
+
+rule milestone:
+    """Build only as far as one round or generation, and copy out its summary."""
+    input:
+        stamp=lambda wildcards: str(milestone_step(wildcards).description),
+        own=lambda wildcards: markers_of([milestone_step(wildcards).folder]),
+    output:
+        "results/{name}/{milestone}",
+    log:
+        "results/{name}/steps/{milestone}.log",
+    wildcard_constraints:
+        milestone=r"[a-z]+_\d+\.json",
+    conda:
+        CONDA
+    threads: 1
+    resources:
+        mem_mb=300,
+        runtime=10,
+    params:
+        step=lambda wildcards: str(milestone_step(wildcards).folder),
+    shell:
+        script("milestone")
 
 
 rule publish:
@@ -142,5 +176,5 @@ onerror:
 
 onsuccess:
     for step, _ in PREPARED.values():
-        if (step.experiment_folder / "done").exists():
+        if is_published(step):
             print(f"\n{summarise(step.experiment_folder)}\n")

@@ -8,7 +8,10 @@ import typer
 from paddock.cli.options import AsJson
 from paddock.experiment.errors import InputError, suggestion
 
-_SCRIPTS = {"train_parallel": "paddock.programs.train_parallel:translate"}
+_SCRIPTS = {
+    "train_parallel": "paddock.programs.train_parallel:translate",
+    "multi_gpu_collection": "paddock.imitation.multi_gpu_collection:translate",
+}
 TAKES_FOREIGN_FLAGS = {"allow_extra_args": True, "ignore_unknown_options": True}
 
 

@@ -20,15 +20,15 @@ EVALUATION_TOWNS = ("Maple",)
 _VECTOR_COST = SampleCost(observation_bytes=400, simulation_s=5e-5)
 _VIEW_CHANNELS = 10
 # Guesses, from the jobs that CaRL asks for. No real server has been measured.
-_CARLA_STEP_S, _CARLA_MB = 0.2, 4000
-_NOT_REPEATABLE = {"not_repeatable": "CARLA is not deterministic."}
+CARLA_STEP_S, CARLA_MB = 0.2, 4000
+NOT_REPEATABLE = {"not_repeatable": "CARLA is not deterministic."}
 
 
 def plan(steps_folder: Path, composed: dict[str, Any]) -> Plan:
     settings = DrivingSettings.parse(composed)
     scoring = settings.evaluation
     downloads, routes = plan_routes(
-        "evaluation", scoring.towns, scoring.routes, settings.site, EVALUATION_TOWNS
+        "evaluation.towns", scoring.towns, scoring.routes, settings.site, EVALUATION_TOWNS
     )
     shared, own = [*downloads, *routes], []
     model: Path | tuple[Step, str]
@@ -48,7 +48,7 @@ def _training(
     if in_carla:
         require_carla(settings.site, settings.carla.servers)
     downloads, routes = plan_routes(
-        "train", given.towns, given.routes, settings.site, TRAINING_TOWNS
+        "train.towns", given.towns, given.routes, settings.site, TRAINING_TOWNS
     )
     if settings.pool.envs < len(routes):
         raise InputError(
@@ -66,7 +66,7 @@ def _training(
         references,
         after={"routes": routes},
         wait_for=test_routes,
-        context=_NOT_REPEATABLE if in_carla else {},
+        context=NOT_REPEATABLE if in_carla else {},
     )
     return train, [*downloads, *routes]
 
@@ -84,7 +84,7 @@ def _scoring(
     if in_carla:
         require_carla(settings.site, servers=1)
         trials["carla"] = {"ticks_per_step": settings.carla.ticks_per_step}
-        context |= {"server": SERVE, **_NOT_REPEATABLE}
+        context |= {"server": SERVE, **NOT_REPEATABLE}
     cost = _sample_cost(settings, in_carla)
     needs_of = functools.partial(_scoring_needs, settings, len(routes))
     # Scores do not depend on the reward.
@@ -113,9 +113,9 @@ def _sample_cost(settings: DrivingSettings, in_carla: bool) -> SampleCost:
     if task.observation != "vector":
         cost = cost._replace(observation_bytes=_VIEW_CHANNELS * task.birds_eye.size_px**2)
     if in_carla:
-        cost = cost._replace(simulation_s=_CARLA_STEP_S)
+        cost = cost._replace(simulation_s=CARLA_STEP_S)
     if in_carla and not carla.addresses:
-        cost = cost._replace(server_mb=_CARLA_MB, server_needs_gpu=carla.render)
+        cost = cost._replace(server_mb=CARLA_MB, server_needs_gpu=carla.render)
     return cost
 
 

@@ -1,6 +1,7 @@
 """Files that appear whole or not at all."""
 
 import contextlib
+import ctypes
 import hashlib
 import json
 import os
@@ -32,6 +33,16 @@ def atomic_write(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
         raise
     finally:
         partial.unlink(missing_ok=True)
+
+
+def sync_disk_of(folder: Path) -> None:
+    """For thousands of small files, each of which would take a millisecond to sync alone."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        if ctypes.CDLL(None, use_errno=True).syncfs(descriptor):
+            raise OSError(number := ctypes.get_errno(), os.strerror(number), str(folder))
+    finally:
+        os.close(descriptor)
 
 
 def copy_file(source: Path, target: Path) -> None:

@@ -26,6 +26,8 @@ class Translation:
     base: str
     """The experiment whose settings it starts from."""
     settings: dict[str, Any] = field(default_factory=dict)
+    choices: dict[str, str] = field(default_factory=dict)
+    """By config group, the file to take in place of the base's."""
     remarks: list[Remark] = field(default_factory=list)
 
     def honour(self, flag: str, settings: dict[str, Any], told: str = "") -> None:
@@ -60,7 +62,8 @@ def write_experiment(
     path = Path("config", "experiment", f"{name}.yaml")
     if path.exists() and not overwrite:
         raise InputError(f"{path} exists. Choose another --name, or add --overwrite.")
-    content = {"defaults": [translation.base, "_self_"], **translation.settings}
+    choices = [{f"override {group}": each} for group, each in translation.choices.items()]
+    content = {"defaults": [translation.base, "_self_", *choices], **translation.settings}
     origin = re.sub(r"[^ -~]", "?", shlex.join(command))
     with atomic_write(path) as file:
         file.write(f"# Imported from: {origin}\n{to_yaml(content)}".encode())

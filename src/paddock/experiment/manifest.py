@@ -1,5 +1,6 @@
 """Publish an experiment's current results in `results/NAME/`, with a record of their origin."""
 
+import filecmp
 from pathlib import Path
 from typing import Any
 
@@ -59,10 +60,24 @@ def is_published(step: Step) -> bool:
     )
 
 
+def is_milestone_stale(step: Step) -> bool:
+    """A step's `milestone` is a file of its own that is also a target in `results/NAME/`."""
+    own, published = (
+        each / step.context["milestone"] for each in (step.folder, step.experiment_folder)
+    )
+    return not (own.exists() and published.exists() and filecmp.cmp(own, published, shallow=False))
+
+
+def publish_milestone(step: Step) -> None:
+    name = step.context["milestone"]
+    copy_file(step.folder / name, step.experiment_folder / name)
+
+
 def publish(step: Step) -> None:
-    """Copy out the files and metrics of the experiment's own steps."""
+    """Copy out the files and metrics of the experiment's own steps, but for intermediate ones."""
     folder = step.experiment_folder
-    results = {earlier.folder: earlier.result() for earlier in step.earlier("own")}
+    own = step.earlier("own")
+    results = {each.folder: each.result() for each in own if "is_intermediate" not in each.context}
     sources = {name: source / name for source in results for name in results[source].files}
 
     remove_partial_files(folder)
@@ -77,15 +92,15 @@ def publish(step: Step) -> None:
     manifest = {
         "format": MANIFEST_FORMAT,
         "experiment": folder.name,
-        "digest": hash_json([result.digest for result in results.values()]),
-        "repeatable": not any("not_repeatable" in each.context for each in step.earlier("own")),
+        "digest": hash_json([digest for each in own if (digest := each.result().digest)]),
+        "repeatable": not any("not_repeatable" in each.context for each in own),
         "settings": step.settings,
         "site": step.context["site"],
         "path_keys": step.context["path_keys"],
         "published_by": step.folder.name,
         "steps": {
             each.folder.name: {"digest": each.result().digest, "code": each.code_versions()}
-            for each in [*step.earlier("own"), *step.earlier("shared")]
+            for each in [*own, *step.earlier("shared")]
         },
         "files": [*sources, "metrics.json"],
         "code": {**provenance.code_version(), "commit": provenance.git_commit()},

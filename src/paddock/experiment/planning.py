@@ -12,7 +12,7 @@ from paddock.experiment.compose import compose
 from paddock.experiment.errors import InputError, suggestion
 from paddock.experiment.factories import keep_modules
 from paddock.experiment.locks import Busy, lock
-from paddock.experiment.manifest import is_published
+from paddock.experiment.manifest import is_milestone_stale, is_published
 from paddock.experiment.needs import fit_to_partition
 from paddock.experiment.provenance import code_version
 from paddock.experiment.runs import latest_run, note_latest_run
@@ -107,6 +107,8 @@ def prepare(
             continue
         step.save()
         step.update_marker()
+        if "milestone" in step.context and is_milestone_stale(step):
+            step.description.touch()  # A stamp, like the publishing step's below.
         keep_given_checkpoints(step)
         keep_modules(step.folder, step.files.get("modules", []))
     for reason in sorted({step.context.get("not_repeatable", "") for step in steps} - {""}):

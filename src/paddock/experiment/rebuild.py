@@ -16,8 +16,11 @@ from paddock.experiment.steps import RESULTS
 from paddock.experiment.validation import changed_keys
 
 Manifest = dict[str, Any]
-# With the first two it would find the very work that it is to check. The rest are a cluster's.
-_LEFT_BEHIND = ("results_folder", "datasets_folder", "scratch_folder", "nodes", "rendezvous")
+# With the first three it would find the very work that it is to check. The rest are a cluster's.
+_LEFT_BEHIND = (
+    *("results_folder", "datasets_folder", "data_path"),
+    *("scratch_folder", "nodes", "rendezvous"),
+)
 
 
 def rebuild(manifest: Manifest, scratch: Path, cores: str, overrides: str) -> Manifest:

@@ -53,7 +53,7 @@ def superseded_steps() -> list[Path]:
             roots.append(experiment / "steps" / manifest["published_by"])
         for root in roots:
             _add_with_sources(root, needed)
-    folders = list(RESULTS.glob("*/steps/*-*/"))
+    folders = [*RESULTS.glob("*/steps/*-*/"), *RESULTS.glob("*/data/*-*/")]
     if not (RESULTS / "routes").is_symlink():  # Elsewhere, other repositories may use them too.
         folders += RESULTS.glob("routes/*-*/")
     return sorted(each for each in folders if each.is_dir() and each.resolve() not in needed)
@@ -67,6 +67,7 @@ def _add_with_sources(folder: Path, needed: set[Path]) -> None:
         step = Step.load(folder)
         # A checkpoint or route file that the settings name may lie in another step's folder.
         holders = [path.parent for paths in step.files.values() for path in paths]
+        holders += {path.parent for path in step.products}
         for earlier in itertools.chain(holders, *step.after.values()):
             _add_with_sources(earlier, needed)
 

@@ -82,6 +82,8 @@ class CarlaSite(Settings):
     """What a server reports that was built from the client's source, such as a commit."""
     render: bool = False
     """Give each server a GPU. Without cameras, only a build that refuses -nullrhi needs one."""
+    image_timeout_s: PositiveFloat = 2.0
+    """How long to wait for a camera's image, before its frame counts as dropped."""
     graphics_adapters: dict[str, NonNegativeInt] = Field(default_factory=dict)
     """Vulkan's number for each of CUDA's, where they differ."""
 
@@ -91,6 +93,14 @@ class SiteSettings(Settings):
 
     workers: PositiveInt | None = None
     """Simulator processes. Unset: one per core of the job, and at most one per chunk."""
+    collectors: int = Field(default=2, ge=1, le=4096)
+    """Jobs that share a dataset's episodes."""
+    simulators_per_gpu: PositiveInt = 3
+    """Of collectors. Any more wait for their turn."""
+    data_path: UserPath | None = None
+    """Where episodes are stored. Unset: in `results/NAME/data/`."""
+    pack_episodes: bool = False
+    """Store each new episode as one file."""
     towns_folder: UserPath | None = None
     """A folder of OpenDRIVE files, or a CARLA install."""
     towns_url: Annotated[str, Field(pattern="^https?://")] | None = None
@@ -113,7 +123,7 @@ class SiteSettings(Settings):
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """Of the learner. A GPU is another kind of machine, with other bits."""
     gpus: tuple[str, ...] | None = Field(default=None, min_length=1)
-    """The ids that ranks may take. Unset: all that are visible."""
+    """The ids that ranks and collectors may take. Unset: all that are visible."""
     wandb: WandbSettings = WandbSettings()
     startup_timeout_s: PositiveFloat = 300.0
     """How long a process may take to give its first answer."""

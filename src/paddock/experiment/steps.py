@@ -22,7 +22,10 @@ class Result:
     """What a finished step reports. Writing it is the step's last act."""
 
     digest: str
-    """A hash of the content that was made, free of times, paths and pids."""
+    """A hash of the content that was made, free of times, paths and pids.
+
+    It is empty if the step is one of as many as the site likes, and a later one hashes their work.
+    """
     metrics: dict[str, float] = field(default_factory=dict)
     files: list[str] = field(default_factory=list)
     """Files in the step's folder. If one goes missing, the step runs again."""
@@ -106,6 +109,11 @@ class Step:
         return self.folder.name.rpartition("-")[0]
 
     @property
+    def label(self) -> str:
+        """For people. Its context may tell it from the others of its kind."""
+        return f"{self.kind} ({self.context['label']})" if "label" in self.context else self.kind
+
+    @property
     def experiment_folder(self) -> Path:
         """`results/NAME`, for a step in `results/NAME/steps/`."""
         return self.folder.parent.parent
@@ -167,12 +175,20 @@ class Step:
         whenever it is unsure of them, and this way it never deletes any work.
         """
         marker = self.folder / MARKER
+        if not all(path.exists() for path in self.products):
+            self.result_file.unlink(missing_ok=True)  # What replaces them may differ.
         if not self.is_finished():
             marker.unlink(missing_ok=True)
         elif not marker.exists():
             marker.touch()
 
+    @property
+    def products(self) -> list[Path]:
+        """What must exist outside its folder, such as episodes that several steps share."""
+        return [Path(each) for each in self.context.get("products", [])]
+
     def is_finished(self) -> bool:
-        return self.result_file.exists() and all(
-            (self.folder / name).exists() for name in self.result().files
-        )
+        if not self.result_file.exists():
+            return False
+        own = [self.folder / name for name in self.result().files]
+        return all(path.exists() for path in [*own, *self.products])

@@ -4,6 +4,7 @@ import dataclasses
 import sys
 from pathlib import Path
 
+from paddock.experiment.settings import SiteSettings
 from paddock.experiment.steps import Step
 from paddock.learners.settings import parse_algo
 from paddock.pool.fleet import add_workers
@@ -54,19 +55,24 @@ def _add_simulators(step: Step, supervisor: Supervisor, node: int) -> ProcessSpe
     own = [chunk for index, chunk in enumerate(chunks) if index % ranks // here == node]
     addresses = add_workers(supervisor, own, step.context["cores"], here)
     learner = worker_for(step, "learner", "paddock.learners.training:learn", *map(str, addresses))
+    # Its typo should not show only after a week. But another node may have other Docker images.
+    later = site.containers.evaluator
+    if later and node == 0 and not ("slurm" in step.context and later.engine == "docker"):
+        require_container(later)
+    learner = placed_as_learner(learner, site)
+    if ranks == 1:
+        return learner
+    return under_torchrun(learner, supervisor.private_folder, here, site.nodes, node)
+
+
+def placed_as_learner(learner: ProcessSpec, site: SiteSettings) -> ProcessSpec:
+    """In the site's container for learners, if it has one, and with sight of the GPUs."""
     has_gpus = site.device == "cuda" or (site.device == "auto" and _NVIDIA_DRIVER.exists())
     # Other jobs' claims on GPUs show only in the host's network.
     needs_host = has_gpus or site.nodes > 1 or site.wandb.project
     if (container := site.containers.learner) and needs_host and not container.network:
         container = container.model_copy(update={"network": "host"})
-    # Its typo should not show only after a week. But another node may have other Docker images.
-    later = site.containers.evaluator
-    if later and node == 0 and not ("slurm" in step.context and later.engine == "docker"):
-        require_container(later)
-    learner = dataclasses.replace(learner, container=container, gpus="all" if has_gpus else ())
-    if ranks == 1:
-        return learner
-    return under_torchrun(learner, supervisor.private_folder, here, site.nodes, node)
+    return dataclasses.replace(learner, container=container, gpus="all" if has_gpus else ())
 
 
 def evaluate(step: Step) -> None:

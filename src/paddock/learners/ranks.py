@@ -48,7 +48,7 @@ class Ranks:
         gpu = choose_gpu(site, os.getenv("CUDA_VISIBLE_DEVICES"), torch.cuda.device_count(), claims)
         backend = choose_backend(ranks.gather(gpu), ranks.count_here)
         if gpu is not None:
-            ranks.device = _repeatable_gpu(gpu)
+            ranks.device = repeatable_gpu(gpu)
         if ranks.count > 1 and backend == "nccl":
             ranks._for_tensors = dist.new_group(backend=backend, timeout=_NO_DEADLINE)
         pulse.announce("placed", rank=ranks.index, device=str(ranks.device), backend=backend)
@@ -116,7 +116,7 @@ def _open_store() -> Any:
     return dist.PrefixStore("paddock", of_torchrun)  # type: ignore[attr-defined]
 
 
-def _repeatable_gpu(index: int) -> torch.device:
+def repeatable_gpu(index: int) -> torch.device:
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
     torch.use_deterministic_algorithms(True, warn_only=True)
     torch.cuda.set_device(index)

@@ -26,7 +26,7 @@ def plan_route_files(settings: ProgramsSettings, ranks: int) -> tuple[list[Path]
         return _deal(towns, by_town, routes.folder), []
     each = 1 if routes.file else max(Counter(map(town_key, towns)).values())
     wanted = RouteSettings(**routes.model_dump(exclude={"towns", "files"}), files=each)
-    downloads, steps = plan_routes("routes", towns, wanted, settings.site)
+    downloads, steps = plan_routes("routes.towns", towns, wanted, settings.site)
     made = {
         town_key(name := step.settings["town"]): [
             step.folder / carl_file_name(name, index) for index in range(each)

@@ -2,6 +2,14 @@
 
 from paddock.driving.plan import plan as plan_driving
 from paddock.gym_tasks.plan import plan as plan_gymnasium
+from paddock.imitation.plan import plan as plan_collection
+from paddock.imitation.rounds import plan as plan_imitation
 from paddock.programs.plan import plan as plan_programs
 
-STUDIES = {"driving": plan_driving, "gymnasium": plan_gymnasium, "programs": plan_programs}
+STUDIES = {
+    "driving": plan_driving,
+    "gymnasium": plan_gymnasium,
+    "programs": plan_programs,
+    "collection": plan_collection,
+    "imitation": plan_imitation,
+}

@@ -1,31 +1,28 @@
 """The lines that end a run: its scores, and where its files are."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from paddock.experiment.files import read_json
-from paddock.experiment.manifest import read_manifest
+from paddock.experiment.manifest import published_step, read_manifest
 
+Manifest = dict[str, Any]
 _DRIVERS = {"policy": "", "expert": "expert_", "blind follower": "blind_"}
 
 
 def summarise(folder: Path) -> str:
-    manifest, metrics = read_manifest(folder), read_json(folder / "metrics.json")
+    manifest = read_manifest(folder)
     assert manifest is not None
-    scores = _SCORES[manifest["settings"]["study"]](metrics)
-    lines = [f"{folder.name} is done.", "", *scores, "", f"In {folder}/:"]
+    scores, hints = _BY_STUDY[manifest["settings"]["study"]]
     names = sorted([*manifest["files"], "manifest.json"])
-    lines += ["  " + "  ".join(names[first : first + 4]) for first in range(0, len(names), 4)]
-    if manifest["settings"]["study"] == "programs":
-        step = folder / "steps" / next(iter(manifest["steps"]))
-        output = manifest["settings"]["output_folder"] or step / "output"
-        lines += ["", f"All output:  {output}", f"Logs:        {step / 'logs'}"]
-    else:
-        lines += ["", f"More films:  paddock play {folder.name}"]
-        lines += [f"All curves:  tensorboard --logdir {folder}"]
-    return "\n".join(lines)
+    files = ["  " + "  ".join(names[first : first + 4]) for first in range(0, len(names), 4)]
+    lines = [f"{folder.name} is done.", "", *scores(folder), "", f"In {folder}/:", *files]
+    return "\n".join([*lines, "", *hints(folder, manifest)])
 
 
-def _driving_scores(metrics: dict[str, float]) -> list[str]:
+def _driving_scores(folder: Path) -> list[str]:
+    metrics = read_json(folder / "metrics.json")
     routes = f"{metrics['routes']} routes"
     return [
         f"{routes:<16}{'driving score':>14}{'route completion':>18}{'penalty':>9}",
@@ -38,15 +35,45 @@ def _driving_scores(metrics: dict[str, float]) -> list[str]:
     ]
 
 
-def _returns(metrics: dict[str, float]) -> list[str]:
+def _returns(folder: Path) -> list[str]:
+    metrics = read_json(folder / "metrics.json")
     return [
         f"Return over {metrics['episodes']} fresh episodes: {metrics['mean_return']:.1f} "
         f"± {metrics['return_deviation']:.1f} (random actions: {metrics['random_return']:.1f})"
     ]
 
 
-def _all_metrics(metrics: dict[str, float]) -> list[str]:
+def _all_metrics(folder: Path) -> list[str]:
+    metrics = read_json(folder / "metrics.json")
     return [f"{key}: {value}" for key, value in metrics.items()] or ["It reports no metrics."]
 
 
-_SCORES = {"driving": _driving_scores, "gymnasium": _returns, "programs": _all_metrics}
+def _success_rates(folder: Path) -> list[str]:
+    return (folder / "success_rates.md").read_text().splitlines()
+
+
+def _curves(folder: Path, _manifest: Manifest) -> list[str]:
+    return [f"All curves:  tensorboard --logdir {folder}"]
+
+
+def _films_and_curves(folder: Path, manifest: Manifest) -> list[str]:
+    return [f"More films:  paddock play {folder.name}", *_curves(folder, manifest)]
+
+
+def _output_and_logs(folder: Path, manifest: Manifest) -> list[str]:
+    step = folder / "steps" / next(iter(manifest["steps"]))
+    output = manifest["settings"]["output_folder"] or step / "output"
+    return [f"All output:  {output}", f"Logs:        {step / 'logs'}"]
+
+
+def _episodes(folder: Path, _manifest: Manifest) -> list[str]:
+    return [f"Episodes:  {published_step(folder.name, 'inventory').context['data']}"]
+
+
+_BY_STUDY: dict[str, tuple[Callable[..., list[str]], Callable[..., list[str]]]] = {
+    "driving": (_driving_scores, _films_and_curves),
+    "gymnasium": (_returns, _films_and_curves),
+    "programs": (_all_metrics, _output_and_logs),
+    "collection": (_all_metrics, _episodes),
+    "imitation": (_success_rates, _curves),
+}

@@ -1,5 +1,7 @@
 """Which GPUs a process gets."""
 
+import functools
+import logging
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,18 +9,16 @@ from pathlib import Path
 from paddock.experiment.errors import InputError
 from paddock.experiment.settings import SiteSettings
 from paddock.supervisor.claims import Claims
+from paddock.supervisor.supervisor import Supervisor
 
+log = logging.getLogger(__name__)
 # Processes and jobs spread over the GPUs first, and share them only when there are too few.
 _SLOTS_PER_GPU = 1024
 
 
 def claim_gpus(site: SiteSettings, claims: Claims, count: int) -> list[str]:
     """The machine's ids of the least claimed ones, for a program that paddock only starts."""
-    inherited = os.getenv("CUDA_VISIBLE_DEVICES")
-    found = len(inherited.split(",")) if inherited else 0
-    if inherited is None:
-        found = len(list(Path("/dev").glob("nvidia[0-9]*")))
-    usable = usable_gpus(site, inherited, found)
+    usable = _usable_here(site)
     if 0 < len(usable) < count:
         raise InputError(
             f"A program asks for {count} GPUs, but it can use only {', '.join(usable)}. "
@@ -28,6 +28,31 @@ def claim_gpus(site: SiteSettings, claims: Claims, count: int) -> list[str]:
     while usable and len(taken) < count:
         taken.append(least_claimed([each for each in usable if each not in taken], claims))
     return sorted(taken, key=usable.index)
+
+
+def wait_for_gpu_slot(supervisor: Supervisor, name: str) -> list[str]:
+    """For the simulator `name`: one GPU that has fewer than its share, or none if there are none.
+
+    The site's ids count even where no GPU shows, as it may be a container that has the driver.
+    """
+    site = supervisor.site
+    if not (ids := _usable_here(site) or (site.gpus if site.device != "cpu" else None)):
+        return []
+    claim = functools.partial(supervisor.claims.gpu, ids, site.simulators_per_gpu)
+    if not (gpu := claim()):
+        log.info("%s waits for a GPU with room (site.simulators_per_gpu).", name)
+        supervisor.announce("waiting", name)
+        gpu = supervisor.wait_until(claim)
+    supervisor.announce("placed", name, gpu=gpu)
+    return [gpu]
+
+
+def _usable_here(site: SiteSettings) -> list[str]:
+    inherited = os.getenv("CUDA_VISIBLE_DEVICES")
+    found = len(inherited.split(",")) if inherited else 0
+    if inherited is None:
+        found = len(list(Path("/dev").glob("nvidia[0-9]*")))
+    return usable_gpus(site, inherited, found)
 
 
 def least_claimed(gpus: Sequence[str], claims: Claims) -> str:

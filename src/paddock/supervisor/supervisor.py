@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NoReturn, Self
+from typing import Any, NoReturn, Self, TypeVar
 
 from paddock.experiment.events import EventReader, append_event
 from paddock.experiment.settings import SiteSettings
@@ -25,6 +25,7 @@ from paddock.supervisor.spec import ProcessSpec
 from paddock.supervisor.watch import Watch
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
 _POLL_S = 0.05
 # A longer gap between two looks means that the supervisor itself was suspended, perhaps with the
 # whole machine. Its processes are not to blame for that time.
@@ -119,13 +120,18 @@ class Supervisor:
     def label(self, name: str) -> str:
         return f"{self._node}/{name}" if self._node else name
 
+    def announce(self, event: str, name: str, **details: Any) -> None:
+        """About a process that is still to start, so it has this one's pid."""
+        self._record(event, name, os.getpid(), **details)
+
     def log_of(self, name: str) -> Path:
         return self._logs / f"{name}.log"
 
-    def wait_until(self, condition: Callable[[], bool]) -> None:
-        while not condition():
+    def wait_until(self, condition: Callable[[], T | None]) -> T:
+        while not (found := condition()):
             self._look()
             time.sleep(_POLL_S)
+        return found
 
     def wait_until_ready(self) -> None:
         self.wait_until(self.is_ready)

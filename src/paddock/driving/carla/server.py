@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import importlib.util
+import itertools
 import json
 import os
 import socket
@@ -16,7 +17,7 @@ from paddock.supervisor.spec import ProcessSpec, is_listening
 from paddock.supervisor.supervisor import Supervisor
 from paddock.supervisor.wire import parse_address
 
-SERVE = f"{__name__}:serve"
+SERVE, SERVE_IN_TURN = f"{__name__}:serve", f"{__name__}:serve_in_turn"
 _VARIABLE = "PADDOCK_CARLA"
 # Left alone, each server starts threads for every core of the machine.
 _THREADS = ("-RPCThreads=2", "-StreamingThreads=2", "-SecondaryThreads=2")
@@ -97,6 +98,19 @@ def serve(supervisor: Supervisor, client: ProcessSpec, index: int) -> ProcessSpe
     return dataclasses.replace(
         client, environment=variables, container=container, needs_paths=paths
     )
+
+
+def serve_in_turn(supervisor: Supervisor, client: ProcessSpec, index: int) -> ProcessSpec:
+    """For one of many jobs. If the servers are the user's, it waits for any that is free."""
+    if addresses := supervisor.site.carla.addresses:
+        order = [(index + turn) % len(addresses) for turn in range(len(addresses))]
+
+        def take_one() -> list[int]:
+            free = (each for each in order if supervisor.claims.take(f"turn {addresses[each]}"))
+            return list(itertools.islice(free, 1))
+
+        [index] = supervisor.wait_until(take_one)
+    return serve(supervisor, client, index)
 
 
 def _attach(supervisor: Supervisor, address: str) -> tuple[str, int]:

@@ -14,13 +14,13 @@ from paddock.experiment.steps import RESULTS, Step
 
 
 def plan_routes(
-    group: str,
+    key: str,
     towns: Iterable[str] | None,
     routes: RouteSettings,
     site: SiteSettings,
     default_towns: Iterable[str] = (),
 ) -> tuple[list[Step], list[Step]]:
-    """The downloads, and one step per town. `group` is the key that holds these settings."""
+    """The downloads, and one step per town. `key` is the setting that holds `towns`."""
     source = routes.file or routes.folder
     given: dict[str, list[Path]] = {}
     if routes.file:
@@ -36,7 +36,7 @@ def plan_routes(
         try:
             name, town_files, fetching = _source_of(town, site)
         except InputError as error:
-            named_by = f"Setting '{group}.towns'" if towns else f"{source} (see {group}.towns)"
+            named_by = f"Setting '{key}'" if towns else f"{source} (see {key})"
             raise InputError(f"{named_by}: {error}") from None
         files = {"town": town_files}
         wanted: dict[str, Any] = {"town": name}
@@ -46,8 +46,7 @@ def plan_routes(
             files["sparse_routes" if routes.file else "dense_routes"] = given_by_key[town_key(name)]
         else:
             raise InputError(
-                f"{source} has no route in {name}, only in {', '.join(given)}. "
-                f"Change {group}.towns."
+                f"{source} has no route in {name}, only in {', '.join(given)}. Change {key}."
             )
         after = {"town": fetching} if fetching else {}
         steps.append(Step.plan(RESULTS / "routes" / name, wanted, files=files, after=after))

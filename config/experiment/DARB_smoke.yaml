@@ -1,0 +1,15 @@
+# Every step of DARB_000, for one method and one round, too short to learn anything.
+defaults:
+  - DARB_000
+  - _self_
+
+methods: [darb]
+site: {collectors: 1}
+collection: {episodes: 3}
+dataset:
+  routes: {count: 4, length_m: 40}
+training: {frames: 50, steps: 20, batch_size: 16}
+rounds: {count: 1, episodes: 2, frames: 10, steps: 10}
+evaluation:
+  new_town: Hazel
+  routes: {count: 2, length_m: 30}

@@ -1,0 +1,110 @@
+"""A NoCrash-style suite (Codevilla et al., 2019): reach the goal in time, and hit nothing."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from paddock.driving.cameras.settings import CameraSettings
+from paddock.driving.cameras.weather import WEATHERS
+from paddock.driving.routes.stage import Stage
+from paddock.driving.task.state import STEP_S
+from paddock.driving.trials import carla_of
+from paddock.experiment.files import hash_json, read_json, write_json
+from paddock.experiment.progress import ProgressMeter
+from paddock.experiment.seeds import derive_seed
+from paddock.experiment.steps import Result, Step
+from paddock.imitation.controls import Control
+from paddock.imitation.drive import SUCCESS, Draw, Drive, Rig
+from paddock.imitation.rates import RECORDS_FILE, RECORDS_FORMAT
+from paddock.imitation.settings import EYE, SuiteSettings
+from paddock.supervisor import pulse
+
+Driver = Callable[[Drive], Control | None]
+"""It gives None if its image was lost. The car then holds its last control."""
+VEHICLES_AND_WALKERS = {"empty": (0, 0), "regular": (20, 50), "dense": (100, 250)}
+
+
+class Trial(NamedTuple):
+    condition: str
+    density: str
+    stage: Stage
+    draw: Draw
+
+
+def trials(
+    suite: SuiteSettings, towns: Sequence[Stage], weathers: Sequence[int]
+) -> Iterator[Trial]:
+    """`towns` are the training town and any new one, and `weathers` those of training."""
+    new_weathers = [each for each in WEATHERS if each not in weathers]
+    for condition, density in itertools.product(suite.conditions, suite.densities):
+        stage = towns[-1 if "town" in condition else 0]
+        choice = new_weathers if "weather" in condition else weathers
+        each = min(suite.weathers_per_route or len(choice), len(choice))
+        for route, turn in itertools.product(range(len(stage.route_ids)), range(each)):
+            weather = choice[(route * each + turn) % len(choice)]
+            seed = derive_seed(suite.seed, f"NoCrash in {stage.town_name}", route, weather)
+            draw = Draw(route, weather, *VEHICLES_AND_WALKERS[density], seed)
+            yield Trial(condition, density, stage, draw)
+
+
+def expert(drive: Drive) -> Control:
+    advice = drive.advice()
+    return Control.of_action(advice.steer, advice.pedal)
+
+
+def blind(drive: Drive) -> Control:
+    """It has the expert's top speed. Any faster, it would hit more and flatter the policies."""
+    [[steer, pedal]] = drive.simulator.blind_actions()
+    return Control.of_action(steer, min(pedal, drive.top_mps - drive.speed_mps))
+
+
+def _driver_of(step: Step) -> tuple[Driver, CameraSettings | None]:
+    if name := step.settings.get("driver"):
+        return {"expert": expert, "blind": blind}[name], None
+    from paddock.imitation.policy import policy_of  # The others need no torch.
+
+    cameras = CameraSettings.parse(step.settings["cameras"])
+    policy = policy_of(step, cameras)
+
+    def drive_by_camera(drive: Drive) -> Control | None:
+        shot = drive.shoot()
+        return policy.act(shot.images[EYE], drive.speed_mps, drive.direction) if shot else None
+
+    return drive_by_camera, cameras
+
+
+def attempt(trial: Trial, driver: Driver, rig: Rig) -> dict[str, Any]:
+    drive, control = Drive(trial.stage, trial.draw, rig), Control(0.0, 0.0, 1.0)
+    while not drive.outcome:
+        drive.step(control := driver(drive) or control)
+    return {
+        "condition": trial.condition,
+        "density": trial.density,
+        "town": trial.stage.town_name,
+        "route": trial.stage.route_ids[trial.draw.route],
+        "weather": trial.draw.weather,
+        "success": drive.outcome == SUCCESS,
+        "outcome": drive.outcome,
+        "passed_m": int(drive.episode["passed_m"]),
+        "duration_s": round(drive.steps * STEP_S, 1),
+        "red_lights": drive.red_lights,
+    }
+
+
+def score(step: Step) -> Result:
+    """Each record is stored as its drive ends, so none is redone."""
+    settings, (driver, cameras) = step.settings, _driver_of(step)
+    rig = Rig(cameras, settings["radius_m"], settings["top_speed_kmh"], carla_of(step))
+    towns = [Stage.load(folder) for folder in step.after["routes"]]
+    wanted = trials(SuiteSettings.parse(settings["suite"]), towns, settings["weathers"])
+    by_path = {step.folder / "drives" / f"{index}.json": each for index, each in enumerate(wanted)}
+    missing = [path for path in by_path if not path.exists()]
+    done = len(by_path) - len(missing)
+    meter = ProgressMeter(step.folder, done, len(by_path), "drives")
+    for path in missing:
+        write_json(path, attempt(by_path[path], driver, rig))
+        pulse.report_progress(done := done + 1)
+        meter.report(done)
+    records = list(map(read_json, by_path))
+    write_json(step.folder / RECORDS_FILE, {"format": RECORDS_FORMAT, "records": records})
+    return Result(hash_json(records), files=[RECORDS_FILE])

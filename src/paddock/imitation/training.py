@@ -1,0 +1,155 @@
+"""The learner's process: fit CILRS to a replay buffer."""
+
+import math
+import time
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import DataLoader
+
+from paddock.driving.cameras.settings import CameraSettings
+from paddock.experiment.checkpoints import hash_weights, load_latest, save_latest
+from paddock.experiment.errors import PaddockError
+from paddock.experiment.progress import ProgressMeter
+from paddock.experiment.seeds import derive_seed, stream
+from paddock.experiment.sources import given_checkpoint
+from paddock.experiment.steps import Result, Step
+from paddock.imitation.backbones import load_pretrained
+from paddock.imitation.batches import Batch, Batches
+from paddock.imitation.buffer import ENTRY, read_buffer
+from paddock.imitation.controls import Control
+from paddock.imitation.network import CILRS, SPEED_UNIT_MPS
+from paddock.imitation.policy import MODEL_FILE, Policy, optics_of
+from paddock.imitation.samples import Samples
+from paddock.imitation.settings import EYE, NetworkSettings, TrainingSettings
+from paddock.learners.history import HISTORY_FILE, History, write_history
+from paddock.learners.logbook import open_logbook
+from paddock.learners.ranks import Ranks
+from paddock.supervisor import pulse
+
+_ERRORS = (*Control._fields, "speed")
+_STEPS_PER_REPORT = 50
+_WARM_UP_SHARE = 0.03
+_HELD_OUT_FRAMES = 4096
+_LOADERS_FOR_A_GPU = 4
+
+
+def absolute_errors(network: CILRS, batch: Batch) -> Tensor:
+    """The batch's mean for each of `_ERRORS`."""
+    controls, speeds_mps = network(batch.images, batch.speeds_mps, batch.directions)
+    speed_errors = (speeds_mps - batch.speeds_mps)[:, None] / SPEED_UNIT_MPS
+    return torch.cat([controls - batch.controls, speed_errors], dim=1).abs().mean(dim=0)
+
+
+class Training:
+    """It resumes from the newest checkpoint in the step's folder, to the same bits."""
+
+    def __init__(self, step: Step, device: torch.device) -> None:
+        self._step, self._device = step, device
+        self._settings = settings = TrainingSettings.parse(step.settings["training"])
+        self._seed = derive_seed(step.settings["seed"], "round", len(step.after["samples"]) - 1)
+        self._rounds = [Samples(folder) for folder in step.after["samples"]]
+        self._buffer = read_buffer(step.after["buffer"][0])
+        self._batches = Batches(self._rounds, self._buffer, settings.batch_size, self._seed)
+        self.network = self._first_network().to(device)
+        self._optimiser = torch.optim.Adam(self.network.parameters(), fused=True)
+        self._weights = torch.tensor(
+            [getattr(settings.loss, key) for key in _ERRORS], device=device
+        )
+        self._done = 0
+        self.history: History = []
+        if state := load_latest(
+            step.folder, lambda text: pulse.announce("fell_back", warning=text)
+        ):
+            self.network.load_state_dict(state["weights"])
+            self._optimiser.load_state_dict(state["optimiser"])
+            self._done, self.history = state["steps"], state["history"]
+            pulse.announce("resumed", steps=self._done)
+
+    def _first_network(self) -> CILRS:
+        if earlier := self._step.after["policy"]:
+            return Policy.load(earlier[0] / MODEL_FILE).network.train()
+        torch.manual_seed(derive_seed(self._seed, "network"))
+        network = CILRS(NetworkSettings.parse(self._step.settings["network"]))
+        if pretrained := given_checkpoint(self._step, "pretrained"):
+            load_pretrained(network.backbone, pretrained)
+        return network
+
+    def run(self) -> None:
+        step, site, total = self._step, self._step.site, self._settings.steps
+        size, saved_s = self._settings.batch_size, time.monotonic()
+        meter = ProgressMeter(step.folder, self._done, total, "steps")
+        loaders = _LOADERS_FOR_A_GPU if self._device.type == "cuda" else 0
+        loader = DataLoader(
+            self._batches, None, sampler=range(self._done, total), num_workers=loaders
+        )
+        recent: list[Tensor] = []
+        with open_logbook(step.folder, self._done * size, site.wandb, step.settings) as log:
+            for batch in loader:
+                recent.append(self._update(batch.to(self._device)))
+                pulse.report_progress(self._done)
+                if self._done % _STEPS_PER_REPORT and self._done < total:
+                    continue
+                report, recent = self._report(torch.stack(recent).mean(dim=0)), []
+                self.history.append({"samples": self._done * size, **report})
+                log(report, self._done * size)
+                meter.report(self._done, f"loss {report['loss']:.4f}")
+                if time.monotonic() - saved_s > site.checkpoint_every_s:
+                    save_latest(step.folder, self._done, self._state(), site.checkpoints_kept)
+                    saved_s = time.monotonic()
+
+    def _update(self, batch: Batch) -> Tensor:
+        share = (self._done + 1) / (self._settings.steps + 1)
+        scale = min(share / _WARM_UP_SHARE, (1 + math.cos(math.pi * share)) / 2)
+        self._optimiser.param_groups[0]["lr"] = scale * self._settings.learning_rate
+        torch.manual_seed(derive_seed(self._seed, "dropout", self._done))
+        errors = absolute_errors(self.network, batch)
+        self._optimiser.zero_grad()
+        (errors * self._weights).sum().backward()
+        self._optimiser.step()
+        self._done += 1
+        return errors.detach()
+
+    def _report(self, errors: Tensor) -> dict[str, float]:
+        if not errors.isfinite().all():
+            raise PaddockError("The loss is not finite. Lower training.learning_rate.")
+        by_name = {f"error/{key}": each for key, each in zip(_ERRORS, errors.tolist(), strict=True)}
+        return {"loss": (errors * self._weights).sum().item(), **by_name}
+
+    def _state(self) -> dict[str, Any]:
+        state = {"weights": self.network.state_dict(), "optimiser": self._optimiser.state_dict()}
+        return {**state, "steps": self._done, "history": self.history}
+
+    @torch.inference_mode()
+    def held_out_errors(self) -> np.ndarray:
+        """By frame and control, on this round's frames that the buffer left out, if it left any."""
+        latest, samples = len(self._rounds) - 1, self._rounds[-1]
+        frames = np.arange(len(samples.labels))
+        left_out = np.setdiff1d(frames, self._buffer["frame"][self._buffer["round"] == latest])
+        frames = stream(self._seed, "held out").permutation(left_out if len(left_out) else frames)
+        entries = np.array([(latest, frame) for frame in frames[:_HELD_OUT_FRAMES]], ENTRY)
+        self.network.eval()
+        errors = []
+        for part in np.array_split(entries, math.ceil(len(entries) / self._settings.batch_size)):
+            cameras = np.full(len(part), samples.cameras.index(EYE))
+            batch = self._batches.gather(part, cameras).to(self._device)
+            errors.append(self.network(*batch[:3])[0] - batch.controls)
+            pulse.beat()
+        return torch.cat(errors).double().numpy(force=True)
+
+
+def imitate(step: Step) -> Result:
+    torch.set_num_threads(step.settings["training"]["threads"])
+    torch.set_flush_denormal(True)  # Adam's moments for dead units reach them, and Intel's crawl.
+    with Ranks.joined(1, step.site) as ranks:
+        training = Training(step, ranks.device)
+        training.run()
+        errors = training.held_out_errors()
+    optics = optics_of(CameraSettings.parse(step.settings["cameras"]))
+    Policy(training.network, errors.T @ errors / len(errors), optics).save(step.folder / MODEL_FILE)
+    write_history(step.folder, training.history)
+    means = np.abs(errors).mean(axis=0).round(4).tolist()
+    metrics = {f"{key}_error": mean for key, mean in zip(Control._fields, means, strict=True)}
+    return Result(hash_weights(training.network.state_dict()), metrics, [MODEL_FILE, HISTORY_FILE])

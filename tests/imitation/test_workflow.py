@@ -1,0 +1,188 @@
+"""Both studies through Snakemake, with their collectors killed."""
+
+import contextlib
+import csv
+import os
+import shutil
+import signal
+
+import psutil
+import pytest
+from helpers import (
+    BIN,
+    build,
+    digest_in,
+    events,
+    make_repository,
+    paddock,
+    processes_in,
+    read,
+    run,
+    started,
+)
+from PIL import Image
+from small_datasets import contents, write_original
+
+from paddock.experiment.errors import InputError
+from paddock.experiment.planning import plan_experiment
+from paddock.imitation.dataset import Dataset
+from paddock.report.studies import STUDIES
+from paddock.supervisor.claims import Claims
+
+COLLECT, DARB = "COLLECT_smoke", "DARB_smoke"
+soak = pytest.mark.soak
+
+
+@pytest.fixture
+def repository(tmp_path, monkeypatch):
+    monkeypatch.chdir(folder := make_repository(tmp_path / "my repository"))
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    return folder
+
+
+def steps_of(name, overrides="", kind=None):
+    own = plan_experiment(name, overrides, STUDIES).own
+    return [step for step in own if kind in (None, step.kind)]
+
+
+def kill_mid_episode(snakemake, results, data):
+    """Whichever collector is first caught with frames written and its episode unfinished."""
+
+    def catch():
+        for event in events(results, "ready"):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                (process := psutil.Process(event["pid"])).suspend()
+                first, stop = read(results / "steps" / event["step"] / "step.json")["settings"][
+                    "episodes"
+                ]
+                drafts = [data / f".episode_{number:05d}.draft" for number in range(first, stop)]
+                if any(any(draft.glob("*.json")) for draft in drafts):
+                    os.kill(process.pid, signal.SIGKILL)
+                    killed.append(event["process"])
+                    return
+                process.resume()
+
+    killed = []
+    snakemake.until(lambda: killed or catch() or killed)
+
+
+def test_collectors_share_gpus_and_are_killed_without_changing_a_byte(repository):
+    results, data = repository / "results" / COLLECT, repository / "my data"
+    build(repository, COLLECT, "site.collectors=1 collection.episodes=4 site.data_path=calm")
+
+    # Another run has a slot on each GPU, so two of these six have to wait.
+    other_run = Claims()
+    assert [other_run.gpu(["0", "11"], 3) for _ in range(2)] == ["0", "11"]
+    site = "site.collectors=6 site.gpus=[0,11] site.simulators_per_gpu=3 site.data_path='my data'"
+    with started(repository, COLLECT, site, cores=6) as snakemake:
+        kill_mid_episode(snakemake, results, data)
+        assert snakemake.wait(300) == 0, (repository / "output.txt").read_text()
+    other_run.release()
+
+    assert len(events(results, "restarted")) == 1 and not processes_in(repository)[1:]
+    calm = contents(repository / "calm")
+    assert len(calm) > 100 and calm.items() < contents(data).items()
+    assert not list(data.glob(".*.draft")) and read(results / "metrics.json")["episodes"] == 6
+    on_gpus, most = {}, 0
+    for each in events(results):
+        if each["event"] == "placed":
+            on_gpus[each["step"]] = each["gpu"]
+            most = max(most, list(on_gpus.values()).count(each["gpu"]))
+        elif each["event"] == "finished":
+            on_gpus.pop(each["step"], None)
+    assert most == 2 and len(events(results, "placed")) == 6 and events(results, "waiting")
+    assert Image.open(results / "contact_sheet.png").width > 1000
+
+
+@soak
+def test_one_digest_and_a_rerun_fills_only_the_gaps(repository):
+    results, data = repository / "results" / COLLECT, repository / "data"
+    build(repository, COLLECT, "site.collectors=1")
+    calm = digest_in(repository, COLLECT)
+    shutil.rmtree(results)
+    with started(repository, COLLECT, "site.collectors=4 site.data_path=data", 4) as snakemake:
+        kill_mid_episode(snakemake, results, data)
+        assert snakemake.wait(300) == 0
+    assert digest_in(repository, COLLECT) == calm
+
+    shutil.rmtree(data / "episode_00002")
+    times = {path: path.stat().st_mtime_ns for path in data.glob("episode_*/*")}
+    build(repository, COLLECT, "site.data_path=data site.pack_episodes=true")
+    assert digest_in(repository, COLLECT) == calm and (data / "episode_00002.zip").is_file()
+    build(repository, COLLECT, "site.data_path=data collection.episodes=8")
+    assert len(list(Dataset(data))) == 8
+    assert times == {path: path.stat().st_mtime_ns for path in times}
+    assert paddock("verify", COLLECT, folder=repository).returncode == 0
+
+
+def test_a_round_is_a_target_and_the_last_gives_the_table(repository):
+    results, command = repository / "results" / DARB, [BIN / "snakemake", "--cores", "2"]
+    assert run([*command, f"results/{DARB}/round_0.json"], repository).returncode == 0
+    assert read(results / "round_0.json")["methods"]["darb"]["frames"] == 50
+    assert len(list(results.glob("steps/imitate-*/finished"))) == 1
+    assert "DA-RB" in build(repository, DARB)
+    assert len(events(results, "started", "learner")) == 2
+
+    last = read(results / "round_1.json")["methods"]["darb"]
+    assert (last["frames"], last["frames_added"]) == (50, 10) and last["frames_driven"] > 10
+    records, metrics = read(results / "records.json")["drivers"], read(results / "metrics.json")
+    rows = list(csv.DictReader((results / "success_rates.csv").read_text().splitlines()))
+    assert len(rows) == 6 and metrics["darb_frames"] == 60
+    for row in rows:
+        own = [each for each in records[row["driver"]] if each["condition"] == row["condition"]]
+        assert float(row["success_rate"]) == 50 * sum(each["outcome"] == "success" for each in own)
+    assert metrics["success_rate"] == float(rows[0]["success_rate"])
+    assert metrics["expert_success_rate"] == 100
+    [driven] = results.glob("data/dagger-*")
+    frame = next(iter(Dataset(driven))).measurements(1)
+    assert frame["steer_noise"] == frame["steer_policy"] != frame["steer"]
+    assert "Nothing is superseded" in paddock("clean", folder=repository).stdout
+
+
+@soak
+def test_every_method_learns_from_the_originals_data_to_one_digest(repository):
+    write_original(repository / "theirs", [30, 30])
+    overrides = "methods=[cloning,noise,dart,dagger,darb] training.data=theirs"
+    build(repository, DARB, overrides)
+    metrics = read(repository / "results" / DARB / "metrics.json")
+    assert [count for key, count in metrics.items() if key.endswith("_frames")] == [60] * 5
+    checked = paddock("verify", DARB, "--hydra", "site.collectors=2", folder=repository)
+    assert checked.returncode == 0, checked.stdout
+    build(repository, COLLECT, f"dataset=reduced collection.mode=dart collection.policy={DARB}")
+
+
+def test_the_site_names_no_step_but_the_collectors_and_methods_share_what_they_can(repository):
+    def names(overrides):
+        return {e.folder.name for e in steps_of("DARB_000", overrides) if e.kind != "collect"}
+
+    assert names("") == names("site.collectors=7 site.pack_episodes=true site.data_path=x")
+    assert len(steps_of("DARB_000", kind="imitate")) == 2 + 5 * 2
+    # DAgger and DA-RB first drive the same policy.
+    assert len(steps_of("DARB_000", kind="inventory")) == 2 + 4 + 5
+    assert {each.split("-")[0] for each in names("") - names("rounds.count=3")} == {"compare"}
+    ranges = [
+        each.settings["episodes"] for each in steps_of(COLLECT, "site.collectors=4", "collect")
+    ]
+    assert ranges == [[0, 1], [1, 3], [3, 4], [4, 6]]
+
+
+@pytest.mark.parametrize(
+    ("name", "overrides", "told"),
+    [
+        (COLLECT, "collection.mode=dagger", "needs collection.policy"),
+        (COLLECT, "collection.mode=daggr", "'expert', 'dagger' or 'dart'"),
+        (COLLECT, "collection.policy=DARB_000", "Is experiment DARB_000 finished"),
+        (COLLECT, "collection.town=Aldr", "'collection.town'.*Did you mean 'Alder'"),
+        (COLLECT, "collection.first_episode=99999", "numbered below"),
+        (COLLECT, "dataset.vehicles=[60,30]", "the least and the most"),
+        (COLLECT, "dataset.weathers=[0]", "dataset.weathers"),
+        (DARB, "dataset.cameras.names=[LeftRGB]", "drives by CentralRGB"),
+        (DARB, "evaluation.new_town=alder", "is collection.town"),
+        (DARB, "training.data=config", "'training.data': There is no episode"),
+        (DARB, "training.pretrained=x.pth", "needs network.backbone=resnet34"),
+        ("DARB_paper", "training.pretrained=x.pth", "is no .pth file"),
+    ],
+)
+def test_bad_settings_are_refused_before_anything_runs(repository, name, overrides, told):
+    with pytest.raises(InputError, match=told):
+        steps_of(name, overrides)

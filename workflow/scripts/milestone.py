@@ -1,0 +1,5 @@
+from paddock.experiment.job import as_job
+from paddock.experiment.manifest import publish_milestone
+
+with as_job() as step:
+    publish_milestone(step)
