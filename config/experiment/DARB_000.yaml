@@ -7,15 +7,15 @@ defaults:
 study: imitation
 seed: 0
 methods: [cloning, noise, dart, dagger, darb]
-collection: {town: Alder, episodes: 100}
-network: {backbone: small, width_px: 96, height_px: 40, hidden: 96, dropout: 0}
+collection: {town: Alder, episodes: 160}
+network: {backbone: small, width_px: 128, height_px: 48, hidden: 96, dropout: 0}
 training:
-  frames: 16_000
-  steps: 3000
+  frames: 24_000
+  steps: 7000
   batch_size: 64
   learning_rate: 2.0e-3
   loss: {steer: 1.5, throttle: 0.3, brake: 0.6, speed: 0.05}
-rounds: {count: 2, episodes: 60, frames: 4000, steps: 1500}
+rounds: {count: 2, frames: 6000, expert_episodes: 45, policy_episodes: 200, steps: 4000}
 evaluation:
   new_town: Maple
   routes: {count: 25, length_m: 250}

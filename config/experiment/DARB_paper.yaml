@@ -14,7 +14,7 @@ collection: {town: Alder, episodes: 280}
 network: {backbone: resnet34, width_px: 200, height_px: 88, hidden: 256, dropout: 0.5}
 training: {frames: 360_000, steps: 300_000, batch_size: 120, learning_rate: 2.0e-4}
 # About fifteen hours are driven in a round, and two are kept.
-rounds: {count: 3, episodes: 400, frames: 72_000, steps: 100_000, critical: brake_error}
+rounds: {count: 3, frames: 72_000, expert_episodes: 60, policy_episodes: 400, steps: 100_000, critical: brake_error}
 evaluation:
   new_town: Maple
   routes: {count: 25, length_m: 800}

@@ -9,7 +9,7 @@ collection: {episodes: 3}
 dataset:
   routes: {count: 4, length_m: 40}
 training: {frames: 50, steps: 20, batch_size: 16}
-rounds: {count: 1, episodes: 2, frames: 10, steps: 10}
+rounds: {count: 1, frames: 10, expert_episodes: 2, policy_episodes: 2, steps: 10}
 evaluation:
   new_town: Hazel
   routes: {count: 2, length_m: 30}

@@ -5,6 +5,7 @@ import zipfile
 
 import numpy as np
 import pytest
+from helpers import read
 from small_datasets import SMALL, collector_of, contents, frames_of, write_original
 from straight_road import straight_stage
 
@@ -16,7 +17,7 @@ from paddock.imitation.drive import Draw, Drive, Rig
 from paddock.imitation.nocrash import blind, expert
 from paddock.imitation.noise import gaussian_noise, triangles
 from paddock.imitation.settings import NoiseSettings
-from paddock.imitation.writer import EpisodeWriter, begin_dataset
+from paddock.imitation.writer import EpisodeWriter, collecting_into
 
 QUIET = {"steer_noise": {"percentage": 0}, "pedal_noise": {"percentage": 0}}
 BLIND_RIG = Rig(None, 200.0, 36.0, None)
@@ -147,15 +148,22 @@ def test_an_episode_appears_whole_or_not_at_all(tmp_path, packed):
 
 
 def test_no_folder_gets_the_episodes_of_two_recipes(tmp_path):
-    recipe = {"seed": 0, "dataset": SMALL}
-    begin_dataset(tmp_path / "ours", recipe)
-    begin_dataset(tmp_path / "ours", recipe)
-    with pytest.raises(InputError, match=r"seed 0 -> 1\. Name another folder in site\.data_path"):
-        begin_dataset(tmp_path / "ours", recipe | {"seed": 1})
+    def begin(folder, seed):
+        with collecting_into(folder, {"seed": seed, "dataset": SMALL}):
+            return read(folder / "metadata.json")["recipe"]["seed"]
+
+    with collecting_into(ours := tmp_path / "ours", {"seed": 0, "dataset": SMALL}):
+        assert begin(ours, 0) == 0
+        with pytest.raises(InputError, match=r"seed 0 -> 1\. Name another folder in site\.data"):
+            begin(ours, 1)
+    assert begin(ours, 1) == 1  # The first left no episode.
+    (ours / "episode_00000").mkdir()
+    with pytest.raises(InputError, match="seed 1 -> 2"):
+        begin(ours, 2)
     before = contents(theirs := write_original(tmp_path / "theirs", [2]))
     with pytest.raises(InputError, match="did not collect"):
-        begin_dataset(theirs, recipe)
-    assert contents(theirs) == before and "recipe" not in (theirs / "metadata.json").read_text()
+        begin(theirs, 0)
+    assert contents(theirs) == before and "recipe" not in read(theirs / "metadata.json")
 
 
 def drive_to_the_end(drive, driver):

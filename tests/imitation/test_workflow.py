@@ -136,6 +136,9 @@ def test_a_round_is_a_target_and_the_last_gives_the_table(repository):
     [driven] = results.glob("data/dagger-*")
     frame = next(iter(Dataset(driven))).measurements(1)
     assert frame["steer_noise"] == frame["steer_policy"] != frame["steer"]
+    filmed = "{outcome} after {passed_m} m".format(**records["darb"][2])
+    assert filmed in paddock("play", DARB, "--route", 2, "--seconds", 2, folder=repository).stdout
+    assert Image.open(results / "drives/policy_route2.gif").n_frames > 1
     assert "Nothing is superseded" in paddock("clean", folder=repository).stdout
 
 

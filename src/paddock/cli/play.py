@@ -1,14 +1,14 @@
 """`paddock play`: record more drives of a finished experiment."""
 
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from paddock.cli.options import Name
 from paddock.experiment.errors import InputError
-from paddock.experiment.factories import use_kept_modules
-from paddock.experiment.manifest import published_step
+from paddock.experiment.factories import resolve, use_kept_modules
+from paddock.experiment.manifest import published_step, require_manifest
 from paddock.experiment.steps import Step
 
 
@@ -26,7 +26,7 @@ def play(
             "--route",
             "--episode",
             min=0,
-            help="An `index` in records.json; repeatable. Default: 1, 2 and 3.",
+            help="A place in records.json, from 0; repeatable. Default: 1, 2 and 3.",
         ),
     ] = None,
     driver: Annotated[Who, typer.Option(help="Who drives.")] = Who.POLICY,
@@ -39,6 +39,9 @@ def play(
     ] = 120,
 ) -> None:
     """Record more drives or episodes of a finished experiment, as GIFs in results/NAME/drives/."""
+    if require_manifest(name)["settings"]["study"] == "imitation":
+        _play_suite(name, route, driver, seed, seconds)
+        return
     step = published_step(name, "evaluate")
     use_kept_modules(step.folder)
     if "routes" in step.after:
@@ -61,21 +64,44 @@ def _play_episodes(step: Step, indices: list[int] | None, seed: int | None, seco
 def _play_drives(
     step: Step, route: list[int] | None, driver: Who, seed: int | None, seconds: float
 ) -> None:
-    from paddock.driving.carla.errand import call_with_carla
-    from paddock.driving.evaluation import film_drives
-    from paddock.driving.trials import carla_of, trials_of
+    from paddock.driving.trials import trials_of
 
-    name, trials = step.experiment_folder.name, trials_of(step, seed)
-    # Route 0 is already in drive.gif.
-    indices = route or range(len(trials))[1:4] or [0]
-    if max(indices) >= len(trials):
-        raise InputError(f"{name} has no route {max(indices)}. Choose 0 to {len(trials) - 1}.")
-    suffix, folder = "" if seed is None else f"_seed{seed}", step.experiment_folder / "drives"
-    films = [(index, str(folder / f"{driver}_route{index}{suffix}.gif")) for index in indices]
+    films = _films(step, route, len(trials_of(step)), driver, seed)
     arguments = str(step.folder), driver.value, seed, seconds, films
-    if carla_of(step):
-        records = call_with_carla(step.site, "paddock.driving.evaluation:film_drives", *arguments)
-    else:
-        records = film_drives(*arguments)
+    records = _call(step, "paddock.driving.evaluation:film_drives", *arguments)
     for (_, path), record in zip(films, records, strict=True):
         print(f"{path}  driving score {record['scores']['score_composed']:.1f}  {record['status']}")
+
+
+def _play_suite(
+    name: str, route: list[int] | None, driver: Who, seed: int | None, seconds: float
+) -> None:
+    from paddock.imitation.comparison import suite_of
+    from paddock.imitation.nocrash import trials_of
+
+    step = suite_of(published_step(name, "compare"), driver.value)
+    films = _films(step, route, len(trials_of(step)), driver, seed)
+    arguments = str(step.folder), seed, seconds, films
+    records = _call(step, "paddock.imitation.film:film_drives", *arguments)
+    for (_, path), record in zip(films, records, strict=True):
+        print(f"{path}  {record['outcome']} after {record['passed_m']} m")
+
+
+def _films(
+    step: Step, route: list[int] | None, routes: int, driver: Who, seed: int | None
+) -> list[tuple[int, str]]:
+    indices = route or range(routes)[1:4] or [0]  # Route 0 is already in drive.gif.
+    if max(indices) >= routes:
+        name = step.experiment_folder.name
+        raise InputError(f"{name} has no route {max(indices)}. Choose 0 to {routes - 1}.")
+    suffix, folder = "" if seed is None else f"_seed{seed}", step.experiment_folder / "drives"
+    return [(index, str(folder / f"{driver}_route{index}{suffix}.gif")) for index in indices]
+
+
+def _call(step: Step, function: str, *arguments: Any) -> Any:
+    """With a server, if the step had one."""
+    from paddock.driving.carla.errand import call_with_carla
+
+    if "carla" in step.settings:
+        return call_with_carla(step.site, function, *arguments)
+    return resolve(function)(*arguments)

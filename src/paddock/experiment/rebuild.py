@@ -65,6 +65,8 @@ def differences(original: Manifest, rebuilt: Manifest) -> list[str]:
     """The steps that came out differently, and all that could explain it."""
     found = [] if original["repeatable"] else ["its settings are marked as not repeatable"]
     for name, step in original["steps"].items():
+        if not step["digest"]:  # Their names may depend on the site.
+            continue
         if name not in rebuilt["steps"]:
             found.append(f"{name} had other input: a file or setting that it depends on changed")
         elif step["digest"] != rebuilt["steps"][name]["digest"]:

@@ -1,5 +1,6 @@
 """From an image to features. Each takes colours from 0 to 1, and has `features` outputs."""
 
+import math
 import pickle
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from torch import Tensor, nn
 
 from paddock.experiment.errors import InputError
 
-_SMALL_CHANNELS = (16, 32, 48, 64)
+_PATCH_PX = 4
 _IMAGENET_MEAN, _IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
@@ -17,17 +18,19 @@ def _convolution(inputs: int, outputs: int, size: int, stride: int) -> nn.Conv2d
 
 
 class SmallBackbone(nn.Sequential):
-    """It flattens its last map. With so few layers, pooling would lose where things are."""
+    """It starts from patches, since on a CPU the largest maps would take most of the time.
+
+    It flattens its last map. With so few layers, pooling would lose where things are.
+    """
 
     def __init__(self, height_px: int, width_px: int) -> None:
         super().__init__()
-        for inputs, outputs in zip((3, *_SMALL_CHANNELS), _SMALL_CHANNELS, strict=False):
-            self.extend(
-                [_convolution(inputs, outputs, 3, 2), nn.BatchNorm2d(outputs), nn.ReLU(True)]
-            )
-            height_px, width_px = (height_px + 1) // 2, (width_px + 1) // 2
+        patches = nn.Conv2d(3, 24, _PATCH_PX, stride=_PATCH_PX, bias=False)
+        for each in (patches, _convolution(24, 32, 3, 2), _convolution(32, 64, 3, 2)):
+            self.extend([each, nn.BatchNorm2d(each.out_channels), nn.ReLU(True)])
         self.append(nn.Flatten())
-        self.features = _SMALL_CHANNELS[-1] * height_px * width_px
+        rows, columns = (math.ceil(each // _PATCH_PX / 4) for each in (height_px, width_px))
+        self.features = 64 * rows * columns
 
 
 class _Block(nn.Module):
@@ -78,7 +81,14 @@ def load_pretrained(backbone: nn.Module, path: Path) -> None:
     try:
         weights = torch.load(path, map_location="cpu", weights_only=True)
         backbone.load_state_dict({key: each for key, each in weights.items() if key[:3] != "fc."})
-    except (RuntimeError, pickle.UnpicklingError, EOFError, TypeError, AttributeError, KeyError) as error:
+    except (
+        RuntimeError,
+        pickle.UnpicklingError,
+        EOFError,
+        TypeError,
+        AttributeError,
+        KeyError,
+    ) as error:
         raise InputError(
             "Setting 'training.pretrained' does not name ResNet-34's weights under torchvision's "
             f"names, as in resnet34-b627a593.pth: {' '.join(str(error).split())[:200]}"

@@ -47,9 +47,8 @@ def update_buffer(step: Step) -> Result:
     settings, labels = step.settings, Samples(step.after["samples"][0]).labels
     rng, critical = stream(settings["seed"], "buffer", settings["round"]), settings.get("critical")
     if len(labels) < settings["frames"]:
-        key = "rounds.episodes" if settings["round"] else "collection.episodes"
-        told = "Warning: %s has only %d of %d frames. For equal amounts of data, raise %s."
-        log.warning(told, step.label, len(labels), settings["frames"], key)
+        told = "Warning: %s has only %d of %d frames. For equal amounts of data, add episodes."
+        log.warning(told, step.label, len(labels), settings["frames"])
     scores = criticality(labels, critical) if critical else np.zeros(len(labels))
     frames = pick(scores, settings["frames"], settings.get("threshold"), rng)
     added = np.rec.fromarrays([np.full(len(frames), settings["round"]), frames], dtype=ENTRY)

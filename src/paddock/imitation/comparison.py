@@ -90,6 +90,14 @@ def compare(step: Step) -> Result:
     return Result(hash_json(records), metrics, files)
 
 
+def suite_of(comparison: Step, driver: str) -> Step:
+    """The step that scored the `expert`, the `blind` follower or the best `policy`."""
+    if driver in _REFERENCES:
+        return comparison.earlier(driver)[0]
+    best = next(iter(read_json(comparison.folder / RECORDS_FILE)["drivers"]))
+    return comparison.earlier("rounds")[-1].earlier(best)[2]
+
+
 def _write_tables(records: Mapping[str, Records], frames: Mapping[str, int], folder: Path) -> None:
     cells = list(dict.fromkeys((each["condition"], each["density"]) for each in records["expert"]))
     titles = [

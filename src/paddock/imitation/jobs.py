@@ -7,18 +7,18 @@ from paddock.experiment.files import hash_file
 from paddock.experiment.settings import ContainerSettings
 from paddock.experiment.sources import given_checkpoint
 from paddock.experiment.steps import Result, Step
-from paddock.imitation.writer import begin_dataset
+from paddock.imitation.writer import collecting_into
 from paddock.learners.job import placed_as_learner
 from paddock.supervisor.gpus import wait_for_gpu_slot
 from paddock.supervisor.steps import add_server, finish, supervisor_for, worker_for
 
 
 def collect(step: Step) -> Result | None:
-    begin_dataset(Path(step.context["data"]), _recipe(step))
-    if all(path.exists() for path in step.products):
-        return Result(digest="")
-    work, index = "paddock.imitation.collector:collect", step.context["collector"]
-    _drive(step, f"collector-{index}", work, step.site.containers.simulators, index)
+    with collecting_into(Path(step.context["data"]), _recipe(step)):
+        if all(path.exists() for path in step.products):
+            return Result(digest="")
+        work, index = "paddock.imitation.collector:collect", step.context["collector"]
+        _drive(step, f"collector-{index}", work, step.site.containers.simulators, index)
     return None
 
 

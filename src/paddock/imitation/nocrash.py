@@ -14,7 +14,7 @@ from paddock.experiment.progress import ProgressMeter
 from paddock.experiment.seeds import derive_seed
 from paddock.experiment.steps import Result, Step
 from paddock.imitation.controls import Control
-from paddock.imitation.drive import SUCCESS, Draw, Drive, Rig
+from paddock.imitation.drive import CRASHED, SUCCESS, Draw, Drive, Rig
 from paddock.imitation.rates import RECORDS_FILE, RECORDS_FORMAT
 from paddock.imitation.settings import EYE, SuiteSettings
 from paddock.supervisor import pulse
@@ -58,19 +58,28 @@ def blind(drive: Drive) -> Control:
     return Control.of_action(steer, min(pedal, drive.top_mps - drive.speed_mps))
 
 
-def _driver_of(step: Step) -> tuple[Driver, CameraSettings | None]:
-    if name := step.settings.get("driver"):
-        return {"expert": expert, "blind": blind}[name], None
+def trials_of(step: Step, seed: int | None = None) -> list[Trial]:
+    """In traffic from the step's seed, or from `seed`."""
+    suite = SuiteSettings.parse(step.settings["suite"] | ({} if seed is None else {"seed": seed}))
+    towns = [Stage.load(folder) for folder in step.after["routes"]]
+    return list(trials(suite, towns, step.settings["weathers"]))
+
+
+def driver_of(step: Step) -> tuple[Driver, Rig]:
+    settings = step.settings
+    rig = Rig(None, settings["radius_m"], settings["top_speed_kmh"], carla_of(step))
+    if name := settings.get("driver"):
+        return {"expert": expert, "blind": blind}[name], rig
     from paddock.imitation.policy import policy_of  # The others need no torch.
 
-    cameras = CameraSettings.parse(step.settings["cameras"])
+    cameras = CameraSettings.parse(settings["cameras"])
     policy = policy_of(step, cameras)
 
     def drive_by_camera(drive: Drive) -> Control | None:
         shot = drive.shoot()
         return policy.act(shot.images[EYE], drive.speed_mps, drive.direction) if shot else None
 
-    return drive_by_camera, cameras
+    return drive_by_camera, rig._replace(cameras=cameras)
 
 
 def attempt(trial: Trial, driver: Driver, rig: Rig) -> dict[str, Any]:
@@ -93,16 +102,17 @@ def attempt(trial: Trial, driver: Driver, rig: Rig) -> dict[str, Any]:
 
 def score(step: Step) -> Result:
     """Each record is stored as its drive ends, so none is redone."""
-    settings, (driver, cameras) = step.settings, _driver_of(step)
-    rig = Rig(cameras, settings["radius_m"], settings["top_speed_kmh"], carla_of(step))
-    towns = [Stage.load(folder) for folder in step.after["routes"]]
-    wanted = trials(SuiteSettings.parse(settings["suite"]), towns, settings["weathers"])
+    (driver, rig), wanted = driver_of(step), trials_of(step)
     by_path = {step.folder / "drives" / f"{index}.json": each for index, each in enumerate(wanted)}
     missing = [path for path in by_path if not path.exists()]
     done = len(by_path) - len(missing)
     meter = ProgressMeter(step.folder, done, len(by_path), "drives")
     for path in missing:
-        write_json(path, attempt(by_path[path], driver, rig))
+        write_json(path, record := attempt(trial := by_path[path], driver, rig))
+        if record["outcome"] == CRASHED:
+            name = trial.stage.route_name(trial.draw.route)
+            warning = f"{name} keeps crashing the simulator. It counts as failed."
+            pulse.announce("route_set_aside", route=name, warning=warning)
         pulse.report_progress(done := done + 1)
         meter.report(done)
     records = list(map(read_json, by_path))

@@ -76,9 +76,7 @@ class RoundPlanner(CollectionPlanner):
         settings, network, after = self._settings, self._settings.network, {}
         cameras = [name for name in settings.dataset.cameras.names if name.endswith("RGB")]
         read = {"cameras": cameras, "size_px": [network.width_px, network.height_px]}
-        # Every method drives the same numbers in a round, and so the same routes and traffic.
-        stop = settings.collection.episodes + number * settings.rounds.episodes
-        numbers = range(stop - settings.rounds.episodes if number else 0, stop)
+        numbers = self._episodes(_MODES[method], number)
         if settings.training.data and method == "noise" and not number:
             data, episodes = settings.training.data, _fingerprints(settings.training.data)
             read["fingerprint"], numbers = hash_json(episodes), range(len(episodes))
@@ -94,6 +92,15 @@ class RoundPlanner(CollectionPlanner):
         cores = min(1 + int(images) // 100_000, 8)
         needs = Needs(1500, minutes=10 + images / 3000, cores=cores, disk_mb=disk_mb)
         return self.add("samples", read, needs, {**context, "data": str(data)}, after=after)
+
+    def _episodes(self, mode: Mode, number: int) -> range:
+        """In a round all methods start at one number, so they meet the same routes and traffic."""
+        initial, rounds = self._settings.collection.episodes, self._settings.rounds
+        if not number:
+            return range(initial)
+        first = initial + (number - 1) * rounds.episodes
+        count = rounds.policy_episodes if mode == "dagger" else rounds.expert_episodes
+        return range(first, first + count)
 
     def _training(
         self, samples: list[Step], buffer: Step, before: Standing | None, context: dict[str, Any]

@@ -164,15 +164,22 @@ class TrainingSettings(Settings):
 
 class RoundSettings(Settings):
     count: int = Field(default=3, ge=0, le=50)
-    episodes: PositiveInt = 300
-    """That each method drives in a round."""
     frames: PositiveInt = 72_000
-    """That it keeps of them."""
+    """That each method adds in a round."""
+    expert_episodes: PositiveInt = 60
+    """To take them from, where the expert drives."""
+    policy_episodes: PositiveInt = 400
+    """Where the policy does. Its episodes end early, and DA-RB needs a choice."""
     steps: PositiveInt = 100_000
     critical: Literal["brake_error", "control_error", "junction"] = "brake_error"
     """The score by which DA-RB keeps frames."""
     threshold: NonNegativeFloat | None = None
     """It keeps none that score this or less. Then it may get less data than the other methods."""
+
+    @property
+    def episodes(self) -> int:
+        """The numbers that a round takes up."""
+        return max(self.expert_episodes, self.policy_episodes)
 
 
 class SuiteRoutes(LaneKeepingRoutes):

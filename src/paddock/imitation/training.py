@@ -26,6 +26,7 @@ from paddock.imitation.samples import Samples
 from paddock.imitation.settings import EYE, NetworkSettings, TrainingSettings
 from paddock.learners.history import HISTORY_FILE, History, write_history
 from paddock.learners.logbook import open_logbook
+from paddock.learners.memory import keep_freed_memory
 from paddock.learners.ranks import Ranks
 from paddock.supervisor import pulse
 
@@ -141,6 +142,7 @@ class Training:
 
 
 def imitate(step: Step) -> Result:
+    keep_freed_memory()
     torch.set_num_threads(step.settings["training"]["threads"])
     torch.set_flush_denormal(True)  # Adam's moments for dead units reach them, and Intel's crawl.
     with Ranks.joined(1, step.site) as ranks:

@@ -17,7 +17,7 @@ from PIL import Image
 from paddock.driving.cameras.settings import KINDS, YAWS_DEG
 from paddock.experiment.errors import InputError
 from paddock.experiment.files import read_json, require_format, sync_disk_of, write_json
-from paddock.experiment.locks import lock
+from paddock.experiment.locks import lock, take_turn
 from paddock.experiment.validation import changed_keys
 from paddock.imitation import layout
 from paddock.imitation.settings import DatasetSettings
@@ -26,13 +26,24 @@ from paddock.supervisor import pulse
 _PATIENCE_S = 600.0
 
 
-def begin_dataset(folder: Path, recipe: Mapping[str, Any]) -> None:
+@contextlib.contextmanager
+def collecting_into(folder: Path, recipe: Mapping[str, Any]) -> Iterator[None]:
     """`recipe` is all that decides what an episode holds. No folder gets the episodes of two."""
     path = folder / layout.METADATA
-    with lock(folder, _PATIENCE_S):
-        if not (path.exists() or any(folder.glob("episode_*"))):
-            write_json(path, _metadata(recipe))
-    stored = read_json(path) if path.exists() else {}
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / ".collectors.lock").open("a+") as collectors:
+        with lock(folder, _PATIENCE_S):
+            is_ours = not path.exists() or "recipe" in read_json(path)
+            # A try that gave no episode does not bind the folder, once its collectors have gone.
+            if is_ours and not any(folder.glob("episode_*")) and take_turn(collectors, 0):
+                write_json(path, _metadata(recipe))
+            fcntl.flock(collectors, fcntl.LOCK_SH)
+        _require_recipe(path, recipe)
+        yield
+
+
+def _require_recipe(path: Path, recipe: Mapping[str, Any]) -> None:
+    stored, folder = read_json(path) if path.exists() else {}, path.parent
     remedy = "Name another folder in site.data_path, or move this one away."
     if "recipe" not in stored:
         raise InputError(f"{folder} holds a dataset that paddock did not collect. {remedy}")

@@ -115,6 +115,10 @@ def _disk(patient: Patient) -> Iterator[Finding]:
     """The scratch folder is left out, since it may be on the nodes alone."""
     site = patient.site
     needs_mb = sum(Needs.of(step).disk_mb for step in patient.steps)
+    if site.data_path:
+        episodes_mb = sum(Needs.of(step).disk_mb for step in patient.steps if step.products)
+        needs_mb -= episodes_mb
+        yield _folder(site.data_path, "site.data_path", episodes_mb)
     yield _folder(site.results_folder or RESULTS, "site.results_folder", needs_mb)
     if site.datasets_folder:
         yield _folder(site.datasets_folder, "site.datasets_folder", 0)

@@ -75,6 +75,7 @@ def _describe(step: Step, events: list[Event], jobs: list[slurm.Job]) -> dict[st
     left_s = progress.left_s if progress and state != "finished" else None
     return {
         "step": step.folder.name,
+        "label": step.context.get("label"),
         "state": state,
         "progress": asdict(progress) if progress else None,
         "left_s": left_s and round(left_s, 1),
@@ -100,7 +101,8 @@ def format_status(status: Status) -> str:
     for step in status["steps"]:
         is_under_way = step["progress"] and step["state"] != "finished"
         progress = Progress(**step["progress"]) if is_under_way else ""
-        lines.append(f"  {step['step']:<{width}}  {step['state']:<11} {progress}".rstrip())
+        label = f"{step['label']}  " if step["label"] else ""
+        lines.append(f"  {step['step']:<{width}}  {step['state']:<11} {label}{progress}".rstrip())
         lines += [f"      {line}" for line in (step["error"] or "").splitlines()]
     lines += ["  SLURM job {id} at {step}: {state}".format(**job) for job in status["slurm_jobs"]]
     if restarts := status["restarts"]:

@@ -52,12 +52,11 @@ def _success_rates(folder: Path) -> list[str]:
     return (folder / "success_rates.md").read_text().splitlines()
 
 
-def _curves(folder: Path, _manifest: Manifest) -> list[str]:
-    return [f"All curves:  tensorboard --logdir {folder}"]
-
-
-def _films_and_curves(folder: Path, manifest: Manifest) -> list[str]:
-    return [f"More films:  paddock play {folder.name}", *_curves(folder, manifest)]
+def _films_and_curves(folder: Path, _manifest: Manifest) -> list[str]:
+    return [
+        f"More films:  paddock play {folder.name}",
+        f"All curves:  tensorboard --logdir {folder}",
+    ]
 
 
 def _output_and_logs(folder: Path, manifest: Manifest) -> list[str]:
@@ -75,5 +74,5 @@ _BY_STUDY: dict[str, tuple[Callable[..., list[str]], Callable[..., list[str]]]] 
     "gymnasium": (_returns, _films_and_curves),
     "programs": (_all_metrics, _output_and_logs),
     "collection": (_all_metrics, _episodes),
-    "imitation": (_success_rates, _curves),
+    "imitation": (_success_rates, _films_and_curves),
 }
