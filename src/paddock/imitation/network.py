@@ -53,6 +53,6 @@ class CILRS(nn.Module):
 
     def _encode(self, images: Tensor, speeds_mps: Tensor) -> tuple[Tensor, Tensor]:
         """`images` are bytes by sample, row, column and colour."""
-        seen = self.sight(self.backbone(images.permute(0, 3, 1, 2) / 255))
+        seen = self.sight(self.backbone(images.float().div_(255).permute(0, 3, 1, 2)))
         felt = self.speedometer(speeds_mps[:, None] / SPEED_UNIT_MPS)
         return seen, self.join(torch.cat([seen, felt], dim=1))
