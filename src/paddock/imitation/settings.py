@@ -140,12 +140,14 @@ class NetworkSettings(Settings):
 
 
 class LossSettings(Settings):
-    """The weight of each absolute error."""
+    """The weight of each error."""
 
     steer: NonNegativeFloat = 0.475
     throttle: NonNegativeFloat = 0.4275
     brake: NonNegativeFloat = 0.0475
     speed: NonNegativeFloat = 0.05
+    pedals: Literal["absolute", "squared"] = "absolute"
+    """An absolute error aims at the median, so a policy brakes only once it is half sure."""
 
 
 class TrainingSettings(Settings):

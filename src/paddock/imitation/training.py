@@ -23,7 +23,7 @@ from paddock.imitation.controls import Control
 from paddock.imitation.network import CILRS, SPEED_UNIT_MPS
 from paddock.imitation.policy import MODEL_FILE, Policy, optics_of
 from paddock.imitation.samples import Samples
-from paddock.imitation.settings import EYE, NetworkSettings, TrainingSettings
+from paddock.imitation.settings import EYE, LossSettings, NetworkSettings, TrainingSettings
 from paddock.learners.history import HISTORY_FILE, History, write_history
 from paddock.learners.logbook import open_logbook
 from paddock.learners.memory import keep_freed_memory
@@ -37,11 +37,14 @@ _HELD_OUT_FRAMES = 4096
 _LOADERS_FOR_A_GPU = 4
 
 
-def absolute_errors(network: CILRS, batch: Batch) -> Tensor:
-    """The batch's mean for each of `_ERRORS`."""
+def mean_errors(network: CILRS, batch: Batch, loss: LossSettings) -> Tensor:
+    """For each of `_ERRORS`."""
     controls, speeds_mps = network(batch.images, batch.speeds_mps, batch.directions)
     speed_errors = (speeds_mps - batch.speeds_mps)[:, None] / SPEED_UNIT_MPS
-    return torch.cat([controls - batch.controls, speed_errors], dim=1).abs().mean(dim=0)
+    steer_errors, pedal_errors = (controls - batch.controls).split([1, 2], dim=1)
+    if loss.pedals == "squared":
+        pedal_errors = pedal_errors.square()
+    return torch.cat([steer_errors, pedal_errors, speed_errors], dim=1).abs().mean(dim=0)
 
 
 class Training:
@@ -106,7 +109,7 @@ class Training:
         scale = min(share / _WARM_UP_SHARE, (1 + math.cos(math.pi * share)) / 2)
         self._optimiser.param_groups[0]["lr"] = scale * self._settings.learning_rate
         torch.manual_seed(derive_seed(self._seed, "dropout", self._done))
-        errors = absolute_errors(self.network, batch)
+        errors = mean_errors(self.network, batch, self._settings.loss)
         self._optimiser.zero_grad()
         (errors * self._weights).sum().backward()
         self._optimiser.step()
