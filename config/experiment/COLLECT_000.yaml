@@ -1,4 +1,4 @@
-# An hour of expert driving with noise, through three cameras at the size that CILRS takes.
+# An hour and a half of expert driving with noise, through three cameras at the size that CILRS takes.
 defaults:
   - site: local
   - dataset: cropped

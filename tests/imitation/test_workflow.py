@@ -5,6 +5,7 @@ import csv
 import os
 import shutil
 import signal
+from pathlib import Path
 
 import psutil
 import pytest
@@ -24,7 +25,8 @@ from PIL import Image
 from small_datasets import contents, write_original
 
 from paddock.experiment.errors import InputError
-from paddock.experiment.planning import plan_experiment
+from paddock.experiment.planning import plan_experiment, prepare
+from paddock.experiment.runs import superseded_steps
 from paddock.imitation.dataset import Dataset
 from paddock.report.studies import STUDIES
 from paddock.supervisor.claims import Claims
@@ -93,6 +95,13 @@ def test_collectors_share_gpus_and_are_killed_without_changing_a_byte(repository
     assert most == 2 and len(events(results, "placed")) == 6 and events(results, "waiting")
     assert Image.open(results / "contact_sheet.png").width > 1000
 
+    # Planning must notice, as steps that are finished only look whether the episodes are there.
+    steps_of(COLLECT, "site.data_path=calm")
+    with pytest.raises(InputError, match="collected otherwise: seed 0 -> 1"):
+        steps_of(COLLECT, "site.data_path=calm seed=1")
+    with pytest.raises(InputError, match=r"another camera.*pitch_deg=-13"):
+        steps_of(DARB, "training.data=calm")
+
 
 @soak
 def test_one_digest_and_a_rerun_fills_only_the_gaps(repository):
@@ -140,6 +149,23 @@ def test_a_round_is_a_target_and_the_last_gives_the_table(repository):
     assert filmed in paddock("play", DARB, "--route", 2, "--seconds", 2, folder=repository).stdout
     assert Image.open(results / "drives/policy_route2.gif").n_frames > 1
     assert "Nothing is superseded" in paddock("clean", folder=repository).stdout
+
+    (results / "round_0.json").write_text("as a run with other settings leaves it")
+    build(repository, DARB)
+    assert read(results / "round_0.json")["round"] == 0
+
+
+def test_cleaning_spares_a_dataset_that_another_experiment_reads(repository):
+    data = write_original(Path("results", COLLECT, "data", "expert-0123456789"), [3])
+    assert superseded_steps() == [data]
+    plan = plan_experiment(DARB, f"training.data={data}", STUDIES)
+    prepare(DARB, plan, print, dry_run=False)
+    assert superseded_steps() == []
+
+
+def test_a_path_needs_no_quotes(repository):
+    settings = plan_experiment(COLLECT, "site.data_path=~/épisodes", STUDIES).settings
+    assert settings.site.data_path == Path.home() / "épisodes"
 
 
 @soak

@@ -96,13 +96,15 @@ def publishing_step(wildcards):
     return PREPARED[wildcards.name].publishing
 
 
-def milestone_step(wildcards):
-    steps = publishing_step(wildcards).earlier("own")
-    known = {each.context["milestone"]: each for each in steps if "milestone" in each.context}
+def steps_to_milestone(wildcards):
+    """All up to it, in order. Given only the last, Snakemake's stack overflows on a long chain."""
+    publishing_step(wildcards)
+    steps = PREPARED[wildcards.name].own
+    known = {s.context["milestone"]: at for at, s in enumerate(steps) if "milestone" in s.context}
     if wildcards.milestone not in known:
         advice = suggestion(wildcards.milestone, known)
         sys.exit(f"Experiment {wildcards.name} has no {wildcards.milestone}. {advice}")
-    return known[wildcards.milestone]
+    return steps[: known[wildcards.milestone] + 1]
 
 
 localrules:
@@ -113,8 +115,8 @@ localrules:
 rule milestone:
     """Build only as far as one round or generation, and copy out its summary."""
     input:
-        stamp=lambda wildcards: str(milestone_step(wildcards).description),
-        own=lambda wildcards: markers_of([milestone_step(wildcards).folder]),
+        stamp=lambda wildcards: str(steps_to_milestone(wildcards)[-1].description),
+        own=lambda wildcards: markers_of(each.folder for each in steps_to_milestone(wildcards)),
     output:
         "results/{name}/{milestone}",
     log:
@@ -128,7 +130,7 @@ rule milestone:
         mem_mb=300,
         runtime=10,
     params:
-        step=lambda wildcards: str(milestone_step(wildcards).folder),
+        step=lambda wildcards: str(steps_to_milestone(wildcards)[-1].folder),
     shell:
         script("milestone")
 
@@ -168,13 +170,13 @@ onstart:
 
 onerror:
     if submits_to_slurm():  # What the jobs said is in their logs, far from this terminal.
-        for publishing, _ in PREPARED.values():
-            for step in publishing.earlier("own"):
+        for prepared in PREPARED.values():
+            for step in prepared.own:
                 if cause := step.error() or last_words(step.folder, since=STARTED):
                     logger.error(f"\nError in {step.folder}: {cause}\n")
 
 
 onsuccess:
-    for step, _ in PREPARED.values():
+    for step, *_ in PREPARED.values():
         if is_published(step):
             print(f"\n{summarise(step.experiment_folder)}\n")

@@ -82,7 +82,9 @@ def _compose(config_folder: Path, group: str, name: str, overrides: str) -> dict
 
 
 def _for_hydra(override: str, groups: set[str]) -> str:
-    key, equals, _ = override.partition("=")
+    key, equals, value = override.partition("=")
+    if re.fullmatch(r"[~\w./-]*", value) and ("~" in value or not value.isascii()):
+        override = f"{key}='{value}'"  # Hydra takes such a path only in quotes.
     if override.startswith(("+", "~")) or (equals and key in groups):
         return override
     if not (key and equals):

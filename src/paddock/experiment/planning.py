@@ -65,6 +65,7 @@ def plan_experiment(name: str, overrides: str, studies: Mapping[str, Study]) -> 
 
 class Prepared(NamedTuple):
     publishing: Step
+    own: list[Step]
     under_way: set[Path]
     """The steps that SLURM jobs of an earlier command are still to finish."""
 
@@ -97,6 +98,7 @@ def prepare(
         slurm.note_use(folder)
         for step in plan.own:
             fit_to_partition(step)
+    stale = {s.folder for s in steps if "milestone" in s.context and is_milestone_stale(s)}
     for step in steps:
         if step.folder in under_way:  # Its job reads it, perhaps after days in the queue.
             if for_slurm and Step.load(step.folder).context["site"] != step.context["site"]:
@@ -107,7 +109,7 @@ def prepare(
             continue
         step.save()
         step.update_marker()
-        if "milestone" in step.context and is_milestone_stale(step):
+        if step.folder in stale:
             step.description.touch()  # A stamp, like the publishing step's below.
         keep_given_checkpoints(step)
         keep_modules(step.folder, step.files.get("modules", []))
@@ -118,7 +120,7 @@ def prepare(
 
     # Snakemake looks no further if `done` is newer than its inputs, even if they are missing
     # or belong to other settings. So the publishing step's description serves as a stamp.
-    if not (is_published(publish) and all(step.is_finished() for step in steps)):
+    if stale or not (is_published(publish) and all(step.is_finished() for step in steps)):
         publish.save()
         publish.description.touch()
         earlier = latest_run(folder)
@@ -126,7 +128,7 @@ def prepare(
             tell(f"{name}: settings changed since the last run: {', '.join(changes)}")
     if not dry_run:
         note_latest_run(publish)
-    return Prepared(publish, under_way)
+    return Prepared(publish, plan.own, under_way)
 
 
 def _steps_under_way(folder: Path, plan: Plan, tell: Callable[[str], None]) -> set[Path]:

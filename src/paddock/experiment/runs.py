@@ -67,7 +67,7 @@ def _add_with_sources(folder: Path, needed: set[Path]) -> None:
         step = Step.load(folder)
         # A checkpoint or route file that the settings name may lie in another step's folder.
         holders = [path.parent for paths in step.files.values() for path in paths]
-        holders += {path.parent for path in step.products}
+        holders += map(Path, filter(None, [step.context.get("data")]))  # Episodes, made or read.
         for earlier in itertools.chain(holders, *step.after.values()):
             _add_with_sources(earlier, needed)
 

@@ -50,9 +50,12 @@ class Settings(BaseModel):
         try:
             return cls.model_validate(values)
         except ValidationError as error:
+            # A list whose only item is bad would also be called empty.
+            holders = {problem["loc"][:-1] for problem in error.errors()}
             problems = (
                 _explain(problem, list(dict.fromkeys(cls.dotted_keys())))
                 for problem in error.errors()
+                if not (problem["type"] == "too_short" and problem["loc"] in holders)
             )
             raise InputError("\n".join(problems)) from None
 

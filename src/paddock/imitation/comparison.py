@@ -103,7 +103,7 @@ def _write_tables(records: Mapping[str, Records], frames: Mapping[str, int], fol
     titles = [
         f"{condition}, {density}".replace("_", " ").capitalize() for condition, density in cells
     ]
-    rows, numbers = [["Driver", "Frames", *titles]], io.StringIO()
+    rows, numbers = [["Driver", "Frames used", *titles]], io.StringIO()
     writer = csv.writer(numbers)
     writer.writerow(["driver", "frames", "condition", "density", *Rate._fields])
     for name, own in records.items():

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from paddock.experiment.errors import InputError
+from paddock.experiment.errors import InputError, suggestion
 from paddock.experiment.files import require_format
 from paddock.imitation import layout
 
@@ -104,6 +104,8 @@ class Episode:
 
     def image(self, index: int, camera: str = "CentralRGB") -> np.ndarray:
         """Bytes by row, column and colour, with red first."""
+        if camera not in self.cameras:
+            raise InputError(f"{self.path} has no {camera}. {suggestion(camera, self.cameras)}")
         name = layout.image_name(camera, self._frames[index])
         content = self._read(name)
         try:
@@ -151,7 +153,8 @@ class Dataset:
         self.paths = dict(sorted(found.items()))
         """By number. An episode that has been unpacked beside its file counts once."""
         if not self.paths:
-            below = sorted({str(each.parent) for each in self.folder.glob("*/episode_*")})
+            nearby = *self.folder.glob("*/episode_*"), *self.folder.glob("data/*/episode_*")
+            below = sorted({str(each.parent) for each in nearby})
             raise InputError(
                 f"There is no episode in {self.folder}. Name the folder that holds "
                 f"{layout.episode_name(0)} and the rest{f', such as {below[0]}' if below else ''}."
@@ -161,6 +164,8 @@ class Dataset:
         return (each for each in map(Episode, self.paths.values()) if each.is_usable)
 
     def episode(self, number: int) -> Episode:
+        if number not in self.paths:
+            raise InputError(f"{self.folder} has no {layout.episode_name(number)}.")
         return Episode(self.paths[number])
 
 

@@ -9,6 +9,7 @@ from paddock.driving.carla.server import SERVE_IN_TURN, require_carla
 from paddock.driving.plan import CARLA_MB, CARLA_STEP_S, NOT_REPEATABLE
 from paddock.driving.routes.plan import plan_routes
 from paddock.driving.settings import RouteSettings
+from paddock.experiment.files import hash_file
 from paddock.experiment.needs import Needs, expects_gpus
 from paddock.experiment.planning import Plan
 from paddock.experiment.sources import find_checkpoint
@@ -20,6 +21,7 @@ from paddock.imitation.settings import (
     DatasetSettings,
     Mode,
 )
+from paddock.imitation.writer import require_recipe
 
 # For a slow driver on one slow core. A real camera's PNG is far larger than an embedded one's.
 STEPS_PER_M = 3
@@ -135,6 +137,9 @@ class CollectionPlanner:
         }
         store = self._site.data_path or self._folder.parent / "data"
         data = folder or Step.plan(store / mode, recipe, **inputs).folder
+        if folder and any(folder.glob("episode_*")):  # Finished steps would take them for theirs.
+            given = hash_file(policy) if isinstance(policy, Path) else None
+            require_recipe(folder, recipe | {"routes": self._routes.folder.name, "policy": given})
 
         def share(part: range) -> tuple[dict[str, Any], dict[str, Any]]:
             paths = (episode_path(data, each, packed=self._site.pack_episodes) for each in part)

@@ -23,12 +23,6 @@ MODEL_FILE = "model_final.pth"
 _LEAST_BRAKE = 0.05
 
 
-def optics_of(cameras: CameraSettings) -> dict[str, float]:
-    """What decides how the road looks, at whatever size."""
-    aspect = round(cameras.width_px / cameras.height_px, 1)
-    return {"fov_deg": cameras.fov_deg, "pitch_deg": cameras.pitch_deg, "aspect": aspect}
-
-
 @dataclass
 class Policy:
     network: CILRS
@@ -72,8 +66,8 @@ class Policy:
 def policy_of(step: Step, cameras: CameraSettings) -> Policy:
     """On the GPU that the step's process was given, if there is one."""
     policy = Policy.load(given_checkpoint(step, "policy") or step.after["policy"][0] / MODEL_FILE)
-    if policy.optics != optics_of(cameras):
-        warning = f"The policy learnt from a camera with {policy.optics}, not {optics_of(cameras)}."
+    if policy.optics != cameras.optics:
+        warning = f"The policy learnt from a camera with {policy.optics}, not {cameras.optics}."
         pulse.announce("other_camera", warning=f"{warning} Give it its own dataset.cameras.")
     torch.set_flush_denormal(True)
     if step.site.device != "cpu" and torch.cuda.is_available():

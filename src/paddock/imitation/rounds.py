@@ -3,12 +3,14 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from paddock.driving.cameras.settings import CameraSettings
 from paddock.experiment.errors import InputError
-from paddock.experiment.files import hash_json
+from paddock.experiment.files import hash_json, read_json
 from paddock.experiment.needs import Needs, expects_gpus
 from paddock.experiment.planning import Plan
 from paddock.experiment.steps import Step
 from paddock.imitation.dataset import Dataset
+from paddock.imitation.layout import METADATA
 from paddock.imitation.plan import STEPS_PER_M, CollectionPlanner
 from paddock.imitation.settings import EYE, ImitationSettings, Method, Mode
 
@@ -23,6 +25,7 @@ _MODES: dict[Method, Mode] = {
 _LEARNING_S = {"small": 5e-7, "resnet34": 1e-5}
 _LEARNING_BYTES = {"small": 200, "resnet34": 1500}
 _GPU_SPEED_UP = 100
+_OPTICS = {"fov_deg": "fov", "width_px": "width", "height_px": "height"}
 _SMALL = Needs(memory_mb=1000, minutes=10)
 
 
@@ -79,6 +82,7 @@ class RoundPlanner(CollectionPlanner):
         numbers = self._episodes(_MODES[method], number)
         if settings.training.data and method == "noise" and not number:
             data, episodes = settings.training.data, _fingerprints(settings.training.data)
+            _require_cameras(data, settings.dataset.cameras)
             read["fingerprint"], numbers = hash_json(episodes), range(len(episodes))
         else:
             dataset = settings.dataset.without_noise() if method == "cloning" else settings.dataset
@@ -151,6 +155,17 @@ class RoundPlanner(CollectionPlanner):
         steps = drives * suite.routes.count * STEPS_PER_M * suite.routes.length_m
         context = {"is_intermediate": True, "label": label}
         return self.add_driving("nocrash", read, steps, context, after=after)
+
+
+def _require_cameras(folder: Path, cameras: CameraSettings) -> None:
+    """A policy is scored through `cameras`, so it must have learnt from their like."""
+    about = read_json(path) if (path := folder / METADATA).exists() else {}
+    recorded = {key: about[name] for key, name in _OPTICS.items() if name in about}
+    recorded |= about.get("recipe", {}).get("dataset", {}).get("cameras", {})
+    recorded.pop("names", None)
+    if (theirs := cameras.model_copy(update=recorded)).optics != cameras.optics:
+        keys = " ".join(f"dataset.cameras.{key}={getattr(theirs, key)}" for key in recorded)
+        raise InputError(f"Setting 'training.data': {folder} is of another camera. Set {keys}")
 
 
 def _fingerprints(folder: Path) -> list[str]:

@@ -21,7 +21,7 @@ from paddock.imitation.batches import Batch, Batches
 from paddock.imitation.buffer import ENTRY, read_buffer
 from paddock.imitation.controls import Control
 from paddock.imitation.network import CILRS, SPEED_UNIT_MPS
-from paddock.imitation.policy import MODEL_FILE, Policy, optics_of
+from paddock.imitation.policy import MODEL_FILE, Policy
 from paddock.imitation.samples import Samples
 from paddock.imitation.settings import EYE, LossSettings, NetworkSettings, TrainingSettings
 from paddock.learners.history import HISTORY_FILE, History, write_history
@@ -152,7 +152,7 @@ def imitate(step: Step) -> Result:
         training = Training(step, ranks.device)
         training.run()
         errors = training.held_out_errors()
-    optics = optics_of(CameraSettings.parse(step.settings["cameras"]))
+    optics = CameraSettings.parse(step.settings["cameras"]).optics
     Policy(training.network, errors.T @ errors / len(errors), optics).save(step.folder / MODEL_FILE)
     write_history(step.folder, training.history)
     means = np.abs(errors).mean(axis=0).round(4).tolist()

@@ -38,12 +38,12 @@ def collecting_into(folder: Path, recipe: Mapping[str, Any]) -> Iterator[None]:
             if is_ours and not any(folder.glob("episode_*")) and take_turn(collectors, 0):
                 write_json(path, _metadata(recipe))
             fcntl.flock(collectors, fcntl.LOCK_SH)
-        _require_recipe(path, recipe)
+        require_recipe(folder, recipe)
         yield
 
 
-def _require_recipe(path: Path, recipe: Mapping[str, Any]) -> None:
-    stored, folder = read_json(path) if path.exists() else {}, path.parent
+def require_recipe(folder: Path, recipe: Mapping[str, Any]) -> None:
+    stored = read_json(path) if (path := folder / layout.METADATA).exists() else {}
     remedy = "Name another folder in site.data_path, or move this one away."
     if "recipe" not in stored:
         raise InputError(f"{folder} holds a dataset that paddock did not collect. {remedy}")

@@ -41,3 +41,9 @@ class CameraSettings(Settings):
     fov_deg: float = Field(default=100.0, ge=10, le=150)
     """From the left edge to the right."""
     pitch_deg: float = Field(default=-15.0, ge=-60, le=60)
+
+    @property
+    def optics(self) -> dict[str, float]:
+        """What decides how the road looks, at whatever size."""
+        aspect = round(self.width_px / self.height_px, 1)
+        return {"fov_deg": self.fov_deg, "pitch_deg": self.pitch_deg, "aspect": aspect}
