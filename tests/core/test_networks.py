@@ -97,3 +97,19 @@ def test_rewards_are_divided_by_the_deviation_of_discounted_returns():
     ended = np.array([[False], [True], [False], [False]])
     scaled = RewardScaler(1, 0.5).scale(np.ones((4, 1)), ended, Ranks())
     np.testing.assert_allclose(scaled, 1 / np.std([1, 1.5, 1, 1.5]))
+
+
+def test_entries_can_have_layers_of_their_own_and_one_alone_be_normalised():
+    parts = {"body": spaces.Box(-99, 99, (3,)), "map": spaces.Box(-99, 99, (5,))}
+    settings = NetworkSettings(hidden_sizes=(7,), merge_sizes=(4,), normalise_inputs="body")
+    agent = Agent(spaces.Dict(parts), spaces.Discrete(2), settings)
+    for network in (agent.actor, agent.critic):
+        shapes = [tuple(each.shape) for each in network.parameters() if each.dim() == 2]
+        assert shapes[:3] == [(7, 3), (7, 5), (4, 14)]
+    values = np.random.default_rng(0).normal(20, 5, (100, 8)).astype(np.float32)
+    rows = torch.from_numpy(agent.layout.pack({"body": values[:, :3], "map": values[:, 3:]}))
+    agent.adapt_to(rows, Ranks())
+    body = (values[:, :3] - values[:, :3].mean(0)) / values[:, :3].std(0)
+    assert np.allclose(agent.features(rows), np.c_[body, values[:, 3:]], atol=1e-4)
+    with pytest.raises(InputError, match="Did you mean 'body'"):
+        Agent(spaces.Dict(parts), spaces.Discrete(2), NetworkSettings(normalise_inputs="bodi"))

@@ -129,3 +129,12 @@ def test_nan_stops_training_before_it_reaches_the_weights():
     with pytest.raises(PaddockError, match="not finite"):
         learner.learn(batch)
     assert all(weights.isfinite().all() for weights in learner.agent.parameters())
+
+
+def test_an_update_stops_once_the_policy_has_moved_too_far():
+    def optimiser_steps(max_kl):
+        learner = make_ppo("CartPole-v1", learning_rate=0.01, max_kl=max_kl)
+        learner.update()
+        return next(iter(learner.optimiser.state.values()))["step"].item()
+
+    assert optimiser_steps(None) == optimiser_steps(100.0) > optimiser_steps(1e-6) == 2

@@ -9,12 +9,12 @@ from gymnasium import spaces
 from torch import Tensor, nn
 
 from paddock.experiment.checkpoints import load_checkpoint
-from paddock.experiment.errors import InputError
+from paddock.experiment.errors import InputError, suggestion
 from paddock.learners.critics import TwinCritics, value_network
-from paddock.learners.dense import mlp
+from paddock.learners.dense import trunk
 from paddock.learners.encoders import make_encoder
 from paddock.learners.heads import make_head
-from paddock.learners.inputs import InputLayout
+from paddock.learners.inputs import CRITIC_ONLY, InputLayout
 from paddock.learners.moments import RunningMoments
 from paddock.learners.ranks import Ranks
 from paddock.learners.settings import NetworkSettings
@@ -34,20 +34,24 @@ class Agent(nn.Module):
         super().__init__()
         self.observation_space, self.action_space = observation_space, action_space
         self.settings, self.algo, self.layout = settings, algo, InputLayout(observation_space)
-        self.normaliser = RunningMoments(self.layout.numbers) if settings.normalise_inputs else None
+        self._normalised = at = _normalised_place(self.layout, settings.normalise_inputs)
+        self.normaliser = RunningMoments(at.stop - at.start) if settings.normalise_inputs else None
         self.encoder = make_encoder(self.layout, settings)
         with torch.no_grad():
             blank = torch.zeros(2, self.layout.row_bytes, dtype=torch.uint8)
             features = self.features(blank).shape[1]
         self._actor_features = features - self.layout.critic_only
 
-        sizes = self._actor_features, *settings.hidden_sizes
-        self.actor = mlp(sizes, settings)
-        self.head = make_head(sizes[-1], action_space, settings.continuous_head)
+        widths = [self._actor_features]
+        if self.encoder is None:
+            places = self.layout.number_places
+            widths = [at.stop - at.start for key, at in places.items() if key != CRITIC_ONLY]
+        self.actor, size = trunk(widths, settings)
+        self.head = make_head(size, action_space, settings.continuous_head)
         self.critic = (
             TwinCritics(features, action_space, settings)
             if algo == "sac"
-            else value_network(features, 1, settings)
+            else value_network([*widths, *filter(None, [self.layout.critic_only])], 1, settings)
         )
 
     @property
@@ -58,7 +62,8 @@ class Agent(nn.Module):
         """`rows` must be on the agent's device."""
         numbers = self.layout.numbers_of(rows)
         if self.normaliser is not None:
-            numbers = self.normaliser(numbers)
+            numbers = numbers.clone()
+            numbers[:, self._normalised] = self.normaliser(numbers[:, self._normalised])
         if self.encoder is None:
             return numbers
         encoded = self.encoder(self.layout.public_parts(rows, numbers))
@@ -95,7 +100,7 @@ class Agent(nn.Module):
     def adapt_to(self, rows: Tensor, ranks: Ranks) -> None:
         """Let the normaliser, if there is one, see more inputs."""
         if self.normaliser is not None:
-            self.normaliser.add(self.layout.numbers_of(rows), ranks)
+            self.normaliser.add(self.layout.numbers_of(rows)[:, self._normalised], ranks)
 
     def export(self) -> dict[str, Any]:
         """All that is needed to rebuild this agent without its environment."""
@@ -150,3 +155,14 @@ class Agent(nn.Module):
         except RuntimeError as error:
             raise InputError(f"{path} does not fit its encoder as that is now. {error}") from None
         return agent
+
+
+def _normalised_place(layout: InputLayout, entry: bool | str) -> slice:
+    if isinstance(entry, bool):
+        return slice(0, layout.numbers)
+    if entry not in layout.number_places:
+        raise InputError(
+            f"algo.network.normalise_inputs is '{entry}', but the observation has no such entry of "
+            f"numbers. {suggestion(entry, ['true', 'false', *filter(None, layout.number_places)])}"
+        )
+    return layout.number_places[entry]

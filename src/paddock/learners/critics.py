@@ -1,16 +1,18 @@
 """What a state is worth, for PPO, and what an action is worth in it, for SAC."""
 
+from collections.abc import Sequence
+
 import torch
 from gymnasium import spaces
 from torch import Tensor, nn
 
-from paddock.learners.dense import mlp
+from paddock.learners.dense import trunk
 from paddock.learners.settings import NetworkSettings
 
 
-def value_network(inputs: int, outputs: int, settings: NetworkSettings) -> nn.Sequential:
-    sizes = inputs, *settings.hidden_sizes
-    return mlp(sizes, settings).append(nn.Linear(sizes[-1], outputs))
+def value_network(widths: Sequence[int], outputs: int, settings: NetworkSettings) -> nn.Sequential:
+    layers, size = trunk(widths, settings)
+    return layers.append(nn.Linear(size, outputs))
 
 
 class TwinCritics(nn.Module):
@@ -20,7 +22,7 @@ class TwinCritics(nn.Module):
         super().__init__()
         size, is_box = spaces.flatdim(actions), isinstance(actions, spaces.Box)
         inputs, outputs = (features + size, 1) if is_box else (features, size)
-        self.twins = nn.ModuleList(value_network(inputs, outputs, settings) for _ in range(2))
+        self.twins = nn.ModuleList(value_network([inputs], outputs, settings) for _ in range(2))
 
     def forward(self, features: Tensor, draws: Tensor | None = None) -> Tensor:
         """By (twin, row, action)."""

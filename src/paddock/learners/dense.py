@@ -63,3 +63,25 @@ def mlp(sizes: Sequence[int], settings: NetworkSettings) -> nn.Sequential:
             nn.init.zeros_(linear.bias)
         layers += [linear, *[nn.LayerNorm(after)] * settings.layer_norm, activation(settings)]
     return nn.Sequential(*layers)
+
+
+class Towers(nn.Module):
+    """`hidden_sizes` for each stretch of a row, side by side."""
+
+    def __init__(self, widths: Sequence[int], settings: NetworkSettings) -> None:
+        super().__init__()
+        self._widths = list(widths)
+        self.towers = nn.ModuleList(mlp((w, *settings.hidden_sizes), settings) for w in widths)
+
+    def forward(self, rows: Tensor) -> Tensor:
+        parts = zip(self.towers, rows.split(self._widths, dim=1), strict=True)
+        return torch.cat([tower(part) for tower, part in parts], dim=1)
+
+
+def trunk(widths: Sequence[int], settings: NetworkSettings) -> tuple[nn.Sequential, int]:
+    """The hidden layers for rows whose entries have these widths, and the size of their output."""
+    if len(widths) > 1 and settings.merge_sizes and settings.hidden_sizes:
+        sizes = len(widths) * settings.hidden_sizes[-1], *settings.merge_sizes
+        return nn.Sequential(Towers(widths, settings), *mlp(sizes, settings)), sizes[-1]
+    sizes = sum(widths), *settings.hidden_sizes
+    return mlp(sizes, settings), sizes[-1]

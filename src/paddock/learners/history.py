@@ -12,12 +12,16 @@ _RECENT_EPISODES = 100
 
 
 def recent_return(history: History) -> float | None:
-    """The mean return of the latest updates that together ended 100 episodes, or all there are."""
+    return recent_mean(history, "episode/return", _RECENT_EPISODES)
+
+
+def recent_mean(history: History, key: str, at_least: int) -> float | None:
+    """Over the latest updates that together ended so many episodes, or all there are."""
     total = episodes = 0.0
     for row in reversed(history):
         if count := row.get("episode/count"):
-            total, episodes = total + count * row["episode/return"], episodes + count
-            if episodes >= _RECENT_EPISODES:
+            total, episodes = total + count * row[key], episodes + count
+            if episodes >= at_least:
                 break
     return total / episodes if episodes else None
 

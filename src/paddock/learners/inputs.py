@@ -34,7 +34,7 @@ class InputLayout:
         self._shapes = {key: part.shape or () for key, part in parts.items()}
         images = sorted(key for key in parts if is_image(parts[key]) and key != CRITIC_ONLY)
         numbers = sorted(set(parts) - set(images), key=lambda key: (key == CRITIC_ONLY, key))
-        self._number_places, self.numbers = self._lay_out(numbers, 0)
+        self.number_places, self.numbers = self._lay_out(numbers, 0)
         self._image_places, end = self._lay_out(images, _FLOAT_BYTES * self.numbers)
         self.row_bytes = _FLOAT_BYTES * math.ceil(end / _FLOAT_BYTES)
         self.has_images = bool(images)
@@ -53,7 +53,7 @@ class InputLayout:
         count = len(parts[next(iter(self._shapes))])
         rows = np.zeros((count, self.row_bytes), np.uint8) if out is None else out
         numbers = rows[:, : _FLOAT_BYTES * self.numbers].view(np.float32)
-        for target, places in ((numbers, self._number_places), (rows, self._image_places)):
+        for target, places in ((numbers, self.number_places), (rows, self._image_places)):
             for key, place in places.items():
                 target[:, place] = np.reshape(parts[key], (count, -1))
         return rows
@@ -63,7 +63,7 @@ class InputLayout:
 
     def public_parts(self, rows: Tensor, numbers: Tensor) -> Any:
         """What the actor may see, shaped like the space. Images are floats from 0 to 1."""
-        flat = {key: numbers[:, place] for key, place in self._number_places.items()}
+        flat = {key: numbers[:, place] for key, place in self.number_places.items()}
         flat |= {key: rows[:, at].float().mul_(1 / 255) for key, at in self._image_places.items()}
         flat.pop(CRITIC_ONLY, None)
         parts = {key: part.reshape(len(rows), *self._shapes[key]) for key, part in flat.items()}

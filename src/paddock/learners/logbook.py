@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from torch.utils.tensorboard import SummaryWriter
-
 from paddock.experiment.settings import WandbSettings
 
 Log = Callable[[Mapping[str, float], int], None]
@@ -17,6 +15,8 @@ Log = Callable[[Mapping[str, float], int], None]
 def open_logbook(
     folder: Path, samples: int, wandb: WandbSettings, settings: Mapping[str, Any]
 ) -> Iterator[Log]:
+    from torch.utils.tensorboard import SummaryWriter  # Slow to load, and not all need it.
+
     # Purging hides what an interrupted run logged after its last checkpoint.
     with (
         SummaryWriter(folder / "tensorboard", purge_step=samples + 1) as board,

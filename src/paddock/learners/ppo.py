@@ -54,6 +54,10 @@ def estimate_advantages(
 
 class PPO(Learner):
     def __init__(self, pool: Pool, settings: PPOSettings, seed: int, ranks: Ranks) -> None:
+        # Threads that each take whole rows beat torch's own, which meet after every small
+        # operation and then spin, taking the cores from the simulators. They change the first
+        # weights too.
+        torch.set_num_threads(1)
         super().__init__(pool, settings, seed, ranks)
         assert isinstance(self.agent.head, ExactHead)
         self.settings, self._head = settings, self.agent.head
@@ -66,9 +70,6 @@ class PPO(Learner):
         self._scaler = RewardScaler(pool.num_envs, settings.discount).to(ranks.device)
         self._parts = {"optimiser": self.optimiser, "reward_scaler": self._scaler}
         self._rollout = Rollout(self.agent, pool, settings.rollout_steps)
-        # Threads that each take whole rows beat torch's own, which meet after every small
-        # operation and then spin, taking the cores from the simulators.
-        torch.set_num_threads(1)
         threads = ThreadPoolExecutor(settings.threads, "ppo", torch.set_num_threads, (1,))
         self._map: Callable[..., Iterator[Any]] = threads.map if settings.threads > 1 else map
 
@@ -140,9 +141,16 @@ class PPO(Learner):
             # A rank that was pre-empted repeats its samples to fill the batch.
             order = torch.from_numpy(rng.permutation(self._own_samples) % len(batch.inputs))
             for rows in order.tensor_split(self.settings.minibatches):
-                reports += self._descend(batch, rows)
+                reports += (latest := self._descend(batch, rows))
                 pulse.beat()
+                if self._has_moved_too_far(latest):
+                    return mean_of(reports)
         return mean_of(reports)
+
+    def _has_moved_too_far(self, reports: list[dict[str, float]]) -> bool:
+        if (limit := self.settings.max_kl) is None:
+            return False
+        return mean_of(self.ranks.gather(mean_of(reports)))["learner/kl"] > limit
 
     def _descend(self, batch: Batch, rows: Tensor) -> list[dict[str, float]]:
         """One optimiser step on a minibatch, of which each thread takes a share."""

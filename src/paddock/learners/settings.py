@@ -26,14 +26,16 @@ ModelChoice = Annotated[Literal["final", "best"] | UserPath, Field(union_mode="l
 class NetworkSettings(Settings):
     hidden_sizes: Sizes = (64, 64)
     """Of the actor and of each critic, which share no weights but an encoder's."""
+    merge_sizes: Sizes = ()
+    """If given, each entry of a Dict of numbers gets its own `hidden_sizes`, and these follow."""
     activation: Literal["tanh", "relu"] = "tanh"
     layer_norm: bool = False
     orthogonal_weights: bool = True
     """At the start. Otherwise they are torch's default."""
     continuous_head: Literal["beta", "gaussian", "squashed"] = "beta"
     """The distribution of Box actions. Discrete actions are always categorical."""
-    normalise_inputs: bool = False
-    """By their running mean and deviation. Images are only divided by 255."""
+    normalise_inputs: Annotated[bool | str, Field(union_mode="left_to_right")] = False
+    """By their running mean and deviation: all numbers, or one entry of a Dict by its name."""
     encoder: Reference | None = None
     """Makes a module from the observation space. Unset: for images the one below, else none."""
     convolutions: tuple[tuple[PositiveInt, PositiveInt, PositiveInt], ...] = (
@@ -54,6 +56,7 @@ class PPONetworkSettings(NetworkSettings):
 
 class SACNetworkSettings(NetworkSettings):
     hidden_sizes: Sizes = (256, 256)
+    merge_sizes: tuple[()] = ()
     activation: Literal["tanh", "relu"] = "relu"
     orthogonal_weights: bool = False
     continuous_head: Literal["squashed"] = "squashed"
@@ -99,6 +102,8 @@ class PPOSettings(AlgoSettings):
     value_weight: NonNegativeFloat = 0.5
     """On half the squared error."""
     max_gradient_norm: PositiveFloat = 0.5
+    max_kl: PositiveFloat | None = None
+    """An update stops after the minibatch on which the policy has moved further."""
     preempt_stragglers: bool = False
     """Slow ranks cut their rollouts short. The result then depends on timing."""
 

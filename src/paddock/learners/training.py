@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import statistics
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -34,76 +35,75 @@ class Training:
     def __init__(self, learner: Learner, folder: Path, site: SiteSettings) -> None:
         self._learner, self._ranks, self._folder, self._site = learner, learner.ranks, folder, site
         self._saves = Saves(learner, folder, site.checkpoints_kept)
-        self._history: History = []
+        self.history: History = []
         self._best: dict[str, Any] | None = None
         if state := self._saves.resume(lambda text: pulse.announce("fell_back", warning=text)):
-            self._history, self._best = state["history"], state["best"]
-            pulse.announce("resumed", samples=self._samples)
+            self.history, self._best = state["history"], state["best"]
+            pulse.announce("resumed", samples=self.samples)
         self._unsaved: State | None = None
         """The state after the latest update. With it, SIGTERM need not wait for the next."""
 
     @property
-    def _samples(self) -> int:
+    def samples(self) -> int:
         return self._learner.updates * self._learner.samples_per_update
 
     def run(self, settings: Mapping[str, Any] = {}) -> Result | None:
         """`settings` are for the logbook. Only the first rank has a result."""
-        logbook = open_logbook(self._folder, self._samples, self._site.wandb, settings)
+        logbook = open_logbook(self._folder, self.samples, self._site.wandb, settings)
         with logbook if self._ranks.is_first else contextlib.nullcontext() as log:
-            try:
-                self._update_to_the_end(log)
-            finally:  # Also on SIGTERM, which a rank may first notice as the loss of its peers.
-                self._save()
+            self.update_to_the_end(self._reporter(log))
         journals = self._learner.pool.snapshot()
         losses = self._ranks.gather([(each.set_aside, each.episodes_lost) for each in journals])
         by_chunk = [each for of_rank in losses for each in of_rank]
         return self._write_results(by_chunk) if self._ranks.is_first else None
 
-    def _update_to_the_end(self, log: Log | None) -> None:
+    def update_to_the_end(self, after_update: Callable[[dict[str, float]], None]) -> None:
+        """Keeps only checkpoints and the `history`."""
+        learner, saved_s = self._learner, time.monotonic()
+        self._ranks.gather(None)  # Another rank's start-up is not to count as a freeze.
+        pulse.report_progress(self.samples)
+        try:
+            while learner.updates < learner.total_updates:
+                report = learner.update()
+                if self._ranks.is_first:
+                    self.history.append({"samples": self.samples, **report})
+                    self._keep_if_best()
+                self._unsaved = self._saves.capture() | {
+                    "history": [*self.history],
+                    "best": self._best,
+                }
+                after_update(report)
+                is_due = time.monotonic() - saved_s > self._site.checkpoint_every_s
+                if any(self._ranks.gather(is_due)):  # All ranks save the same updates.
+                    self._save()
+                    saved_s = time.monotonic()
+        finally:  # Also on SIGTERM, which a rank may first notice as the loss of its peers.
+            self._save()
+
+    def _reporter(self, log: Log | None) -> Callable[[dict[str, float]], None]:
         learner = self._learner
         total = learner.total_updates * learner.samples_per_update
-        meter = ProgressMeter(self._folder, self._samples, total, "samples")
-        self._start_s, self._waited_before_s = time.monotonic(), learner.pool.waited_s
-        saved_s = self._start_s
-        self._ranks.gather(None)  # Another rank's start-up is not to count as a freeze.
-        pulse.report_progress(self._samples)
-        while learner.updates < learner.total_updates:
-            report = learner.update()
-            if log:
-                self._history.append({"samples": self._samples, **report})
-                self._keep_if_best()
-            self._unsaved = self._saves.capture() | {
-                "history": [*self._history],
-                "best": self._best,
-            }
-            is_due = time.monotonic() - saved_s > self._site.checkpoint_every_s
-            due, waited = zip(*self._ranks.gather([is_due, self._share_waited()]), strict=True)
-            if log:
-                self._show(report, sum(waited) / len(waited), meter, log)
-            if any(due):  # All ranks save the same updates.
-                self._save()
-                saved_s = time.monotonic()
+        meter = ProgressMeter(self._folder, self.samples, total, "samples")
+        start_s, waited_before_s = time.monotonic(), learner.pool.waited_s
 
-    def _share_waited(self) -> float:
-        waited_s = self._learner.pool.waited_s - self._waited_before_s
-        return waited_s / (time.monotonic() - self._start_s)
+        def show(report: dict[str, float]) -> None:
+            own_share = (learner.pool.waited_s - waited_before_s) / (time.monotonic() - start_s)
+            waited = statistics.fmean(self._ranks.gather(own_share))
+            if log:
+                score = recent_return(self.history)
+                note = "" if score is None else f"return {score:.1f}  "
+                note += f"simulators {waited:.0%}, learner {1 - waited:.0%}"
+                rate_per_s = meter.report(self.samples, note).rate_per_s
+                speed = {"time/samples_per_s": rate_per_s, "time/share_simulators": waited}
+                log(report | speed, self.samples)
 
-    def _show(
-        self, report: dict[str, float], waited: float, meter: ProgressMeter, log: Log
-    ) -> None:
-        score = recent_return(self._history)
-        note = "" if score is None else f"return {score:.1f}  "
-        progress = meter.report(
-            self._samples, f"{note}simulators {waited:.0%}, learner {1 - waited:.0%}"
-        )
-        speed = {"time/samples_per_s": progress.rate_per_s, "time/share_simulators": waited}
-        log(report | speed, self._samples)
+        return show
 
     def _keep_if_best(self) -> None:
-        score = recent_return(self._history)
+        score = recent_return(self.history)
         if score is not None and (self._best is None or score > self._best["return"]):
             agent = copy.deepcopy(self._learner.agent.export())
-            self._best = {"agent": agent, "return": score, "samples": self._samples}
+            self._best = {"agent": agent, "return": score, "samples": self.samples}
 
     def _save(self) -> None:
         if (state := self._unsaved) is None:
@@ -117,17 +117,17 @@ class Training:
     def _write_results(self, by_chunk: list[tuple[list[str], int]]) -> Result:
         """Takes each chunk's routes that were set aside, and its count of lost episodes."""
         agent = self._learner.agent
-        final = {"agent": agent.export(), "samples": self._samples}
+        final = {"agent": agent.export(), "samples": self.samples}
         save_checkpoint(self._folder / "model_final.pth", final)
         save_checkpoint(self._folder / "model_best.pth", self._best or final)
-        write_history(self._folder, self._history)
+        write_history(self._folder, self.history)
 
         metrics: dict[str, float] = {
-            "training_samples": self._samples,
+            "training_samples": self.samples,
             "training_routes_set_aside": len({each for routes, _ in by_chunk for each in routes}),
             "training_episodes_lost": sum(lost for _, lost in by_chunk),
         }
-        if (training_return := recent_return(self._history)) is not None:
+        if (training_return := recent_return(self.history)) is not None:
             metrics["training_return"] = round(training_return, 3)
         files = ["model_final.pth", "model_best.pth", HISTORY_FILE]
         return Result(hash_weights(agent.state_dict()), metrics, files)

@@ -54,8 +54,10 @@ class Chunk(Protocol):
 class ChunkHost:
     """Builds chunks and answers requests for them, in a worker or in the learner's process."""
 
-    def __init__(self, specs: Sequence[ChunkSpec]) -> None:
-        self._chunks = [_Hosted(spec) for spec in specs]
+    def __init__(
+        self, specs: Sequence[ChunkSpec], on_step: Callable[[], None] = pulse.beat
+    ) -> None:
+        self._chunks = [_Hosted(spec, on_step) for spec in specs]
 
     def answer(
         self, command: str, requests: Requests = (), save: bool = False, careful: bool = False
@@ -78,8 +80,8 @@ class ChunkHost:
 
 
 class _Hosted:
-    def __init__(self, spec: ChunkSpec) -> None:
-        self._spec = spec
+    def __init__(self, spec: ChunkSpec, on_step: Callable[[], None]) -> None:
+        self._spec, self._on_step = spec, on_step
         self.chunk: Chunk = resolve(spec.factory)(**spec.arguments)
         self.commands: dict[str, Callable[[Any], Any]] = {
             "reset": self.reset,
@@ -109,7 +111,7 @@ class _Hosted:
         if self._stranded_at is not None:
             return self._truncate()
         transition = self.chunk.step(actions)
-        pulse.count_progress()  # Replays and truncations are none: they could go on for ever.
+        self._on_step()  # Replays and truncations are no progress: they could go on for ever.
         return transition
 
     def recover(self, stored: Sequence[Any]) -> bool:

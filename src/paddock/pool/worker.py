@@ -55,4 +55,4 @@ if __name__ == "__main__":
     if specs[0].server:  # Its client must get the chance to leave in good order.
         stop_on_signals()
     with pulse.giving_up_if_hopeless():
-        serve(ChunkHost(specs), Path(sys.argv[1]))
+        serve(ChunkHost(specs, on_step=pulse.count_progress), Path(sys.argv[1]))
