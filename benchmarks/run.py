@@ -6,6 +6,7 @@ import driving
 import healing
 import imitation
 import learners
+import morphology
 
 from paddock.experiment.errors import suggestion
 from paddock.experiment.files import write_json
@@ -21,6 +22,8 @@ _BENCHMARKS = {
         learners.sac,
         imitation.cameras,
         imitation.recording,
+        morphology.lifetime,
+        morphology.founders,
         healing.kills,
         healing.memory,
     )

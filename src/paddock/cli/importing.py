@@ -11,6 +11,7 @@ from paddock.experiment.errors import InputError, suggestion
 _SCRIPTS = {
     "train_parallel": "paddock.programs.train_parallel:translate",
     "multi_gpu_collection": "paddock.imitation.multi_gpu_collection:translate",
+    "evolution": "paddock.morphology.derl_evolution:translate",
 }
 TAKES_FOREIGN_FLAGS = {"allow_extra_args": True, "ignore_unknown_options": True}
 

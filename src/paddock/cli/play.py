@@ -30,6 +30,9 @@ def play(
         ),
     ] = None,
     driver: Annotated[Who, typer.Option(help="Who drives.")] = Who.POLICY,
+    body: Annotated[
+        str | None, typer.Option(help="Of an evolution: a body's id. Default: the champion.")
+    ] = None,
     seed: Annotated[
         int | None,
         typer.Option(min=0, help="Of the traffic or episodes. Default: the evaluation's."),
@@ -39,15 +42,21 @@ def play(
     ] = 120,
 ) -> None:
     """Record more drives or episodes of a finished experiment, as GIFs in results/NAME/drives/."""
-    if require_manifest(name)["settings"]["study"] == "imitation":
+    study = require_manifest(name)["settings"]["study"]
+    if body and study != "morphology":
+        raise InputError(f"{name} has no bodies: --body is for an evolution.")
+    if driver != Who.POLICY and study in ("gymnasium", "morphology"):
+        raise InputError(f"{name} has no {driver} driver: that is for the driving study.")
+    if study == "morphology":
+        _play_body(name, body, route, seed, seconds)
+        return
+    if study == "imitation":
         _play_suite(name, route, driver, seed, seconds)
         return
     step = published_step(name, "evaluate")
     use_kept_modules(step.folder)
     if "routes" in step.after:
         _play_drives(step, route, driver, seed, seconds)
-    elif driver != Who.POLICY:
-        raise InputError(f"{name} has no {driver} driver: that is for the driving study.")
     else:
         _play_episodes(step, route, seed, seconds)
 
@@ -59,6 +68,22 @@ def _play_episodes(step: Step, indices: list[int] | None, seed: int | None, seco
         stem = f"episode{index}" + ("" if seed is None else f"_seed{seed}")
         path = step.experiment_folder / "drives" / f"{stem}.gif"
         print(f"{path}  return {film(step, index, seconds, path, seed):.1f}")
+
+
+def _play_body(
+    name: str, body: str | None, indices: list[int] | None, seed: int | None, seconds: float
+) -> None:
+    from paddock.morphology.films import film, find_body
+
+    lifetimes, body = find_body(published_step(name, "survey"), body)
+    use_kept_modules(lifetimes.folder)
+    episodes = lifetimes.settings["lifetime"]["evaluation_episodes"]
+    if indices and max(indices) >= episodes:
+        raise InputError(f"{name} has no episode {max(indices)}. Choose 0 to {episodes - 1}.")
+    for index in indices or range(episodes)[1:4] or [0]:
+        stem = f"{body}_episode{index}" + ("" if seed is None else f"_seed{seed}")
+        path = lifetimes.experiment_folder / "drives" / f"{stem}.gif"
+        print(f"{path}  fitness {film(lifetimes, body, path, seconds, index, seed):.1f}")
 
 
 def _play_drives(

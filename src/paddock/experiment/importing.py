@@ -3,14 +3,19 @@
 import argparse
 import re
 import shlex
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
+import yaml
+
 from paddock.experiment.compose import require_repository, to_yaml
 from paddock.experiment.errors import InputError
 from paddock.experiment.files import atomic_write
+
+_LARGEST_CONFIG_KB = 256
 
 
 class Remark(NamedTuple):
@@ -51,6 +56,45 @@ class FlagParser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{self.prog}: {message}.")
+
+
+class _Loader(yaml.SafeLoader):
+    """Refuses what no configuration needs: aliases, which can blow up, and a key given twice."""
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        if self.check_event(yaml.AliasEvent):
+            raise yaml.YAMLError("it has an alias (*name). Write the value out.")
+        return super().compose_node(parent, index)
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        keys = Counter(str(key.value) for key, _ in node.value)
+        if twice := [key for key, count in keys.items() if count > 1]:
+            raise yaml.YAMLError(f"it has the key {twice[0]} twice. Keep one.")
+        return super().construct_mapping(node, deep)
+
+
+# PyYAML takes 1e4 and 3e-4 for text.
+_Loader.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"[-+]?[\d.]*\d\.?[eE][-+]?\d+$"), list("-+.0123456789")
+)
+
+
+def parse_yaml(text: str | bytes, source: object) -> Any:
+    try:
+        return yaml.load(text, _Loader)
+    except (yaml.YAMLError, ValueError) as error:
+        raise InputError(f"Cannot read {source}: {error}") from None
+    except RecursionError:
+        raise InputError(f"Cannot read {source}: it is nested hundreds of levels deep.") from None
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    """Another project's configuration file."""
+    if path.stat().st_size > _LARGEST_CONFIG_KB * 1024:
+        raise InputError(f"{path} is larger than {_LARGEST_CONFIG_KB} kB. Is it a configuration?")
+    if not isinstance(content := parse_yaml(path.read_bytes(), path), dict):
+        raise InputError(f"{path} holds no `KEY: value` lines. Is it a configuration?")
+    return content
 
 
 def write_experiment(

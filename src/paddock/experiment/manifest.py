@@ -80,10 +80,12 @@ def publish(step: Step) -> None:
     results = {each.folder: each.result() for each in own if "is_intermediate" not in each.context}
     sources = {name: source / name for source in results for name in results[source].files}
 
-    remove_partial_files(folder)
+    for each in {folder, *((folder / name).parent for name in sources)}:
+        remove_partial_files(each)
     if earlier_manifest := read_manifest(folder):
         for name in set(earlier_manifest["files"]) - set(sources):
-            (folder / Path(name).name).unlink(missing_ok=True)
+            if (path := folder / name).resolve().is_relative_to(folder.resolve()):
+                path.unlink(missing_ok=True)
     for name, source in sources.items():
         copy_file(source, folder / name)
     metrics = {key: value for result in results.values() for key, value in result.metrics.items()}

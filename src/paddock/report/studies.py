@@ -4,6 +4,7 @@ from paddock.driving.plan import plan as plan_driving
 from paddock.gym_tasks.plan import plan as plan_gymnasium
 from paddock.imitation.plan import plan as plan_collection
 from paddock.imitation.rounds import plan as plan_imitation
+from paddock.morphology.plan import plan as plan_morphology
 from paddock.programs.plan import plan as plan_programs
 
 STUDIES = {
@@ -12,4 +13,5 @@ STUDIES = {
     "programs": plan_programs,
     "collection": plan_collection,
     "imitation": plan_imitation,
+    "morphology": plan_morphology,
 }

@@ -1,5 +1,6 @@
 """The lines that end a run: its scores, and where its files are."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -15,10 +16,15 @@ def summarise(folder: Path) -> str:
     manifest = read_manifest(folder)
     assert manifest is not None
     scores, hints = _BY_STUDY[manifest["settings"]["study"]]
-    names = sorted([*manifest["files"], "manifest.json"])
+    names = sorted({_briefly(name) for name in [*manifest["files"], "manifest.json"]})
     files = ["  " + "  ".join(names[first : first + 4]) for first in range(0, len(names), 4)]
     lines = [f"{folder.name} is done.", "", *scores(folder), "", f"In {folder}/:", *files]
     return "\n".join([*lines, "", *hints(folder, manifest)])
+
+
+def _briefly(name: str) -> str:
+    """A folder stands for its files, and `round_N.json` for each round's."""
+    return re.sub(r"_\d+\.json$", "_N.json", re.sub("/.*", "/", name))
 
 
 def _driving_scores(folder: Path) -> list[str]:
@@ -59,6 +65,10 @@ def _films_and_curves(folder: Path, _manifest: Manifest) -> list[str]:
     ]
 
 
+def _more_bodies(folder: Path, _manifest: Manifest) -> list[str]:
+    return [f"Film any body:  paddock play {folder.name} --body ID"]
+
+
 def _output_and_logs(folder: Path, manifest: Manifest) -> list[str]:
     step = folder / "steps" / next(iter(manifest["steps"]))
     output = manifest["settings"]["output_folder"] or step / "output"
@@ -75,4 +85,5 @@ _BY_STUDY: dict[str, tuple[Callable[..., list[str]], Callable[..., list[str]]]] 
     "programs": (_all_metrics, _output_and_logs),
     "collection": (_all_metrics, _episodes),
     "imitation": (_success_rates, _films_and_curves),
+    "morphology": (_all_metrics, _more_bodies),
 }

@@ -1,0 +1,1 @@
+"""The UNIMAL design space. It needs no MuJoCo."""

@@ -1,0 +1,17 @@
+"""The supervised jobs. MuJoCo and torch are imported only by their processes."""
+
+import dataclasses
+
+from paddock.experiment.steps import Step
+from paddock.supervisor.steps import evaluate_under_supervision, finish, supervisor_for, worker_for
+
+
+def live(step: Step) -> None:
+    worker = worker_for(step, "lifetimes", "paddock.morphology.lifetimes:live")
+    with supervisor_for(step) as supervisor:
+        container = step.site.containers.learner
+        finish(step, supervisor, dataclasses.replace(worker, container=container))
+
+
+def survey(step: Step) -> None:
+    evaluate_under_supervision(step, "evaluator", "paddock.morphology.survey:survey")

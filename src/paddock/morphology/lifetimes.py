@@ -1,0 +1,137 @@
+"""The process in which a group of bodies live, one after another: each learns, and is scored."""
+
+import shutil
+import statistics
+from pathlib import Path
+
+from paddock.experiment.checkpoints import hash_weights, save_checkpoint
+from paddock.experiment.files import atomic_write, hash_json, remove_partial_files
+from paddock.experiment.progress import ProgressMeter
+from paddock.experiment.steps import Result, Step
+from paddock.learners.history import History, recent_mean
+from paddock.learners.ppo import PPO
+from paddock.learners.ranks import Ranks
+from paddock.learners.settings import PPOSettings
+from paddock.learners.training import Training
+from paddock.morphology.bodies.mjcf import standalone_xml
+from paddock.morphology.episodes import evaluate, herd_arguments, seed_of
+from paddock.morphology.pictures.portraits import portrait
+from paddock.morphology.records import (
+    OF_A_FAILURE,
+    OF_A_LIFE,
+    Birth,
+    file_of,
+    load,
+    read_births,
+    store,
+)
+from paddock.morphology.worlds.herd import BlowUp, Herd
+from paddock.pool.pool import Pool
+from paddock.pool.settings import ChunkSpec
+from paddock.supervisor import pulse
+
+# The paper averages the last 10 training episodes, over the last 100 of its 1,220 updates.
+_RECENT_EPISODES, _LAST_SHARE = 10, 100 / 1220
+
+
+def live(step: Step) -> Result:
+    births, files = read_births(step.after["bodies"][0])[slice(*step.settings["places"])], []
+    for folder in step.folder.glob("*/"):
+        remove_partial_files(folder)
+    for place, birth in enumerate(births):
+        if not _files_if_over(step, birth):
+            _live_one(step, birth, place, len(births))
+        shutil.rmtree(_checkpoints_of(step, birth), ignore_errors=True)
+        files.append(_files_if_over(step, birth))
+    outcomes = [load(step.folder / own[-1]) for own in files]
+    return Result(hash_json(outcomes), files=[name for own in files for name in own])
+
+
+def _live_one(step: Step, birth: Birth, place: int, group_size: int) -> None:
+    def path(kind: str) -> Path:
+        return step.folder / file_of(kind, birth.id)
+
+    path("metadata").unlink(missing_ok=True)  # It must not outlast the files that it stands for.
+    with atomic_write(path("xml")) as file:
+        file.write(standalone_xml(birth.genome).encode())
+    store(path("unimal_init"), birth.plain())
+    with atomic_write(path("images")) as file:
+        portrait(birth.genome).save(file, "PNG")
+
+    known = {**birth.without_genome(), "world": step.settings["world"]}
+    known["limbs"] = birth.genome.limb_count
+    try:
+        learner = learner_for(step, birth)
+        training = _train(step, birth, learner, place, group_size)
+        by_episode = evaluate(step, birth, learner.agent)
+    except BlowUp as error:
+        store(path("error_metadata"), known | {"error": str(error)})
+        pulse.announce("body_failed", warning=f"Body {birth.id} has failed. {error}")
+        return
+
+    save_checkpoint(path("models"), {"agent": learner.agent.export(), "samples": training.samples})
+    curves = _curves(training.history)
+    store(path("rewards"), curves)
+    measures = {"fitness": by_episode["task"], **by_episode}
+    measures["return"] = measures.pop("task") - by_episode["control_cost"]
+    store(
+        path("metadata"),
+        known
+        | {key: round(float(values.mean()), 3) for key, values in measures.items()}
+        | {
+            "training_fitness": training_fitness(curves["task"]),
+            "episode_fitness": by_episode["task"].round(3).tolist(),
+            "weights": hash_weights(learner.agent.state_dict()),
+        },
+    )
+
+
+def _train(step: Step, birth: Birth, learner: PPO, place: int, group_size: int) -> Training:
+    """Progress is the whole group's, as restarts go on only while that rises."""
+    training = Training(learner, _checkpoints_of(step, birth), step.site)
+    each = learner.total_updates * learner.samples_per_update
+    meter = ProgressMeter(
+        step.folder, place * each + training.samples, group_size * each, "samples"
+    )
+
+    def report(_: object) -> None:
+        pulse.report_progress(
+            meter.report(place * each + training.samples, f"body {birth.id}").done
+        )
+
+    training.update_to_the_end(report)
+    return training
+
+
+def learner_for(step: Step, birth: Birth) -> PPO:
+    arguments = herd_arguments(step, birth, step.settings["lifetime"]["envs"])
+    pool = Pool.in_process([ChunkSpec(factory=f"{Herd.__module__}:Herd", arguments=arguments)])
+    return PPO(pool, PPOSettings.parse(step.settings["algo"]), seed_of(step, birth), Ranks())
+
+
+def training_fitness(curve: list[float | None]) -> float | None:
+    """The paper's fitness. There is none if no training episode has ended."""
+    last = [each for each in curve[-max(round(_LAST_SHARE * len(curve)), 1) :] if each is not None]
+    return round(statistics.fmean(last), 3) if last else None
+
+
+def _curves(history: History) -> dict[str, list]:
+    """After each update, means over the latest training episodes."""
+    curves: dict[str, list] = {"samples": [row["samples"] for row in history]}
+    for key in ("task", "control_cost", "return", "length"):
+        ends = range(1, len(history) + 1)
+        means = (recent_mean(history[:end], f"episode/{key}", _RECENT_EPISODES) for end in ends)
+        curves[key] = [mean and round(mean, 3) for mean in means]
+    return curves
+
+
+def _checkpoints_of(step: Step, birth: Birth) -> Path:
+    return step.folder / f"learning_{birth.id}"
+
+
+def _files_if_over(step: Step, birth: Birth) -> list[str]:
+    for kinds in (OF_A_LIFE, OF_A_FAILURE):
+        names = [file_of(kind, birth.id) for kind in kinds]
+        if all((step.folder / name).exists() for name in names):
+            return names
+    return []

@@ -1,0 +1,1 @@
+"""Pictures and films, drawn without OpenGL."""

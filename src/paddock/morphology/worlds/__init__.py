@@ -1,0 +1,1 @@
+"""Where a body lives, and what it is paid for."""

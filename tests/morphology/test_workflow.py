@@ -1,0 +1,116 @@
+"""The study through Snakemake."""
+
+import contextlib
+import os
+import random
+import signal
+
+import mujoco
+import pytest
+from helpers import (
+    BIN,
+    build,
+    digest_in,
+    events,
+    make_repository,
+    paddock,
+    processes_in,
+    read,
+    run,
+    started,
+)
+from PIL import Image
+
+from paddock.experiment.progress import read_progress
+from paddock.learners.agent import Agent
+
+NAME = "EVO_smoke"
+soak = pytest.mark.soak
+
+
+@pytest.fixture
+def repository(tmp_path, monkeypatch):
+    monkeypatch.setenv("MUJOCO_GL", "disable")
+    monkeypatch.delenv("DISPLAY", raising=False)
+    return make_repository(tmp_path / "my repository")
+
+
+def test_an_evolution_leaves_the_originals_folders_and_its_pictures(repository):
+    results = repository / "results" / NAME
+    output = build(repository, NAME, "evolution.generations=1")
+    assert "final_fitness" in output and "metadata/" in output and not processes_in(repository)
+    ids = ["000-000", "000-001", "000-002", "000-003", "001-000", "001-001"]
+    for folder in ("xml", "unimal_init", "images", "models", "rewards", "metadata"):
+        assert sorted(path.stem for path in (results / folder).iterdir()) == ids
+    child = read(results / "metadata/001-001.json")
+    assert child["lineage"] == f"{child['parent']}/001-001" and child["parent"] in ids[:4]
+    model = mujoco.MjModel.from_xml_path(str(results / "xml/001-001.xml"))
+    assert Agent.load(results / "models/001-001.pt").action_space.shape == (model.nu,)
+
+    metrics, records = read(results / "metrics.json"), read(results / "records.json")
+    [again], champion = records["retrained"]["best"], records["champion"]
+    fitness = {each: read(results / f"metadata/{each}.json")["fitness"] for each in ids}
+    assert champion == again["id"] == max(fitness, key=fitness.get)
+    assert metrics["champion_fitness"] == again["fitness"] != fitness[champion]
+    assert metrics["transfer_escape"] == records["transfer"]["escape"][0]["fitness"]
+    assert read(results / "generation_1.json")["best_fitness"] == max(map(fitness.get, ids[4:]))
+    for name in ("fitness", "lineage", "gallery", "baldwin"):
+        assert len(Image.open(results / f"{name}.png").getcolors(10**6)) > 50
+    for name in ("champion.gif", f"videos/{champion}_escape.gif"):
+        assert Image.open(results / name).n_frames > 3
+
+    filmed = paddock("play", NAME, "--body", "001-001", folder=repository).stdout
+    assert f"001-001_episode1.gif  fitness {child['episode_fitness'][1]:.1f}" in filmed
+    assert "go from 000-000" in paddock("play", NAME, "--body", "7", folder=repository).stdout
+
+
+@soak
+def test_one_digest_on_any_cores_in_stages_and_with_lifetimes_killed(repository, tmp_path):
+    build(calm := make_repository(tmp_path / "calm"), NAME, cores=1)
+    results, rng, killed = repository / "results" / NAME, random.Random(0), {}
+    target = f"results/{NAME}/generation_0.json"
+    assert run([BIN / "snakemake", "--cores", "2", target], repository).returncode == 0
+    assert len(events(results, "started")) == 2
+    founders = {path: path.stat().st_mtime_ns for path in results.glob("steps/*/metadata/*")}
+
+    def kill_each_once():
+        for event in events(results, "ready", "lifetimes")[2:]:
+            progress = read_progress(results / "steps" / event["step"])
+            due = killed.setdefault(event["step"], rng.uniform(0.1, 0.7))
+            if due and progress and progress.done > due * progress.total:
+                killed[event["step"]] = None
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(event["pid"], signal.SIGKILL)
+        return (results / "done").exists()
+
+    with started(repository, NAME, "site.checkpoint_every_s=0") as snakemake:
+        snakemake.until(kill_each_once)
+        assert snakemake.wait(60) == 0
+    assert len(events(results, "restarted")) >= 4 and events(results, "resumed")
+    assert digest_in(repository, NAME) == digest_in(calm, NAME)
+
+    build(repository, NAME, "evolution.generations=3")
+    assert len(list(results.glob("metadata/*"))) == 10
+    assert founders == {path: path.stat().st_mtime_ns for path in founders}
+    build(repository, NAME)
+    assert len(list(results.glob("metadata/*"))) == 8
+    assert digest_in(repository, NAME) == digest_in(calm, NAME)
+
+
+@soak
+def test_failed_bodies_stop_no_run_in_the_hardest_world(repository):
+    results = repository / "results" / NAME
+    gears = "bodies.gears=[150,150,150,150,150,150,150,1e13] bodies.founder_limbs=[2,4]"
+    output = build(repository, NAME, f"world=MVT evolution.founders=6 {gears}")
+    failed = {path.stem for path in results.glob("error_metadata/*")}
+    assert 0 < len(failed) == read(results / "metrics.json")["bodies_failed"]
+    assert "has failed. MuJoCo warned" in output
+    assert not failed & {read(path)["parent"] for path in results.glob("unimal_init/*")}
+    assert not (repository / "MUJOCO_LOG.TXT").exists()
+
+
+@soak
+def test_a_late_generation_of_a_long_chain_is_a_target(repository):
+    command = [BIN / "snakemake", "-n", f"results/{NAME}/generation_400.json"]
+    result = run([*command, "--config", "hydra=evolution.generations=400"], repository)
+    assert result.returncode == 0, result.stdout[-3000:]

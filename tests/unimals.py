@@ -1,0 +1,26 @@
+"""Bodies and worlds for tests."""
+
+import dataclasses
+
+from paddock.morphology.bodies.genome import Genome, Hinge, Limb
+from paddock.morphology.worlds.catalogue import WORLDS
+from paddock.morphology.worlds.herd import Herd
+
+
+def limb(at, azimuth_deg, polar_deg, length_m=0.3, *children):
+    hinges = Hinge("x", (-30.0, 30.0), 150.0), Hinge("y", (-30.0, 30.0), 200.0)
+    return Limb(at, azimuth_deg, polar_deg, length_m, hinges, children)
+
+
+def body(*limbs):
+    return Genome(700.0, 600.0, limbs)
+
+
+QUADRUPED = body(limb("centre", 45, 135), limb("centre", 135, 135))
+NARROW = dataclasses.replace(WORLDS["FT"], width_m=6)
+
+
+def herd_in(world, envs=2, genome=QUADRUPED, episode_steps=1000, seed=0):
+    herd = Herd(genome.plain(), world, envs, episode_steps, control_cost=1e-3)
+    herd.first_observations = herd.reset(seed=seed)[0]
+    return herd
