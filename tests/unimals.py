@@ -1,9 +1,6 @@
-"""Bodies and worlds for tests."""
-
-import dataclasses
+"""Bodies for tests."""
 
 from paddock.morphology.bodies.genome import Genome, Hinge, Limb
-from paddock.morphology.worlds.catalogue import WORLDS
 from paddock.morphology.worlds.herd import Herd
 
 
@@ -17,10 +14,9 @@ def body(*limbs):
 
 
 QUADRUPED = body(limb("centre", 45, 135), limb("centre", 135, 135))
-NARROW = dataclasses.replace(WORLDS["FT"], width_m=6)
 
 
 def herd_in(world, envs=2, genome=QUADRUPED, episode_steps=1000, seed=0):
     herd = Herd(genome.plain(), world, envs, episode_steps, control_cost=1e-3)
-    herd.first_observations = herd.reset(seed=seed)[0]
+    herd.reset(seed=seed)
     return herd

@@ -5,8 +5,10 @@ import math
 import mujoco
 import numpy as np
 import pytest
+from helpers import ROOT
 from unimals import QUADRUPED, herd_in
 
+from paddock.experiment.errors import InputError
 from paddock.morphology.settings import EVOLUTION_WORLDS, TEST_TASKS
 from paddock.morphology.worlds.catalogue import WORLDS
 from paddock.morphology.worlds.ground import HEIGHT_MAP_M
@@ -201,6 +203,10 @@ def test_a_blow_up_is_noticed_and_leaves_no_file(speed, told, tmp_path, monkeypa
     assert not list(tmp_path.iterdir())
 
 
-def test_a_world_can_be_the_users_own():
-    herd = herd_in("unimals:NARROW", 1)
-    assert [glide(herd, (0, y_m))[1] for y_m in (1.9, 2.1)] == [False, True]
+def test_the_manuals_world(tmp_path, monkeypatch):
+    page = (ROOT / "docs/bodies-and-worlds.md").read_text()
+    (tmp_path / "my_worlds.py").write_text(page.split("```python\n")[1].split("```")[0])
+    monkeypatch.syspath_prepend(tmp_path)
+    assert glide(herd_in("my_worlds:SIDEWAYS", 1), (0, 0), (3, 2)) == (2, False)
+    with pytest.raises(InputError, match="my_worlds:Sidestep must be a"):
+        herd_in("my_worlds:Sidestep")
