@@ -9,7 +9,7 @@ from paddock.experiment.checkpoints import save_checkpoint
 from paddock.experiment.compose import compose
 from paddock.experiment.errors import InputError
 from paddock.learners.agent import Agent
-from paddock.learners.dense import Dense
+from paddock.learners.dense import Dense, Tanh
 from paddock.learners.inputs import InputLayout
 from paddock.learners.moments import RewardScaler, RunningMoments
 from paddock.learners.ranks import Ranks
@@ -113,3 +113,11 @@ def test_entries_can_have_layers_of_their_own_and_one_alone_be_normalised():
     assert np.allclose(agent.features(rows), np.c_[body, values[:, 3:]], atol=1e-4)
     with pytest.raises(InputError, match="Did you mean 'body'"):
         Agent(spaces.Dict(parts), spaces.Discrete(2), NetworkSettings(normalise_inputs="bodi"))
+
+
+def test_our_tanh_is_torchs():
+    rows = torch.randn(512, 64, generator=torch.Generator().manual_seed(0), requires_grad=True)
+    ours, theirs = Tanh()(rows), rows.tanh()
+    assert ours.grad_fn.name() != theirs.grad_fn.name() and torch.allclose(ours, theirs, atol=1e-6)
+    gradients = (torch.autograd.grad(each, rows, rows.detach())[0] for each in (ours, theirs))
+    assert torch.allclose(*gradients, atol=1e-5)

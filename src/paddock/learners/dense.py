@@ -6,6 +6,7 @@ import platform
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -49,8 +50,26 @@ class Dense(nn.Linear):
         return _times_transposed(input, self.weight, self.bias)
 
 
+class _NumpyTanh(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, rows: Tensor) -> Tensor:
+        context.save_for_backward(result := torch.from_numpy(np.tanh(rows.numpy(force=True))))
+        return result
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> Tensor:
+        return torch.ops.aten.tanh_backward(gradient, *context.saved_tensors)
+
+
+class Tanh(nn.Module):
+    """torch's is MKL's, which on AMD's CPUs takes nine times as long as NumPy's."""
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return _NumpyTanh.apply(rows) if rows.is_cpu and rows.numel() > 2**13 else rows.tanh()
+
+
 def activation(settings: NetworkSettings) -> nn.Module:
-    return nn.Tanh() if settings.activation == "tanh" else nn.ReLU(inplace=True)
+    return Tanh() if settings.activation == "tanh" else nn.ReLU(inplace=True)
 
 
 def mlp(sizes: Sequence[int], settings: NetworkSettings) -> nn.Sequential:

@@ -91,4 +91,4 @@ class Learner(ABC):
 
 
 def mean_of(reports: Sequence[dict[str, Any]]) -> dict[str, float]:
-    return {key: float(np.mean([float(each[key]) for each in reports])) for key in reports[0]}
+    return {key: sum(float(each[key]) for each in reports) / len(reports) for key in reports[0]}

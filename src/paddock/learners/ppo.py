@@ -25,6 +25,7 @@ from paddock.supervisor import pulse
 
 # A straggler stops once more than this share of the ranks is done, and it has this share of steps.
 _PREEMPT_AFTER_RANKS, _PREEMPT_AFTER_STEPS = 0.6, 0.25
+_BYTES_PER_CALL = 2**16
 
 
 class Batch(NamedTuple):
@@ -107,7 +108,7 @@ class PPO(Learner):
         rewards, ended = rollout.rewards[:steps], rollout.ended[:steps]
         if settings.normalise_rewards:
             rewards = self._scaler.scale(rewards, ended, self.ranks)
-        values = np.stack(list(self._map(self._values, rollout.inputs[: steps + 1])))
+        values = self._values(rollout.inputs[: steps + 1])
         next_values = np.where(ended, rollout.final_values[:steps], values[1:])
         advantages = estimate_advantages(
             rewards, values[:-1], next_values, ended, settings.discount, settings.gae_lambda
@@ -132,8 +133,15 @@ class PPO(Learner):
             self.ranks.report_done(task, _PREEMPT_AFTER_RANKS)
 
     def _values(self, inputs: np.ndarray) -> np.ndarray:
-        pulse.beat()
-        return self.agent.values_for(inputs)
+        """By (step, environment). Small steps share a call, whose overhead outweighs their work."""
+
+        def values_of(block: np.ndarray) -> np.ndarray:
+            pulse.beat()
+            return self.agent.values_for(block.reshape(-1, block.shape[2])).reshape(len(block), -1)
+
+        steps = max(_BYTES_PER_CALL // inputs[0].nbytes, 1)
+        blocks = (inputs[first : first + steps] for first in range(0, len(inputs), steps))
+        return np.concatenate(list(self._map(values_of, blocks)))
 
     def learn(self, batch: Batch) -> dict[str, float]:
         rng, reports = self._stream("minibatches"), []
