@@ -6,9 +6,15 @@ defaults:
 
 seed: 0
 world: FT
-evolution: {founders: 32, generations: 8, children: 12, lag: 1, bodies_per_job: 6}
-selection: {tournament: aging, window: 24, entrants: 4}
+evolution: {founders: 40, generations: 8, children: 10, lag: 1, bodies_per_job: 5}
+selection: {tournament: aging, entrants: 8}
 lifetime: {envs: 32, episode_steps: 250, evaluation_episodes: 8}
-algo: {total_samples: 80_000, rollout_steps: 32, minibatches: 4, learning_rate: 2.0e-3, entropy_weight: 0, discount: 0.97}
-retraining: {bodies: 32, best: 4}
+algo:
+  total_samples: 80_000
+  rollout_steps: 32
+  minibatches: 2
+  epochs: 6
+  learning_rate: 4.0e-3
+  entropy_weight: 0
+retraining: {bodies: 20, best: 5}
 transfer: {bodies: 1}

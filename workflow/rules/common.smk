@@ -1,5 +1,6 @@
 # What every study's rules share: planning an experiment, and publishing its results.
 
+import functools
 import os
 import shlex
 import signal
@@ -24,6 +25,8 @@ STUDIES = {}
 PREPARED = {}
 STARTED = time.time()
 CONDA = str(Path(workflow.basedir, "workflow", "envs", "paddock.yaml"))
+# Snakemake asks a dozen things of each of thousands of steps.
+load_step = functools.cache(Step.load)
 
 
 wildcard_constraints:
@@ -51,7 +54,7 @@ def markers_of(folders):
 
 
 def own_step(kind, wildcards):
-    return Step.load(Path(f"results/{wildcards.name}/steps/{kind}-{wildcards.key}"))
+    return load_step(Path(f"results/{wildcards.name}/steps/{kind}-{wildcards.key}"))
 
 
 def asked(kind, key):
