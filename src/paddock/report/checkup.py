@@ -197,7 +197,7 @@ def _slurm(patient: Patient) -> Iterator[Finding]:
     if " " in sys.executable:
         found = "Snakemake's plugin cannot run a Python with a space in its path"
         yield Finding("SLURM", Verdict.NOTE, found, "Make the virtual environment elsewhere.")
-    yield from map(_request, patient.steps)
+    yield from dict.fromkeys(map(_request, patient.steps))  # Thousands may ask the same.
 
 
 def _request(step: Step) -> Finding:

@@ -1,12 +1,13 @@
 """Where an experiment stands, read from its folder. It is safe while the experiment runs."""
 
+from collections import Counter
 from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from paddock.experiment import slurm
-from paddock.experiment.events import Event, read_events
+from paddock.experiment.events import read_events
 from paddock.experiment.locks import holder
 from paddock.experiment.manifest import is_published, read_manifest
 from paddock.experiment.planning import code_change_warning
@@ -15,7 +16,7 @@ from paddock.experiment.runs import latest_run, steps_on_disk
 from paddock.experiment.steps import Step
 
 Status = dict[str, Any]
-_RESTARTS_SHOWN = 10
+_RESTARTS_SHOWN, _STEPS_SHOWN = 10, 40
 
 
 def read_status(folder: Path) -> Status:
@@ -29,7 +30,8 @@ def read_status(folder: Path) -> Status:
         jobs = slurm.jobs_of(folder)
     except slurm.SlurmError as error:
         jobs, warnings = [], [*warnings, str(error)]
-    described = [_describe(step, events, jobs) for step in steps]
+    counts = Counter((each["step"], each["event"]) for each in events)
+    described = [_describe(step, counts, jobs) for step in steps]
 
     manifest = read_manifest(folder)
     is_done = run is not None and is_published(run)
@@ -59,7 +61,7 @@ def read_status(folder: Path) -> Status:
     }
 
 
-def _describe(step: Step, events: list[Event], jobs: list[slurm.Job]) -> dict[str, Any]:
+def _describe(step: Step, events: Counter[tuple[str, str]], jobs: list[slurm.Job]) -> dict[str, Any]:
     progress, error = read_progress(step.folder), None
     if step.is_finished():
         state = "finished"
@@ -71,7 +73,6 @@ def _describe(step: Step, events: list[Event], jobs: list[slurm.Job]) -> dict[st
         state = "failed"
     else:
         state = "interrupted" if progress else "waiting"
-    own_events = [each["event"] for each in events if each["step"] == step.folder.name]
     left_s = progress.left_s if progress and state != "finished" else None
     return {
         "step": step.folder.name,
@@ -79,8 +80,8 @@ def _describe(step: Step, events: list[Event], jobs: list[slurm.Job]) -> dict[st
         "state": state,
         "progress": asdict(progress) if progress else None,
         "left_s": left_s and round(left_s, 1),
-        "restarts": own_events.count("restarted"),
-        "requeues": own_events.count("requeued"),
+        "restarts": events[step.folder.name, "restarted"],
+        "requeues": events[step.folder.name, "requeued"],
         "error": error,
     }
 
@@ -97,8 +98,12 @@ def format_status(status: Status) -> str:
         detail = ". Repeat the command to resume"
     lines = [f"{status['experiment']}: {status['state']}{detail}"]
 
-    width = max((len(step["step"]) for step in status["steps"]), default=0)
-    for step in status["steps"]:
+    if len(steps := status["steps"]) > _STEPS_SHOWN:
+        states = Counter(step["state"] for step in steps)
+        lines.append(f"  Steps: {', '.join(f'{count:,} {key}' for key, count in states.items())}")
+        steps = [step for step in steps if step["state"] not in ("finished", "waiting")]
+    width = max((len(step["step"]) for step in steps), default=0)
+    for step in steps:
         is_under_way = step["progress"] and step["state"] != "finished"
         progress = Progress(**step["progress"]) if is_under_way else ""
         label = f"{step['label']}  " if step["label"] else ""
