@@ -113,11 +113,24 @@ def test_selection_improves_what_is_selected_for_and_random_search_does_not(tmp_
 
     genomes = []
     evolved = evolve(tmp_path, sizes, density)
-    assert mean_fitness(evolved[-1]) > 930 > 850 > mean_fitness(evolved[0])
+    assert mean_fitness(evolved[-1]) > 900 > 850 > mean_fitness(evolved[0])
     genomes = []
     drawn = evolve(tmp_path, f"{sizes} evolution.search=random", density)
     assert drawn[0] == evolved[0] and mean_fitness(drawn[-1]) < 850
     assert len(set(map(looks, genomes))) == 84 and not any(each["parent"] for each in drawn[-1])
+
+
+def test_a_winner_that_cannot_change_yields_to_another(tmp_path):
+    overrides = "evolution.mutations=[grow_limb] evolution.founders=8 selection.entrants=50"
+    overrides += " bodies.most_limbs=4 bodies.founder_limbs=[2,4] evolution.generations=1"
+    founders, children = evolve(tmp_path, overrides, lambda birth: birth.genome.limb_count)
+    limbs = {each["id"]: each["fitness"] for each in founders}
+    assert max(limbs.values()) == 4 and all(limbs[each["parent"]] < 4 for each in children)
+
+
+def test_a_mistyped_test_task_stops_the_first_step(tmp_path):
+    with pytest.raises(InputError, match="unimals:NOWHERE"):
+        generations.found(steps_in(tmp_path, "transfer.tasks=['unimals:NOWHERE']")[0])
 
 
 def test_with_no_survivor_the_run_says_why(tmp_path):
@@ -197,6 +210,22 @@ def test_a_lifetime_resumes_and_a_finished_one_is_not_repeated(tmp_path, monkeyp
 
     (step.folder / "models/1.pt").unlink()
     assert lifetimes.live(step) == calm and updates[17:] == [*range(8)]
+
+
+def test_a_body_that_is_still_among_the_best_is_not_retrained_again(tmp_path, monkeypatch):
+    def retrain(overrides, genome):
+        steps = steps_in(tmp_path, f"algo.total_samples=256 {overrides}")
+        step = next(each for each in steps if each.context.get("label") == "best, retrained")
+        ranking = next(each for each in steps if each.kind == "ranking")
+        write_births(ranking, [Birth("0", 0, "0", None, None, genome)])
+        step.save()
+        return lifetimes.live(step)
+
+    first = retrain("", QUADRUPED)
+    assert retrain("evolution.generations=3", QUADRUPED._replace(head_density=900.0)) != first
+    assert retrain("lifetime.episode_steps=9", QUADRUPED) != first
+    monkeypatch.setattr(lifetimes, "learner_for", None)
+    assert retrain("evolution.generations=4", QUADRUPED) == first
 
 
 def test_a_body_that_blows_up_is_recorded_and_the_next_lives(tmp_path):

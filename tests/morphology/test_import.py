@@ -77,6 +77,7 @@ def test_pairs_override_the_file(imported):
         (FLAT, ["TERRAIN.SIZE", "[9, 9, 1]"], r"in paddock's FT it is \[75, 75, 1\]"),
         (FLAT, ["ENV.TASK", "patrol"], "transfer.tasks"),
         (FLAT, ["LIMB.HEIGHT_RANGE", "[0.4, 0.2]"], "first, last, step"),
+        ("ENV: {MODULES: [Agent, Terrain]}", [], "does not see it"),
         (FLAT + "RNG_SEED: 2", [], "RNG_SEED twice"),
         ("EVO:\n\tIS_EVO: true", [], r"Cannot read evo.yml(.|\n)*line 2"),
         ("a: &a [1]\nb: [*a, *a]", [], "alias"),

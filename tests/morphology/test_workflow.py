@@ -71,6 +71,7 @@ def test_one_digest_on_any_cores_in_stages_and_with_lifetimes_killed(repository,
     target = f"results/{NAME}/generation_0.json"
     assert run([BIN / "snakemake", "--cores", "2", target], repository).returncode == 0
     assert len(events(results, "started")) == 2
+    assert "000-00" in paddock("play", NAME, "--seconds", 1, folder=repository).stdout
     founders = {path: path.stat().st_mtime_ns for path in results.glob("steps/*/metadata/*")}
 
     def kill_each_once():
@@ -89,6 +90,9 @@ def test_one_digest_on_any_cores_in_stages_and_with_lifetimes_killed(repository,
     assert len(events(results, "restarted")) >= 4 and events(results, "resumed")
     assert digest_in(repository, NAME) == digest_in(calm, NAME)
 
+    further = [f"results/{NAME}/generation_3.json", "--config", "hydra=evolution.generations=3"]
+    assert run([BIN / "snakemake", "--cores", "2", *further], repository).returncode == 0
+    assert not (results / "done").exists()
     build(repository, NAME, "evolution.generations=3")
     assert len(list(results.glob("metadata/*"))) == 10
     assert founders == {path: path.stat().st_mtime_ns for path in founders}

@@ -1,5 +1,6 @@
 """Every world's reward, ground and observation. Bodies are put where a test needs them."""
 
+import dataclasses
 import math
 
 import mujoco
@@ -9,7 +10,6 @@ from helpers import ROOT
 from unimals import QUADRUPED, herd_in
 
 from paddock.experiment.errors import InputError
-from paddock.morphology.settings import EVOLUTION_WORLDS, TEST_TASKS
 from paddock.morphology.worlds.catalogue import WORLDS
 from paddock.morphology.worlds.ground import HEIGHT_MAP_M
 from paddock.morphology.worlds.herd import BlowUp
@@ -33,8 +33,18 @@ def glide(herd, head, velocity=(0, 0), thing=None, thing_velocity=(0, 0)):
     return pytest.approx(reward, abs=1e-6), terminated
 
 
-def test_the_settings_know_every_world():
-    assert list(WORLDS) == [*EVOLUTION_WORLDS, *TEST_TASKS]
+@pytest.mark.parametrize(
+    ("world", "changes", "told"),
+    [
+        ("ball", {"place": None}, "needs `place`"),
+        ("VT", {"slope_deg": 5}, "not both"),
+        ("obstacle", {"width_m": 5}, r"\(150, 60\)"),
+        ("FT", {"behind_m": 200}, "must exceed behind_m"),
+    ],
+)
+def test_a_world_that_cannot_be_built_is_refused(world, changes, told):
+    with pytest.raises(InputError, match=told):
+        dataclasses.replace(WORLDS[world], **changes)
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from snakemake.logging import logger
 from snakemake.settings.types import DeploymentMethod
 
 from paddock.experiment.endings import pass_signals_to_children
-from paddock.experiment.errors import PaddockError, explain, suggestion
+from paddock.experiment.errors import PaddockError, explain
 from paddock.experiment.manifest import is_published
 from paddock.experiment.needs import RESOURCES, request_of
 from paddock.experiment.planning import overrides_from, plan_experiment, prepare
@@ -105,7 +105,9 @@ def steps_to_milestone(wildcards):
     steps = PREPARED[wildcards.name].own
     known = {s.context["milestone"]: at for at, s in enumerate(steps) if "milestone" in s.context}
     if wildcards.milestone not in known:
-        advice = suggestion(wildcards.milestone, known)
+        advice = "Its settings give it no such target."
+        if known:
+            advice = f"Its settings go as far as {list(known)[-1]}."
         sys.exit(f"Experiment {wildcards.name} has no {wildcards.milestone}. {advice}")
     return steps[: known[wildcards.milestone] + 1]
 

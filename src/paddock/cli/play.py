@@ -9,7 +9,8 @@ from paddock.cli.options import Name
 from paddock.experiment.errors import InputError
 from paddock.experiment.factories import resolve, use_kept_modules
 from paddock.experiment.manifest import published_step, require_manifest
-from paddock.experiment.steps import Step
+from paddock.experiment.runs import latest_run
+from paddock.experiment.steps import RESULTS, Step
 
 
 class Who(StrEnum):
@@ -42,13 +43,15 @@ def play(
     ] = 120,
 ) -> None:
     """Record more drives or episodes of a finished experiment, as GIFs in results/NAME/drives/."""
-    study = require_manifest(name)["settings"]["study"]
+    run = latest_run(RESULTS / name)  # An evolution has bodies to show long before it is done.
+    is_evolution = run is not None and run.settings["study"] == "morphology"
+    study = "morphology" if is_evolution else require_manifest(name)["settings"]["study"]
     if body and study != "morphology":
         raise InputError(f"{name} has no bodies: --body is for an evolution.")
     if driver != Who.POLICY and study in ("gymnasium", "morphology"):
         raise InputError(f"{name} has no {driver} driver: that is for the driving study.")
-    if study == "morphology":
-        _play_body(name, body, route, seed, seconds)
+    if run and is_evolution:
+        _play_body(run, body, route, seed, seconds)
         return
     if study == "imitation":
         _play_suite(name, route, driver, seed, seconds)
@@ -71,15 +74,15 @@ def _play_episodes(step: Step, indices: list[int] | None, seed: int | None, seco
 
 
 def _play_body(
-    name: str, body: str | None, indices: list[int] | None, seed: int | None, seconds: float
+    run: Step, body: str | None, indices: list[int] | None, seed: int | None, seconds: float
 ) -> None:
     from paddock.morphology.films import film, find_body
 
-    lifetimes, body = find_body(published_step(name, "survey"), body)
+    lifetimes, body = find_body(run, body)
     use_kept_modules(lifetimes.folder)
     episodes = lifetimes.settings["lifetime"]["evaluation_episodes"]
     if indices and max(indices) >= episodes:
-        raise InputError(f"{name} has no episode {max(indices)}. Choose 0 to {episodes - 1}.")
+        raise InputError(f"There is no episode {max(indices)}. Choose 0 to {episodes - 1}.")
     for index in indices or range(episodes)[1:4] or [0]:
         stem = f"{body}_episode{index}" + ("" if seed is None else f"_seed{seed}")
         path = lifetimes.experiment_folder / "drives" / f"{stem}.gif"

@@ -102,6 +102,10 @@ def keep_modules(folder: Path, files: Sequence[Path]) -> None:
         write_json(folder / _KEPT_FILE, {"format": 1, "modules": dict(texts)})
 
 
+def kept_modules(folder: Path) -> dict[str, str]:
+    return read_json(path)["modules"] if (path := folder / _KEPT_FILE).exists() else {}
+
+
 def use_kept_modules(folder: Path) -> None:
     """In this process and all that it starts."""
     if (path := folder / _KEPT_FILE).exists():

@@ -69,8 +69,10 @@ def is_milestone_stale(step: Step) -> bool:
 
 
 def publish_milestone(step: Step) -> None:
-    name = step.context["milestone"]
-    copy_file(step.folder / name, step.experiment_folder / name)
+    name, folder = step.context["milestone"], step.experiment_folder
+    if (manifest := read_manifest(folder)) and step.folder.name not in manifest["steps"]:
+        (folder / "done").unlink(missing_ok=True)  # The other files are of other settings.
+    copy_file(step.folder / name, folder / name)
 
 
 def publish(step: Step) -> None:

@@ -38,7 +38,7 @@ def translate(arguments: Sequence[str]) -> Translation:
             if value != (ours := FIXED_BY_WORLD[world].get(key, FIXED[key])):
                 raise InputError(
                     f"{key} is {value}, but in paddock's {world} it is {ours}, and no setting. "
-                    "Remove the key. docs/morphology.md shows how to write a world of your own."
+                    "Remove the key. docs/bodies-and-worlds.md shows how to write your own."
                 )
             result.drop(key, f"it is so in {world}")
     # Where these are not given, paddock's own defaults would differ.
@@ -104,6 +104,12 @@ def _world(config: Config, result: Translation) -> str:
         )
     sees_heights = "hfield" in config["ENV.KEYS_TO_KEEP"]
     world = "MVT" if task == "manipulation" else "VT" if sees_heights else "FT"
+    has_obstacles = "Terrain" in str(config.get("ENV.MODULES"))
+    if world == "FT" and has_obstacles and "TERRAIN.FLAT_LENGTH_RANGE" not in config:
+        raise InputError(
+            "ENV.MODULES has Terrain, but the body does not see it. paddock has no such world. "
+            "For VT add hfield to ENV.KEYS_TO_KEEP, and for FT remove Terrain."
+        )
     result.honour("ENV.TASK, KEYS_TO_KEEP", {"world": world})
     return world
 

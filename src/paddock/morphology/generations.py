@@ -7,7 +7,7 @@ from paddock.experiment.files import hash_json
 from paddock.experiment.seeds import derive_seed, stream
 from paddock.experiment.steps import Result, Step
 from paddock.morphology.bodies.founders import draw_founders, looks
-from paddock.morphology.bodies.mutation import Breeder
+from paddock.morphology.bodies.mutation import Breeder, Sterile
 from paddock.morphology.bodies.space import DesignSpace
 from paddock.morphology.records import (
     Birth,
@@ -22,8 +22,9 @@ from paddock.morphology.records import (
     survivors,
     write_births,
 )
-from paddock.morphology.selection import hold_tournament, scores_of
+from paddock.morphology.selection import best_first, hold_tournament
 from paddock.morphology.settings import SelectionSettings
+from paddock.morphology.worlds.catalogue import find_world
 
 log = logging.getLogger(__name__)
 _POOL_FILE = "pool.json"
@@ -31,6 +32,8 @@ _POOL_FILE = "pool.json"
 
 def found(step: Step) -> Result:
     """Generation 0, or any generation of a random search."""
+    for name in step.context["worlds"]:  # A typo should not show only after the evolution.
+        find_world(name)
     generation, count = step.settings["generation"], step.settings["count"]
     earlier = [each.genome for folder in step.after["earlier"] for each in read_births(folder)]
     seed = derive_seed(step.settings["seed"], "founders", generation)
@@ -57,11 +60,19 @@ def select(step: Step) -> Result:
     if settings.tournament == "aging":
         pool = pool[-(settings.window or 0) :]
 
-    space, births = DesignSpace.parse(step.settings["bodies"]), []
+    space, mutations = DesignSpace.parse(step.settings["bodies"]), step.settings["mutations"]
+    births = []
     for index in range(step.settings["count"]):
         rng = stream(step.settings["seed"], "child", generation, index)
-        parent = _birth_of(step, hold_tournament(pool, settings, rng))
-        genome, mutation = Breeder(space, rng).mutate(parent.genome, step.settings["mutations"])
+        while True:
+            parent = _birth_of(step, winner := hold_tournament(pool, settings, rng))
+            try:
+                genome, mutation = Breeder(space, rng).mutate(parent.genome, mutations)
+                break
+            except Sterile:
+                pool.remove(winner)
+                if not pool:
+                    raise
         own = id_of(generation, index)
         births.append(
             Birth(own, generation, f"{parent.lineage}/{own}", parent.id, mutation, genome)
@@ -85,13 +96,12 @@ def sum_up(step: Step) -> Result:
 
 
 def rank(step: Step) -> Result:
-    """The best of all generations, by the first criterion."""
+    """The best of all generations."""
     summaries = step.earlier("generations")
     if not (bodies := survivors(each for one in summaries for each in read_generation(one))):
         raise _no_survivor(summaries[0])
-    scores = scores_of(bodies, SelectionSettings.parse(step.settings["criteria"]))
-    best = (-scores[:, 0]).argsort(stable=True)[: step.settings["count"]]
-    return write_births(step, (_birth_of(step, bodies[index]) for index in best))
+    best = best_first(bodies, SelectionSettings.parse(step.settings["criteria"]))
+    return write_births(step, (_birth_of(step, each) for each in best[: step.settings["count"]]))
 
 
 def _birth_of(step: Step, outcome: Outcome) -> Birth:

@@ -5,7 +5,8 @@ import statistics
 from pathlib import Path
 
 from paddock.experiment.checkpoints import hash_weights, save_checkpoint
-from paddock.experiment.files import atomic_write, hash_json, remove_partial_files
+from paddock.experiment.factories import kept_modules
+from paddock.experiment.files import atomic_write, copy_file, hash_json, remove_partial_files
 from paddock.experiment.progress import ProgressMeter
 from paddock.experiment.steps import Result, Step
 from paddock.learners.history import History, recent_mean
@@ -39,12 +40,29 @@ def live(step: Step) -> Result:
     for folder in step.folder.glob("*/"):
         remove_partial_files(folder)
     for place, birth in enumerate(births):
+        if step.settings["life"] and not _files_if_over(step, birth):
+            _take_from_twin(step, birth)
         if not _files_if_over(step, birth):
             _live_one(step, birth, place, len(births))
         shutil.rmtree(_checkpoints_of(step, birth), ignore_errors=True)
         files.append(_files_if_over(step, birth))
     outcomes = [load(step.folder / own[-1]) for own in files]
     return Result(hash_json(outcomes), files=[name for own in files for name in own])
+
+
+def _take_from_twin(step: Step, birth: Birth) -> None:
+    """More generations give the best bodies new steps, though they may be the same bodies."""
+
+    def recipe(each: Step) -> tuple[object, ...]:
+        return each.settings | {"places": None}, kept_modules(each.folder)
+
+    for path in step.folder.parent.glob(f"{step.kind}-*/{file_of('metadata', birth.id)}"):
+        twin = Step.load(path.parents[1])
+        names = _files_if_over(twin, birth)
+        if names and recipe(twin) == recipe(step) and Birth.read(twin.folder, birth.id) == birth:
+            for name in names:
+                copy_file(twin.folder / name, step.folder / name)
+            return
 
 
 def _live_one(step: Step, birth: Birth, place: int, group_size: int) -> None:

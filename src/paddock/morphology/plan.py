@@ -9,10 +9,10 @@ from paddock.experiment.needs import Needs
 from paddock.experiment.planning import Plan
 from paddock.experiment.steps import Step
 from paddock.morphology.settings import MorphologySettings
+from paddock.morphology.worlds.catalogue import WORLDS
 
 # For ten limbs on one slow core. A height field is what makes physics and network dearer.
 _SAMPLE_S, _SAMPLE_ON_TERRAIN_S = 4e-4, 2e-3
-_WITHOUT_TERRAIN = "FT", "patrol", "point_navigation", "exploration", "incline", "ball"
 _SMALL = Needs(memory_mb=500, minutes=10, disk_mb=1)
 _HIDDEN = {"is_intermediate": True}
 
@@ -84,6 +84,7 @@ class _Planner:
         read["generation"] = generation
         read["count"] = evolution.children if generation else evolution.founders
         context = {**_HIDDEN, "label": f"generation {generation}"}
+        context["worlds"] = [self._settings.world, *self._settings.transfer.tasks]
         return self.add(kind, read, _SMALL, context, after=after)
 
     def found(self, births: Sequence[Step]) -> Step:
@@ -117,7 +118,8 @@ class _Planner:
         world = task or settings.world
         read = {"seed": settings.seed, "life": life, "world": world, "algo": algo}
         read["lifetime"] = self._plain["lifetime"]
-        is_flat, size = world in _WITHOUT_TERRAIN, settings.evolution.bodies_per_job
+        is_flat = world in WORLDS and not WORLDS[world].terrain
+        size = settings.evolution.bodies_per_job
         sample_s = _SAMPLE_S if is_flat else _SAMPLE_ON_TERRAIN_S
         needs = Needs(
             memory_mb=1000 + (not is_flat) * 8 * settings.lifetime.envs,

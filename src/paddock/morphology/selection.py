@@ -19,6 +19,11 @@ def scores_of(outcomes: Sequence[Outcome], settings: SelectionSettings) -> np.nd
     )
 
 
+def best_first(outcomes: Sequence[Outcome], settings: SelectionSettings) -> list[Outcome]:
+    """By the first criterion."""
+    return [outcomes[at] for at in (-scores_of(outcomes, settings)[:, 0]).argsort(stable=True)]
+
+
 def are_dominated(scores: np.ndarray) -> np.ndarray:
     """Whether another row is as good in every column, and better in one."""
     own, others = scores[:, None], scores[None]

@@ -8,13 +8,9 @@ from paddock.experiment.settings import ExperimentSettings
 from paddock.experiment.validation import Settings, name_or_reference
 from paddock.learners.settings import PPOSettings
 from paddock.morphology.bodies.space import Choices, DesignSpace, Mutation
+from paddock.morphology.worlds.catalogue import TEST_TASKS, WORLDS
 
-EVOLUTION_WORLDS = "FT", "VT", "MVT"
-TEST_TASKS = (
-    *("patrol", "point_navigation", "obstacle", "exploration"),
-    *("escape", "incline", "push_box_incline", "ball"),
-)
-WorldName = Annotated[str, name_or_reference(*EVOLUTION_WORLDS, *TEST_TASKS)]
+WorldName = Annotated[str, name_or_reference(*WORLDS)]
 Measure = Literal[
     "fitness",
     "training_fitness",
@@ -88,7 +84,7 @@ class RetrainingSettings(Settings):
 
 
 class TransferSettings(Settings):
-    tasks: tuple[WorldName, ...] = TEST_TASKS
+    tasks: tuple[WorldName, ...] = tuple(TEST_TASKS)
     bodies: NonNegativeInt = 10
     """Of the best. Each learns each task from scratch."""
     total_samples: PositiveInt | None = None

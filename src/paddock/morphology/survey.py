@@ -55,7 +55,8 @@ def _folder_of(step: Step, outcome: Outcome) -> Path:
 def _draw(step: Step, generations: Sequence[list[Outcome]], best: list[Outcome]) -> list[str]:
     def curve(body: Outcome) -> dict[str, list]:
         pulse.beat()
-        return load(_folder_of(step, body) / file_of("rewards", body["id"]))
+        curves = load(_folder_of(step, body) / file_of("rewards", body["id"]))
+        return {key: curves[key] for key in ("samples", "task")}
 
     def tiles(bodies: list[Outcome]) -> list:
         return [

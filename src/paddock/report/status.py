@@ -61,7 +61,9 @@ def read_status(folder: Path) -> Status:
     }
 
 
-def _describe(step: Step, events: Counter[tuple[str, str]], jobs: list[slurm.Job]) -> dict[str, Any]:
+def _describe(
+    step: Step, events: Counter[tuple[str, str]], jobs: list[slurm.Job]
+) -> dict[str, Any]:
     progress, error = read_progress(step.folder), None
     if step.is_finished():
         state = "finished"

@@ -17,6 +17,10 @@ _POINTS: tuple[Literal["middle", "tip"], ...] = ("middle", "tip")
 _AXES: tuple[Literal["x", "y"], ...] = ("x", "y")
 
 
+class Sterile(InputError):
+    """None of the allowed mutations can change a body."""
+
+
 class Breeder:
     def __init__(self, space: DesignSpace, rng: np.random.Generator) -> None:
         self._space, self._rng = space, rng
@@ -28,7 +32,7 @@ class Breeder:
             for _ in range(_ATTEMPTS):
                 if (child := attempt(parent)) and child != parent:
                     return child, mutations[index]
-        raise InputError(
+        raise Sterile(
             f"None of {', '.join(mutations)} can change a body with {parent.limb_count} limbs. "
             "Add to evolution.mutations, or widen the choices under `bodies`."
         )

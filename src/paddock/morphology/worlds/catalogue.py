@@ -20,7 +20,7 @@ _BALL = {
     # It bounces, and comes to rest by its own friction against rolling.
     **{"condim": 6, "priority": 1, "friction": (0.7, 0.005, 0.005), "solref": (-10_000, -30)},
 }
-_NEAREST_M = 2.0
+_NEAREST_M, _LARGEST_M = 2.0, 1000
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,18 @@ class World:
     fall_share: float = 0.5
     """An episode ends once the head is no higher than this share of its standing height."""
 
+    def __post_init__(self) -> None:
+        if not (0 < self.behind_m < self.length_m <= _LARGEST_M and 2 < self.width_m <= _LARGEST_M):
+            raise InputError(
+                f"A World's length_m must exceed behind_m, its width_m 2, and neither {_LARGEST_M}."
+            )
+        if self.thing and not self.place:
+            raise InputError("A World with a thing needs `place`, which says where that is.")
+        if self.terrain and self.slope_deg:
+            raise InputError("A World has terrain or slope_deg, not both. Draw the slope instead.")
+        if self.terrain and self.terrain.size_m not in (None, (self.length_m, self.width_m)):
+            raise InputError(f"That terrain needs a length_m and width_m of {self.terrain.size_m}.")
+
 
 def _ahead(rng: np.random.Generator) -> tuple[Point, Point]:
     (thing_x, goal_x), (thing_y, goal_y) = rng.integers(15, 25, 2).cumsum(), rng.uniform(-15, 15, 2)
@@ -58,12 +70,14 @@ def _anywhere(reach_m: float, rng: np.random.Generator) -> tuple[Point, Point]:
             return tuple(thing), tuple(goal)
 
 
-WORLDS = {
+_FOR_EVOLUTION = {
     "FT": World(150, 150, Speed(), ends_at_sides=True),
     "VT": World(100, 100, Speed(), terrain=terrain.VARIED, ends_at_sides=True),
     "MVT": World(
         60, 40, Push(0.75), terrain=terrain.VARIED, thing={**_CUBE, "mass": 1}, place=_ahead
     ),
+}
+TEST_TASKS = {
     "patrol": World(60, 60, Reach(patrols=True), behind_m=30, place=lambda _: ((0, 0), (5, 0))),
     "point_navigation": World(
         100, 100, Reach(), behind_m=50, place=functools.partial(_anywhere, 45)
@@ -83,6 +97,7 @@ WORLDS = {
         30, 30, Push(0.5), behind_m=15, thing=_BALL, place=functools.partial(_anywhere, 10)
     ),
 }
+WORLDS = _FOR_EVOLUTION | TEST_TASKS
 
 
 def find_world(name: str) -> World:

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.interpolate import CubicSpline
 
 CELL_M = 0.1
 _TREADS_M = 0.0, 0.2, 0.4, 0.6, 0.6, 0.4, 0.2, 0.0
@@ -17,6 +16,8 @@ class Terrain(NamedTuple):
     draw: Callable[[np.ndarray, np.random.Generator], None]
     """Fills an array of zeros, by (y, x) from the back right corner, with heights in metres."""
     highest_m: float
+    size_m: tuple[float, float] | None = None
+    """The length and width that it is made for, if it does not fit any."""
 
 
 def _cells(length_m: float) -> int:
@@ -71,6 +72,8 @@ def _bowl(heights: np.ndarray, rng: np.random.Generator) -> None:
 
 @functools.cache
 def _bowl_parts(points: int) -> tuple[np.ndarray, np.ndarray]:
+    from scipy.interpolate import CubicSpline  # Slow to load, and only this world needs it.
+
     across, knots = np.linspace(-1, 1, points), round(points * CELL_M / _BUMP_SPACING_M)
     radii = np.hypot(across, across[:, None]).clip(0.04, 1)
     smoothing = CubicSpline(np.linspace(-1, 1, knots), np.eye(knots))(across)
@@ -78,5 +81,5 @@ def _bowl_parts(points: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 VARIED = Terrain(_varied, highest_m=1.2)
-BOXES = Terrain(_boxes, _BOX_HEIGHT_M)
-BOWL = Terrain(_bowl, _RIM_M)
+BOXES = Terrain(_boxes, _BOX_HEIGHT_M, size_m=(150, 60))
+BOWL = Terrain(_bowl, _RIM_M, size_m=(100, 100))
