@@ -38,7 +38,7 @@ def imported(repository):
 
 def test_the_papers_configuration_is_evo_paper(imported):
     ours = plan_experiment("EVO_paper", "seed=1409 selection.window=576", STUDIES).settings
-    assert imported(FLAT, "NODE_ID", "3") == ours
+    assert imported(f"{FLAT}PPO:  # Nothing is left here.", "NODE_ID", "3") == ours
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

@@ -13,10 +13,10 @@ from paddock.experiment.errors import InputError, suggestion
 from paddock.experiment.factories import keep_modules
 from paddock.experiment.locks import Busy, lock
 from paddock.experiment.manifest import is_milestone_stale, is_published
-from paddock.experiment.needs import fit_to_partition
+from paddock.experiment.needs import Needs, fit_to_partition
 from paddock.experiment.provenance import code_version
 from paddock.experiment.runs import latest_run, note_latest_run
-from paddock.experiment.settings import ExperimentSettings
+from paddock.experiment.settings import ExperimentSettings, SiteSettings
 from paddock.experiment.site import link_elsewhere
 from paddock.experiment.sources import keep_given_checkpoints
 from paddock.experiment.steps import RESULTS, Step
@@ -34,6 +34,31 @@ class Plan:
     """Steps that other experiments may use too."""
     own: list[Step]
     """The experiment's own steps, in order. Their files and metrics are published."""
+
+
+class Planner:
+    """Gathers an experiment's own steps. One that is asked for twice runs once."""
+
+    def __init__(self, steps_folder: Path, site: SiteSettings) -> None:
+        self.steps_folder, self._plain_site = steps_folder, site.plain()
+        self._own: dict[Path, Step] = {}
+
+    @property
+    def own(self) -> list[Step]:
+        return list(self._own.values())
+
+    def add(
+        self,
+        kind: str,
+        settings: Mapping[str, Any],
+        needs: Needs,
+        context: Mapping[str, Any],
+        **inputs: Any,
+    ) -> Step:
+        """`inputs` are the step's `files` and `after`."""
+        context = {"site": self._plain_site, **needs.as_context(), **context}
+        step = Step.plan(self.steps_folder / kind, settings, context=context, **inputs)
+        return self._own.setdefault(step.folder, step)
 
 
 Study = Callable[[Path, dict[str, Any]], Plan]

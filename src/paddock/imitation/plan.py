@@ -11,7 +11,7 @@ from paddock.driving.routes.plan import plan_routes
 from paddock.driving.settings import RouteSettings
 from paddock.experiment.files import hash_file
 from paddock.experiment.needs import Needs, expects_gpus
-from paddock.experiment.planning import Plan
+from paddock.experiment.planning import Plan, Planner
 from paddock.experiment.sources import find_checkpoint
 from paddock.experiment.steps import Step
 from paddock.imitation.layout import episode_path
@@ -41,42 +41,27 @@ def plan(steps_folder: Path, composed: dict[str, Any]) -> Plan:
     return planner.plan()
 
 
-class CollectionPlanner:
-    """Gathers steps. One that is asked for twice runs once."""
-
+class CollectionPlanner(Planner):
     def __init__(self, steps_folder: Path, settings: CameraStudySettings) -> None:
-        self._folder, self._settings = steps_folder, settings
+        self._settings = settings
         self._shared: dict[Path, Step] = {}
-        self._own: dict[Path, Step] = {}
         site, self._in_carla = settings.site, settings.simulator == "carla"
         if self._in_carla:
             require_carla(site, servers=1)
         rendering = site.carla.model_copy(update={"render": True})
         self._site = site.model_copy(update={"carla": rendering})
+        super().__init__(steps_folder, self._site)
         self._routes = self.routes(
             "collection.town", settings.collection.town, settings.dataset.routes
         )
 
     def plan(self) -> Plan:
-        return Plan(self._settings, list(self._shared.values()), list(self._own.values()))
+        return Plan(self._settings, list(self._shared.values()), self.own)
 
     def routes(self, key: str, town: str, routes: RouteSettings) -> Step:
         downloads, [step] = plan_routes(key, [town], routes, self._site)
         self._shared |= {each.folder: each for each in [*downloads, step]}
         return step
-
-    def add(
-        self,
-        kind: str,
-        settings: Mapping[str, Any],
-        needs: Needs,
-        context: Mapping[str, Any],
-        **inputs: Any,
-    ) -> Step:
-        """`inputs` are the step's `files` and `after`."""
-        context = {"site": self._site.plain(), **needs.as_context(), **context}
-        step = Step.plan(self._folder / kind, settings, context=context, **inputs)
-        return self._own.setdefault(step.folder, step)
 
     def add_driving(
         self,
@@ -135,7 +120,7 @@ class CollectionPlanner:
                 "policy": [policy] if isinstance(policy, Step) else [],
             },
         }
-        store = self._site.data_path or self._folder.parent / "data"
+        store = self._site.data_path or self.steps_folder.parent / "data"
         data = folder or Step.plan(store / mode, recipe, **inputs).folder
         if folder and any(folder.glob("episode_*")):  # Finished steps would take them for theirs.
             given = hash_file(policy) if isinstance(policy, Path) else None

@@ -61,6 +61,8 @@ def _read(arguments: Sequence[str]) -> Config:
     for key, text in zip(flags.pairs[::2], flags.pairs[1::2], strict=True):
         given[key] = parse_yaml(text, key)
     known = [*TAKEN, *RANGES, *NOT_NEEDED, *FIXED]
+    empty_groups = [(each.partition(".")[0], None) for each in known if "." in each]
+    given = {key: value for key, value in given.items() if (key, value) not in empty_groups}
     for key, value in given.items():
         if key not in known:
             group = [each for each in known if each.split(".")[0] == key.split(".")[0]]

@@ -6,7 +6,7 @@ from typing import Any
 
 from paddock.experiment.factories import source_files
 from paddock.experiment.needs import Needs
-from paddock.experiment.planning import Plan
+from paddock.experiment.planning import Plan, Planner
 from paddock.experiment.steps import Step
 from paddock.morphology.settings import MorphologySettings
 from paddock.morphology.worlds.catalogue import WORLDS
@@ -48,25 +48,13 @@ def plan(steps_folder: Path, composed: dict[str, Any]) -> Plan:
     after |= {"generations": summaries, "ranking": [best]}
     needs = Needs(memory_mb=2000, minutes=10 + retraining.best + len(transfer.tasks))
     planner.add("survey", {}, needs, {}, files=planner.modules(*transfer.tasks), after=after)
-    return Plan(settings, [], list(planner.steps.values()))
+    return Plan(settings, [], planner.own)
 
 
-class _Planner:
+class _Planner(Planner):
     def __init__(self, steps_folder: Path, settings: MorphologySettings) -> None:
-        self._folder, self._settings, self._plain = steps_folder, settings, settings.plain()
-        self.steps: dict[Path, Step] = {}
-
-    def add(
-        self,
-        kind: str,
-        read: Mapping[str, Any],
-        needs: Needs,
-        context: Mapping[str, Any],
-        **inputs: Any,
-    ) -> Step:
-        context = {"site": self._plain["site"], **needs.as_context(), **context}
-        step = Step.plan(self._folder / kind, read, context=context, **inputs)
-        return self.steps.setdefault(step.folder, step)
+        super().__init__(steps_folder, settings.site)
+        self._settings, self._plain = settings, settings.plain()
 
     def modules(self, *tasks: str) -> dict[str, list[Path]]:
         """The user's code for the world of the evolution, and for `tasks`."""
