@@ -10,6 +10,7 @@ from paddock.experiment.errors import InputError
 from paddock.experiment.planning import overrides_from
 from paddock.gym_tasks.settings import GymnasiumSettings
 from paddock.imitation.settings import CollectionSettings, ImitationSettings
+from paddock.morphology.settings import MorphologySettings
 from paddock.programs.settings import ProgramsSettings
 
 
@@ -36,8 +37,9 @@ def test_shipped_experiments_are_valid(config, path):
         ]
         assert "CentralRGB" in model.parse(composed).dataset.cameras.names
         return
-    model = {"driving": DrivingSettings, "gymnasium": GymnasiumSettings}[composed["study"]]
-    assert model.parse(composed).algo.name == ("sac" if "SAC" in path.stem else "ppo")
+    models = {"driving": DrivingSettings, "gymnasium": GymnasiumSettings}
+    parsed = (models | {"morphology": MorphologySettings})[composed["study"]].parse(composed)
+    assert parsed.algo.name == ("sac" if "SAC" in path.stem else "ppo")
 
 
 def test_the_other_learner_comes_with_its_own_settings(config):
