@@ -171,7 +171,7 @@ class Step:
     def update_marker(self) -> None:
         """Make the file `finished` say whether the step is.
 
-        That empty file is the job's only declared output. Snakemake deletes declared outputs
+        That file is the job's only declared output. Snakemake deletes declared outputs
         whenever it is unsure of them, and this way it never deletes any work.
         """
         marker = self.folder / MARKER
@@ -180,7 +180,9 @@ class Step:
         if not self.is_finished():
             marker.unlink(missing_ok=True)
         elif not marker.exists():
-            marker.touch()
+            marker.write_text(
+                "\n"
+            )  # Snakemake would judge an empty one by its checksum, not its age.
 
     @property
     def products(self) -> list[Path]:
