@@ -1,6 +1,7 @@
 """The driving task as Gymnasium environments, under CaRL's training rules."""
 
 import copy
+import functools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -27,13 +28,23 @@ _METADATA = {"render_modes": ["rgb_array"], "render_fps": round(1 / STEP_S)}
 _ENDINGS = np.array([outcome.name.lower() for outcome in Outcome])
 
 
+@functools.lru_cache(maxsize=4)  # Some users make an environment for every episode.
+def _stage_in(town: str, towns_folder: Path | None, scenario_every_m: float | None) -> Stage:
+    # Imported here so that workers, which only map finished stages, start without SciPy.
+    from paddock.driving.routes.sources import random_stage
+
+    return random_stage(town, towns_folder, scenario_every_m=scenario_every_m)
+
+
 class DrivingVectorEnv(VectorEnv):
     """Many worlds of the embedded simulator, or with `carla` settings one of CARLA.
 
     `town` is a name, or one `Stage` or stage folder per world. `task` holds those settings, and
     further keywords are the `traffic` settings. World `i` of `reset(seed=s)` is the single
-    environment's `seed=s + i`.
+    environment's `seed=s + i`. It also takes a list with a seed for each world.
     """
+
+    takes_seed_lists = True
 
     def __init__(
         self,
@@ -49,11 +60,8 @@ class DrivingVectorEnv(VectorEnv):
     ) -> None:
         settings, task_settings = TrafficSettings.parse(traffic), TaskSettings.parse(task)
         if isinstance(town, str | int):
-            # Imported here so that workers, which only map finished stages, start without SciPy.
-            from paddock.driving.routes.sources import random_stage
-
             folder = Path(towns_folder) if towns_folder else None
-            town = [random_stage(str(town), folder, scenario_every_m=scenario_every_m)] * num_envs
+            town = [_stage_in(str(town), folder, scenario_every_m)] * num_envs
         stages = [each if isinstance(each, Stage) else Stage.load(Path(each)) for each in town]
         roach = task_settings.reward == "roach"
         in_carla = None if carla is None else CarlaSettings.parse(carla)
@@ -90,14 +98,15 @@ class DrivingVectorEnv(VectorEnv):
         return self.careful or not self.deterministic
 
     def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+        self, *, seed: int | list[int] | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observations, Infos]:
         """Options: `route`, an index for all worlds instead of a random one; and `reset_mask`."""
-        super().reset(seed=seed)
+        super().reset(seed=seed[0] if isinstance(seed, list) else seed)
         options = options or {}
         worlds = np.flatnonzero(options.get("reset_mask", np.ones(self.num_envs)))
         if seed is not None:
-            self._seeds[worlds] = [derive_seed(seed + int(world), "world") for world in worlds]
+            seeds = seed if isinstance(seed, list) else range(seed, seed + self.num_envs)
+            self._seeds[worlds] = [derive_seed(seeds[world], "world") for world in worlds]
             self._episodes_begun[worlds] = 0
         self._begin(worlds, options.get("route"))
         return self._observe(self._scene), {}

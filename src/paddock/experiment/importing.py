@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
 import yaml
+from pydantic import TypeAdapter, ValidationError
 
 from paddock.experiment.compose import require_repository, to_yaml
 from paddock.experiment.errors import InputError
@@ -95,6 +96,13 @@ def read_yaml(path: Path) -> dict[str, Any]:
     if not isinstance(content := parse_yaml(path.read_bytes(), path), dict):
         raise InputError(f"{path} holds no `KEY: value` lines. Is it a configuration?")
     return content
+
+
+def typed(kind: Any, key: str, value: Any) -> Any:
+    try:
+        return TypeAdapter(kind, config={"allow_inf_nan": False}).validate_python(value)
+    except ValidationError as error:
+        raise InputError(f"{key}: {error.errors()[0]['msg']}, but it is {value!r}.") from None
 
 
 def write_experiment(

@@ -46,6 +46,15 @@ class SlurmSettings(Settings):
     """How long before its limit a job saves and requeues itself; at most a quarter of its time."""
 
 
+class MpiSettings(Settings):
+    ranks: int | None = Field(default=None, ge=2, le=65_536)
+    """The lead included. Unset: none on one node, and on several one per core and the lead."""
+    launcher: Literal["auto", "mpiexec"] = "auto"
+    """`auto` is srun in a SLURM job on several nodes, and otherwise mpiexec."""
+    flags: tuple[str, ...] = ()
+    """For the launcher, after paddock's own."""
+
+
 class ContainerSettings(Settings):
     image: str = Field(min_length=1)
     """For Docker a name, and for Apptainer a file."""
@@ -115,9 +124,10 @@ class SiteSettings(Settings):
     modules: tuple[str, ...] = ()
     """Environment modules for a job's processes."""
     slurm: SlurmSettings = SlurmSettings()
+    mpi: MpiSettings = MpiSettings()
     containers: Containers = Containers()
     nodes: int = Field(default=1, ge=1, le=512)
-    """Machines that share a training's ranks."""
+    """Machines that share a training's ranks, or a parallel map's."""
     rendezvous: Address | None = None
     """HOST:PORT of the first of several nodes. SLURM needs none."""
     device: Literal["auto", "cpu", "cuda"] = "auto"

@@ -151,6 +151,14 @@ def allocated_nodes() -> list[str]:
     return sorted(names, key=lambda name: name != first)
 
 
+def kill_own_steps(name: str) -> None:
+    listing = ask("squeue", "--noheader", "--steps", f"--jobs={own_job()}", "--format=%i|%j")
+    for number, _, found in (line.partition("|") for line in listing.splitlines()):
+        if found == name:
+            with contextlib.suppress(SlurmError):  # It may have ended meanwhile.
+                ask("scancel", "--signal=KILL", number)
+
+
 def address_of(node: str) -> str:
     return ask("sinfo", "--noheader", "--all", f"--nodes={node}", "--format=%o").split()[0]
 

@@ -14,11 +14,11 @@ from paddock.learners.critics import TwinCritics, value_network
 from paddock.learners.dense import trunk
 from paddock.learners.encoders import make_encoder
 from paddock.learners.heads import make_head
-from paddock.learners.inputs import CRITIC_ONLY, InputLayout
+from paddock.learners.inputs import InputLayout
 from paddock.learners.moments import RunningMoments
 from paddock.learners.ranks import Ranks
 from paddock.learners.settings import NetworkSettings
-from paddock.pool.spaces import build_space, describe_space
+from paddock.pool.spaces import CRITIC_ONLY, build_space, describe_space
 
 
 class Agent(nn.Module):

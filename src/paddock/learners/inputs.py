@@ -12,9 +12,8 @@ from gymnasium import spaces
 from torch import Tensor
 
 from paddock.experiment.errors import InputError
+from paddock.pool.spaces import CRITIC_ONLY
 
-CRITIC_ONLY = "critic_only"
-"""The entry of a Dict observation that the critic sees and the actor does not."""
 _FLOAT_BYTES = 4
 
 

@@ -8,31 +8,37 @@ from typing import Any
 from paddock.experiment.settings import WandbSettings
 
 Log = Callable[[Mapping[str, float], int], None]
-"""Takes numbers by name, and the count of samples."""
+"""Takes numbers by name, and their place on the axis."""
 
 
 @contextlib.contextmanager
 def open_logbook(
-    folder: Path, samples: int, wandb: WandbSettings, settings: Mapping[str, Any]
+    folder: Path,
+    done: int,
+    wandb: WandbSettings,
+    settings: Mapping[str, Any],
+    axis: str = "samples",
 ) -> Iterator[Log]:
     from torch.utils.tensorboard import SummaryWriter  # Slow to load, and not all need it.
 
     # Purging hides what an interrupted run logged after its last checkpoint.
     with (
-        SummaryWriter(folder / "tensorboard", purge_step=samples + 1) as board,
-        _wandb_run(folder, wandb, settings) if wandb.project else contextlib.nullcontext() as run,
+        SummaryWriter(folder / "tensorboard", purge_step=done + 1) as board,
+        _wandb_run(folder, wandb, settings, axis)
+        if wandb.project
+        else contextlib.nullcontext() as run,
     ):
 
-        def log(numbers: Mapping[str, float], samples: int) -> None:
+        def log(numbers: Mapping[str, float], place: int) -> None:
             for key, value in numbers.items():
-                board.add_scalar(key, value, samples)
+                board.add_scalar(key, value, place)
             if run:
-                run.log({**numbers, "samples": samples})
+                run.log({**numbers, axis: place})
 
         yield log
 
 
-def _wandb_run(folder: Path, site: WandbSettings, settings: Mapping[str, Any]) -> Any:
+def _wandb_run(folder: Path, site: WandbSettings, settings: Mapping[str, Any], axis: str) -> Any:
     import wandb
 
     name = folder.resolve().parents[1].name
@@ -49,5 +55,5 @@ def _wandb_run(folder: Path, site: WandbSettings, settings: Mapping[str, Any]) -
         settings=wandb.Settings(console="off"),
     )
     # Not its own `step`, which cannot go back to a checkpoint.
-    run.define_metric("*", step_metric="samples")
+    run.define_metric("*", step_metric=axis)
     return run

@@ -8,6 +8,7 @@ from typing import Any
 from paddock.experiment.errors import InputError
 from paddock.experiment.factories import source_files
 from paddock.experiment.needs import Needs
+from paddock.experiment.settings import WandbSettings
 from paddock.experiment.sources import find_checkpoint
 from paddock.experiment.steps import Step
 from paddock.learners.needs import SampleCost, training_needs
@@ -16,6 +17,11 @@ from paddock.pool.settings import ChunkSpec
 
 References = Mapping[str, str | None]
 """Settings that may name the user's code, by their keys."""
+
+
+def require_wandb(wandb: WandbSettings) -> None:
+    if wandb.project and not importlib.util.find_spec("wandb"):
+        raise InputError("site.wandb.project is set, but wandb is not installed: pip install wandb")
 
 
 def plan_training(
@@ -34,8 +40,7 @@ def plan_training(
     It does not depend on `wait_for`, but a failure there should not come after a week of training.
     """
     plain, algo = settings.plain(), settings.algo
-    if settings.site.wandb.project and not importlib.util.find_spec("wandb"):
-        raise InputError("site.wandb.project is set, but wandb is not installed: pip install wandb")
+    require_wandb(settings.site.wandb)
     files = {"modules": _modules(settings, references)}
     if settings.init_from:
         files["init_from"] = [find_checkpoint("init_from", settings.init_from, steps_folder.parent)]

@@ -4,12 +4,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from paddock.experiment.checkpoints import drop_latest_after, latest_paths, load_latest, save_latest
 from paddock.experiment.errors import InputError
 from paddock.learners.learner import Learner
-from paddock.pool.messages import decode, encode
+from paddock.learners.resuming import from_tensor, to_tensor
 from paddock.supervisor import pulse
 
 State = dict[str, Any]
@@ -31,7 +29,7 @@ class Saves:
         replay = self._learner.replay
         stored = {
             **state,
-            "arrays": torch.frombuffer(bytearray(encode(state["arrays"])), dtype=torch.uint8),
+            "arrays": to_tensor(state["arrays"]),
             "replay": replay and replay.save(self._replay_folder, state["replay"]),
         }
         save_latest(self._folder, state["updates"], stored, self._kept)
@@ -58,7 +56,7 @@ class Saves:
                 break
             at_most = min(updates)
         drop_latest_after(self._folder, state["updates"])
-        self._learner.restore({**state, "arrays": decode(state["arrays"].numpy().tobytes())})
+        self._learner.restore({**state, "arrays": from_tensor(state["arrays"])})
         pulse.beat()
         return state
 

@@ -20,6 +20,7 @@ from paddock.learners.learner import Learner
 from paddock.learners.logbook import Log, open_logbook
 from paddock.learners.ppo import PPO
 from paddock.learners.ranks import Ranks
+from paddock.learners.resuming import warn_of_fallback
 from paddock.learners.sac import SAC
 from paddock.learners.saves import Saves, State
 from paddock.learners.settings import parse_algo
@@ -37,7 +38,7 @@ class Training:
         self._saves = Saves(learner, folder, site.checkpoints_kept)
         self.history: History = []
         self._best: dict[str, Any] | None = None
-        if state := self._saves.resume(lambda text: pulse.announce("fell_back", warning=text)):
+        if state := self._saves.resume(warn_of_fallback):
             self.history, self._best = state["history"], state["best"]
             pulse.announce("resumed", samples=self.samples)
         self._unsaved: State | None = None

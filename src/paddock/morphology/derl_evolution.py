@@ -5,10 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
-
 from paddock.experiment.errors import InputError, suggestion
-from paddock.experiment.importing import FlagParser, Translation, parse_yaml, read_yaml
+from paddock.experiment.importing import FlagParser, Translation, parse_yaml, read_yaml, typed
 from paddock.experiment.validation import flatten
 from paddock.morphology.derl_keys import FIXED, FIXED_BY_WORLD, NOT_NEEDED, RANGES, TAKEN
 
@@ -70,15 +68,8 @@ def _read(arguments: Sequence[str]) -> Config:
         if isinstance(value, str) and value.startswith("("):  # YACS reads Python's tuples too.
             given[key] = parse_yaml(f"[{value.strip('()')}]", key)
         if key in TAKEN:
-            given[key] = _as(type(TAKEN[key][0]), key, given[key])
+            given[key] = typed(type(TAKEN[key][0]), key, given[key])
     return given
-
-
-def _as(kind: Any, key: str, value: Any) -> Any:
-    try:
-        return TypeAdapter(kind, config={"allow_inf_nan": False}).validate_python(value)
-    except ValidationError as error:
-        raise InputError(f"{key}: {error.errors()[0]['msg']}, but it is {value!r}.") from None
 
 
 def _positive(config: Config, *keys: str) -> list[int]:
@@ -89,7 +80,7 @@ def _positive(config: Config, *keys: str) -> list[int]:
 
 
 def _choices(key: str, value: Any) -> list[float]:
-    if len(numbers := _as(list[float], key, value)) == 1:
+    if len(numbers := typed(list[float], key, value)) == 1:
         return value
     first, last, step = numbers if len(numbers) == 3 else (0, 0, 0)
     if not (step > 0 and 0 <= (last - first) / step < _MOST_CHOICES):
@@ -149,7 +140,7 @@ def _tournament(config: Config, result: Translation) -> None:
 
 def _criteria(config: Config, result: Translation) -> None:
     key = "EVO.SELECTION_CRITERIA"
-    criteria, signs = _as(list[str], key, config[key]), config[f"{key}_OBJ"]
+    criteria, signs = typed(list[str], key, config[key]), config[f"{key}_OBJ"]
     if len(criteria) != len(signs) or any(sign not in (-1, 1) for sign in signs):
         raise InputError(f"{key}_OBJ needs -1 (maximise) or 1 (minimise) for each of {criteria}.")
     settings: dict[str, list[str]] = {"selection.maximise": [], "selection.minimise": []}

@@ -21,7 +21,7 @@ from paddock.experiment.factories import resolve
 from paddock.pool.settings import EnvSettings
 
 # Without any limit, a policy that stands still would make an evaluation last for ever.
-_FALLBACK_STEPS = 10_000
+FALLBACK_STEPS = 10_000
 # Their statistics are in no checkpoint, so evaluation would see other inputs and false returns.
 _STATEFUL_WRAPPERS = {
     NormalizeObservation: "algo.network.normalise_inputs",
@@ -30,18 +30,26 @@ _STATEFUL_WRAPPERS = {
 
 
 def make_env(settings: EnvSettings, render_mode: str | None = None) -> gym.Env:
+    return adapted(construct(settings, render_mode), settings)
+
+
+def construct(settings: EnvSettings, render_mode: str | None = None) -> Any:
+    """Whatever `settings.id` makes."""
     arguments = {**settings.arguments, **({"render_mode": render_mode} if render_mode else {})}
     module, _, name = settings.id.rpartition(":")
     if module:
         resolve(module)  # Importing it may register the name.
     if module and name not in gym.registry and all(map(str.isidentifier, name.split("."))):
-        env = _from_factory(settings.id, arguments)
-    else:
-        try:
-            env = gym.make(settings.id, **arguments)  # type: ignore[arg-type]
-        except (gym.error.Error, ImportError, TypeError) as error:
-            raise InputError(f"Setting 'env': cannot make {settings.id}. {error}") from error
+        return _from_factory(settings.id, arguments)
+    try:
+        return gym.make(settings.id, **arguments)  # type: ignore[arg-type]
+    except (gym.error.Error, ImportError, TypeError) as error:
+        raise InputError(f"Setting 'env': cannot make {settings.id}. {error}") from error
 
+
+def adapted(env: Any, settings: EnvSettings) -> gym.Env:
+    if not isinstance(env, gym.Env):
+        raise InputError(f"Setting 'env.id': {settings.id} must make a gymnasium.Env, not {env!r}.")
     wrappers = list(_wrappers_of(env))
     for kind, setting in _STATEFUL_WRAPPERS.items():
         if any(isinstance(each, kind) for each in wrappers):
@@ -53,7 +61,7 @@ def make_env(settings: EnvSettings, render_mode: str | None = None) -> gym.Env:
     for limit in limits:
         limit._max_episode_steps = settings.max_episode_steps or limit._max_episode_steps
     if not limits:
-        env = TimeLimit(env, settings.max_episode_steps or _FALLBACK_STEPS)
+        env = TimeLimit(env, settings.max_episode_steps or FALLBACK_STEPS)
     if not isinstance(env.action_space, spaces.Box | spaces.Discrete):
         raise InputError(
             f"Actions must be Box or Discrete, but {settings.id} has {env.action_space}."
@@ -67,7 +75,7 @@ def _wrappers_of(env: gym.Env) -> Iterator[gym.Wrapper]:
         env = env.env
 
 
-def _from_factory(reference: str, arguments: dict[str, Any]) -> gym.Env:
+def _from_factory(reference: str, arguments: dict[str, Any]) -> Any:
     factory = resolve(reference)
     try:
         inspect.signature(factory).bind(**arguments)
@@ -77,9 +85,7 @@ def _from_factory(reference: str, arguments: dict[str, Any]) -> gym.Env:
                 f"To be filmed, {reference} must take render_mode='rgb_array'."
             ) from None
         raise InputError(f"Setting 'env.arguments' does not suit {reference}: {error}.") from None
-    if not isinstance(env := factory(**arguments), gym.Env):
-        raise InputError(f"Setting 'env.id': {reference} must make a gymnasium.Env, not {env!r}.")
-    return env
+    return factory(**arguments)
 
 
 def _with_box_observations(env: gym.Env) -> gym.Env:

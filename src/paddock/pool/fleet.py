@@ -29,23 +29,30 @@ def add_workers(
     addresses = []
     for index in range(workers):
         name = f"simulator-{index}"
-        address = supervisor.private_folder / f"{name}.socket"
         recipe = supervisor.private_folder / f"{name}.json"
         rank, place = divmod(index, workers // ranks)
         share = chunks[rank::ranks][place :: workers // ranks]
         write_json(recipe, [chunk.plain() for chunk in share], durable=False)
-        worker = ProcessSpec(
-            name=name,
-            argv=[sys.executable, "-m", "paddock.pool.worker", str(address), str(recipe)],
-            environment=maths_threads(1),
-            is_ready=functools.partial(_answers, address),
-            has_pulse=True,
-            memory_cap_mb=supervisor.site.simulator_memory_mb,
-            container=supervisor.site.containers.simulators,
-        )
+        worker, address = served_worker(supervisor, name, "paddock.pool.worker", str(recipe))
         supervisor.add(add_server(supervisor, server, worker, index) if server else worker)
         addresses.append(address)
     return addresses
+
+
+def served_worker(
+    supervisor: Supervisor, name: str, module: str, *arguments: str
+) -> tuple[ProcessSpec, Path]:
+    """A simulator process and its address. `module` takes that first, for `worker.serve`."""
+    address = supervisor.private_folder / f"{name}.socket"
+    return ProcessSpec(
+        name=name,
+        argv=[sys.executable, "-m", module, str(address), *arguments],
+        environment=maths_threads(1),
+        is_ready=functools.partial(_answers, address),
+        has_pulse=True,
+        memory_cap_mb=supervisor.site.simulator_memory_mb,
+        container=supervisor.site.containers.simulators,
+    ), address
 
 
 def _answers(address: Path) -> bool:

@@ -7,6 +7,9 @@ from gymnasium import spaces
 
 from paddock.experiment.errors import InputError
 
+CRITIC_ONLY = "critic_only"
+"""The entry of a Dict observation that a critic sees and no policy does."""
+
 
 def describe_space(space: spaces.Space) -> dict[str, Any]:
     if isinstance(space, spaces.Box):

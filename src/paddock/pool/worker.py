@@ -4,8 +4,10 @@ import json
 import selectors
 import socket
 import sys
+from collections.abc import Callable
 from multiprocessing.connection import Connection
 from pathlib import Path
+from typing import Any
 
 from paddock.experiment.endings import stop_on_signals
 from paddock.pool.chunks import ChunkHost
@@ -14,7 +16,7 @@ from paddock.pool.settings import ChunkSpec
 from paddock.supervisor import pulse
 
 
-def serve(host: ChunkHost, address: Path) -> None:
+def serve(answer: Callable[..., Any], address: Path) -> None:
     """Answer every client, for ever: the learner and the supervisor's probe come and go."""
     address.unlink(missing_ok=True)
     listener = socket.create_server(str(address), family=socket.AF_UNIX)
@@ -28,19 +30,19 @@ def serve(host: ChunkHost, address: Path) -> None:
             if ready.fileobj is listener:
                 client = Connection(listener.accept()[0].detach())
                 selector.register(client, selectors.EVENT_READ, client)
-            elif not _answer(host, ready.data):
+            elif not _reply(answer, ready.data):
                 selector.unregister(ready.data)
                 ready.data.close()
 
 
-def _answer(host: ChunkHost, client: Connection) -> bool:
+def _reply(answer: Callable[..., Any], client: Connection) -> bool:
     """Returns whether the client is still there."""
     try:
         with pulse.waiting():
             request = client.recv_bytes()
     except (EOFError, OSError):
         return False
-    reply = encode(host.answer(*decode(request)))
+    reply = encode(answer(*decode(request)))
     pulse.report_progress(0)  # It is ready, even if the learner got in before the probe.
     try:
         with pulse.waiting():
@@ -55,4 +57,4 @@ if __name__ == "__main__":
     if specs[0].server:  # Its client must get the chance to leave in good order.
         stop_on_signals()
     with pulse.giving_up_if_hopeless():
-        serve(ChunkHost(specs, on_step=pulse.count_progress), Path(sys.argv[1]))
+        serve(ChunkHost(specs, on_step=pulse.count_progress).answer, Path(sys.argv[1]))

@@ -23,6 +23,7 @@ from paddock.experiment.site import variables_with_modules
 from paddock.experiment.steps import RESULTS, Step
 from paddock.learners.memory import memory_limit_bytes
 from paddock.learners.placement import choose_gpu
+from paddock.parallel.plan import find_mpiexec
 from paddock.report.findings import Finding, Verdict
 from paddock.report.studies import STUDIES
 from paddock.supervisor.claims import Claims
@@ -65,7 +66,7 @@ def examine(patient: Patient) -> list[Finding]:
         *_modules(site),
         *_containers(site),
         *on_slurm,
-        _mpi(),
+        _mpi(site),
     ]
 
 
@@ -218,9 +219,12 @@ def _request(step: Step) -> Finding:
     return Finding("SLURM", Verdict.OK, found)
 
 
-def _mpi() -> Finding:
-    launcher, has_binding = shutil.which("mpiexec"), importlib.util.find_spec("mpi4py")
+def _mpi(site: SiteSettings) -> Finding:
+    """Planning has refused an experiment that needs mpi4py and lacks it."""
+    launcher, has_binding = find_mpiexec(), importlib.util.find_spec("mpi4py")
     if launcher and has_binding:
         return Finding("MPI", Verdict.OK, f"mpi4py and {launcher}")
-    remedy = "If your own code does: pip install mpi4py" + ("" if launcher else " mpich")
-    return Finding("MPI", Verdict.NOTE, "Absent. paddock's studies do not use it", remedy)
+    remedy = "pip install" + " mpi4py" * (not has_binding) + " mpich" * (not launcher)
+    if site.mpi.ranks and site.nodes == 1:
+        return Finding("MPI", Verdict.LACKING, "Absent, but site.mpi.ranks is set", remedy)
+    return Finding("MPI", Verdict.NOTE, "Absent. Only site.mpi and site.nodes may need it", remedy)

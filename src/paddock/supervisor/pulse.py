@@ -61,8 +61,20 @@ class Briefing(NamedTuple):
 
 _encoded = os.environ.get(BRIEFING_VARIABLE)
 briefing = Briefing(*json.loads(_encoded)) if _encoded else None
+if briefing and not Path(briefing.pulse_file).exists():  # An MPI rank on another machine.
+    briefing = None
 _pulse = Pulse.open(Path(briefing.pulse_file)) if briefing else Pulse()
 _is_waiting = False
+
+
+def keep_to_self() -> None:
+    """For a process that has inherited another's pulse, whose silence its beats would hide."""
+    global briefing, _pulse
+    briefing, _pulse = None, Pulse()
+
+
+def beats() -> int:
+    return _pulse.beats
 
 
 def beat() -> None:

@@ -37,6 +37,8 @@ class ProcessSpec:
     """The least time since the start of another `NAME-N` with the same name."""
     argv_now: Callable[[], Sequence[str]] | None = None
     """Is added to `argv`, for arguments that differ from one start to the next."""
+    before_start: Callable[[], None] | None = None
+    """Clears away what a predecessor may have left out of the reaper's reach."""
     on_failure: Callable[[str], None] | None = None
     """Takes the cause, in place of a restart, for a process that this node cannot replace alone."""
 

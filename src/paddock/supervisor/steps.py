@@ -5,13 +5,14 @@ The work must resume from what an earlier process left in the step's folder, and
 
 import dataclasses
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 from paddock.experiment.endings import stop_on_signals
 from paddock.experiment.factories import resolve
 from paddock.experiment.progress import ProgressDisplay
 from paddock.experiment.site import enter
-from paddock.experiment.steps import Step
+from paddock.experiment.steps import Result, Step
 from paddock.supervisor import pulse
 from paddock.supervisor.spec import ProcessSpec, maths_threads
 from paddock.supervisor.supervisor import Supervisor
@@ -57,15 +58,17 @@ def evaluate_under_supervision(step: Step, name: str, work: str) -> None:
         finish(step, supervisor, worker)
 
 
-def _main(work: str, folder: str, *arguments: str) -> None:
+def do_work(folder: Path, work: Callable[[Step], Result | None]) -> None:
+    """The whole life of a supervised process that does a step's work."""
     stop_on_signals()
     with pulse.giving_up_if_hopeless():
-        step = Step.load(Path(folder))
+        step = Step.load(folder)
         step.begin()  # The code on disk may have changed since the job began.
-        if result := resolve(work)(step, *arguments):
+        if result := work(step):
             step.finish(result)
         pulse.report_leaving()
 
 
 if __name__ == "__main__":
-    _main(*sys.argv[1:])
+    _, reference, step_folder, *rest = sys.argv
+    do_work(Path(step_folder), lambda step: resolve(reference)(step, *rest))

@@ -193,6 +193,8 @@ class Supervisor:
         earlier = (self._posts[name] for name in spec.after if name in self)
         if time.monotonic() < due_s or any(e.spec.finishes or not e.is_ready for e in earlier):
             return
+        if spec.before_start:
+            spec.before_start()
         if spec.argv_now:
             spec = replace(spec, argv=[*spec.argv, *spec.argv_now()])
         pulse_file = self.private_folder / f"{spec.name}.pulse"

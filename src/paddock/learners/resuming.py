@@ -1,0 +1,59 @@
+"""Checkpoints for a loop whose state is a tree of arrays and JSON values."""
+
+import time
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+
+from paddock.experiment.checkpoints import load_latest, save_latest
+from paddock.experiment.settings import SiteSettings
+from paddock.pool.messages import decode, encode
+from paddock.supervisor import pulse
+
+
+def to_tensor(tree: Any) -> torch.Tensor:
+    """A checkpoint may hold tensors, but no NumPy arrays."""
+    return torch.frombuffer(bytearray(encode(tree)), dtype=torch.uint8)
+
+
+def from_tensor(packed: torch.Tensor) -> Any:
+    return decode(packed.numpy().tobytes())
+
+
+def warn_of_fallback(text: str) -> None:
+    pulse.announce("fell_back", warning=text)
+
+
+class Resumable:
+    """Saves the latest state on offer from time to time, and when its `with` block ends anyhow."""
+
+    def __init__(self, folder: Path, site: SiteSettings) -> None:
+        self._folder, self._site = folder, site
+        self._unsaved: tuple[int, Any] | None = None
+
+    def resume(self) -> Any:
+        """The newest state that can be read, or None."""
+        stored = load_latest(self._folder, warn_of_fallback)
+        return stored and from_tensor(stored["arrays"])
+
+    def __enter__(self) -> Self:
+        self._saved_s = time.monotonic()
+        return self
+
+    def offer(self, done: int, state: Any) -> None:
+        """Nothing in `state` may be changed afterwards."""
+        self._unsaved = done, state
+        if time.monotonic() - self._saved_s > self._site.checkpoint_every_s:
+            self._save()
+
+    def __exit__(self, *_: object) -> None:
+        self._save()
+
+    def _save(self) -> None:
+        if self._unsaved:
+            done, state = self._unsaved
+            save_latest(
+                self._folder, done, {"arrays": to_tensor(state)}, self._site.checkpoints_kept
+            )
+            self._unsaved, self._saved_s = None, time.monotonic()

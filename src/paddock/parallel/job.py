@@ -1,0 +1,89 @@
+"""The job of a step that maps: start its lead and its workers, or its MPI ranks."""
+
+import functools
+import os
+import re
+import sys
+from dataclasses import replace
+
+from paddock.experiment import slurm
+from paddock.experiment.errors import InputError
+from paddock.experiment.steps import Step
+from paddock.parallel.plan import find_mpiexec, uses_mpi
+from paddock.pool.fleet import served_worker
+from paddock.supervisor.spec import ProcessSpec
+from paddock.supervisor.steps import finish, supervisor_for, worker_for
+from paddock.supervisor.supervisor import Supervisor
+
+# MPICH would otherwise ask SLURM for a step inside this one, and open its ranks to the network.
+_ON_ONE_MACHINE = {
+    "HYDRA_RMK": "user",
+    "HYDRA_LAUNCHER": "fork",
+    "UCX_TLS": "self,sm",
+}
+
+
+def work_in_parallel(step: Step) -> None:
+    with supervisor_for(step) as supervisor:
+        lead = _on_mpi(step) if uses_mpi(step.site) else _with_workers(step, supervisor)
+        finish(step, supervisor, lead)
+
+
+def _with_workers(step: Step, supervisor: Supervisor) -> ProcessSpec:
+    site = step.site
+    count = site.workers_for(step.context["parallel"]["tasks"], step.context["cores"])
+    # The lead only waits during a map, so it may as well be the one worker.
+    is_alone = count == 1 and not (site.containers.simulators or site.simulator_memory_mb)
+    addresses = []
+    for index in range(0 if is_alone else count):
+        worker, address = served_worker(
+            supervisor, f"worker-{index}", "paddock.parallel.worker", str(step.folder)
+        )
+        supervisor.add(worker)
+        addresses.append(str(address))
+    lead = worker_for(step, "lead", "paddock.parallel.lead:lead_locally", *addresses)
+    container = site.containers.learner
+    if container and site.wandb.project and not container.network:
+        container = container.model_copy(update={"network": "host"})
+    return replace(lead, container=container)
+
+
+def _on_mpi(step: Step) -> ProcessSpec:
+    site, is_submitted = step.site, "slurm" in step.context
+    if site.nodes > 1 and not (is_submitted or (site.mpi.ranks and site.mpi.flags)):
+        raise InputError(
+            f"Setting 'site.nodes' is {site.nodes}. Use --profile slurm, or set site.mpi.ranks "
+            "and name the hosts, this one first, in site.mpi.flags."
+        )
+    ranks = site.mpi.ranks or site.nodes * step.context["cores"] + 1
+    spec = worker_for(step, "ranks", "")
+    program = [sys.executable, "-m", "paddock.parallel.ranks", str(step.folder), str(ranks)]
+    if is_submitted and site.nodes > 1 and site.mpi.launcher != "mpiexec":
+        return _under_srun(step, replace(spec, argv=program), ranks)
+    if not (mpiexec := find_mpiexec()):
+        raise InputError(
+            "Setting 'site.mpi': there is no mpiexec on the PATH. Name MPI's module in "
+            "site.modules, or pip install mpich."
+        )
+    argv = [mpiexec, "-n", str(ranks), *site.mpi.flags, *program]
+    defaults = _ON_ONE_MACHINE if site.nodes == 1 else {}
+    variables = {name: os.getenv(name, value) for name, value in defaults.items()}
+    return replace(spec, argv=argv, environment={**spec.environment, **variables})
+
+
+def _under_srun(step: Step, spec: ProcessSpec, ranks: int) -> ProcessSpec:
+    """Ranks are dealt out like cards, from this node on: the first must share our pulse."""
+    nodes, name = slurm.allocated_nodes(), f"ranks-{step.folder.name}"
+    places = ",".join(nodes[rank % len(nodes)] for rank in range(ranks))
+    srun = ["srun", f"--job-name={name}", f"--ntasks={ranks}", "--cpus-per-task=1"]
+    srun += ["--distribution=arbitrary", f"--nodelist={places}", "--overcommit", "--overlap"]
+    srun += ["--cpu-bind=none", "--kill-on-bad-exit", "--export=ALL", "--unbuffered"]
+    if re.search(r"^MpiDefault *= (none|\(null\))", slurm.ask("scontrol", "show", "config"), re.M):
+        srun.append("--mpi=pmi2")
+    return replace(
+        spec,
+        argv=[*srun, *step.site.mpi.flags, *spec.argv],
+        environment={**spec.environment, **slurm.client_variables()},
+        # Its tasks are SLURM's children, so they outlive an srun that was killed.
+        before_start=functools.partial(slurm.kill_own_steps, name),
+    )

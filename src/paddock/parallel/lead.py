@@ -1,0 +1,83 @@
+"""What a study gives the parallel map, and the lead's side of it on one machine."""
+
+import contextlib
+from collections import deque
+from collections.abc import Callable, Iterable
+from multiprocessing.connection import Client, Connection, wait
+from typing import Any
+
+from paddock.experiment.factories import resolve
+from paddock.experiment.steps import Result, Step
+from paddock.pool.messages import decode, encode
+from paddock.supervisor import pulse
+
+Answer = Callable[[Any], Any]
+"""From a task to its answer, both trees of arrays and JSON values. It beats as it works."""
+Answerer = Callable[[Step], Answer]
+"""Is called once in each worker."""
+Map = Callable[[Iterable[Any]], list[Any]]
+"""The answers, in the order of their tasks."""
+Lead = Callable[[Step, Map], Result]
+"""Does the step's work. It reports progress, and resumes from the step's folder."""
+
+_LOOK_EVERY_S = 0.05
+
+
+def answer_of(step: Step) -> Answer:
+    return resolve(step.context["parallel"]["answerer"])(step)
+
+
+def lead_with(step: Step, map_tasks: Map) -> Result:
+    return resolve(step.context["parallel"]["lead"])(step, map_tasks)
+
+
+def lead_locally(step: Step, *addresses: str) -> Result:
+    if addresses:
+        return lead_with(step, Workers(addresses).map)
+    return lead_with(step, in_this_process(answer_of(step)))
+
+
+def in_this_process(answer: Answer) -> Map:
+    """Through the same bytes as on a worker, so that tuples become lists here too."""
+    return lambda tasks: [decode(encode(answer(decode(encode(task))))) for task in tasks]
+
+
+class Workers:
+    """The task of one that dies goes to the next that is free. Its successor joins when it can."""
+
+    def __init__(self, addresses: Iterable[str]) -> None:
+        self._absent = set(addresses)
+        self._addresses: dict[Connection, str] = {}
+
+    def map(self, tasks: Iterable[Any]) -> list[Any]:
+        requests = [encode(["answer", task]) for task in tasks]
+        answers: list[Any] = [None] * len(requests)
+        waiting = deque(range(len(requests)))
+        busy: dict[Connection, int] = {}
+        with pulse.waiting():  # Judging the workers is the supervisor's job.
+            while waiting or busy:
+                for worker in self._free(busy):
+                    if waiting:
+                        busy[worker] = waiting.popleft()
+                        with contextlib.suppress(OSError):  # A loss shows in receiving.
+                            worker.send_bytes(requests[busy[worker]])
+                for worker in self._done(busy):
+                    index = busy.pop(worker)
+                    try:
+                        answers[index] = decode(worker.recv_bytes())
+                    except (OSError, EOFError):
+                        worker.close()
+                        self._absent.add(self._addresses.pop(worker))
+                        waiting.appendleft(index)
+        return answers
+
+    def _free(self, busy: dict[Connection, int]) -> list[Connection]:
+        for address in sorted(self._absent):
+            with contextlib.suppress(FileNotFoundError, ConnectionError):
+                self._addresses[Client(address, "AF_UNIX")] = address
+                self._absent.remove(address)
+        return [worker for worker in self._addresses if worker not in busy]
+
+    @staticmethod
+    def _done(busy: dict[Connection, int]) -> list[Any]:
+        return wait(list(busy), _LOOK_EVERY_S)

@@ -1,0 +1,130 @@
+"""One MPI rank: `python -m paddock.parallel.ranks STEP_FOLDER RANKS`. The first is the lead.
+
+MPI cannot replace a rank, so any failure ends them all, and the supervisor starts them again.
+Nothing here blocks in MPI while others work, since that spins.
+"""
+
+import functools
+import socket
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Iterable
+from concurrent.futures import FIRST_EXCEPTION, Executor, wait
+from pathlib import Path
+from typing import Any
+
+from mpi4py import MPI
+from mpi4py.futures import MPICommExecutor
+
+from paddock.experiment.errors import InputError
+from paddock.experiment.steps import Result, Step
+from paddock.parallel.lead import Answer, answer_of, lead_with
+from paddock.pool.messages import decode, encode
+from paddock.supervisor import pulse
+from paddock.supervisor.steps import do_work
+
+_SIGN_EVERY_S, _LOOK_EVERY_S = 0.25, 0.1
+_is_idle = threading.Event()
+
+
+class RankFrozen(Exception):
+    """No `PaddockError`, as starting again may well help."""
+
+
+@functools.cache
+def _answer_here() -> Answer:
+    return answer_of(Step.load(Path(sys.argv[1])))
+
+
+def _do_task(message: bytes) -> bytes:
+    _is_idle.clear()
+    try:
+        return encode(_answer_here()(decode(message)))
+    finally:
+        _is_idle.set()
+
+
+def _give_signs_of_life(signs: MPI.Comm, is_over: threading.Event) -> None:
+    """The supervisor cannot see another node's pulse, so the lead is told that it beats."""
+    beats = None
+    while not is_over.wait(_SIGN_EVERY_S):
+        if _is_idle.is_set() or pulse.beats() != beats:
+            signs.send(socket.gethostname(), dest=0)
+        beats = pulse.beats()
+
+
+class _Ranks:
+    def __init__(self, executor: Executor, signs: MPI.Comm, freeze_timeout_s: float) -> None:
+        self._executor, self._signs, self._freeze_timeout_s = executor, signs, freeze_timeout_s
+        self._hosts: dict[int, str] = {}
+        self._silent_s = dict.fromkeys(range(1, signs.size), 0.0)
+        while len(self._hosts) < len(self._silent_s):  # This counts as the lead's start-up.
+            time.sleep(_LOOK_EVERY_S)
+            self.listen()
+
+    def map(self, tasks: Iterable[Any]) -> list[Any]:
+        futures = [self._executor.submit(_do_task, encode(task)) for task in tasks]
+        while True:
+            done, left = wait(futures, _LOOK_EVERY_S, FIRST_EXCEPTION)
+            for future in done:
+                future.result()  # A rank's exception is raised here, with its traceback.
+            self.listen()
+            pulse.beat()
+            if not left:
+                return [decode(future.result()) for future in futures]
+            for rank in self._silent_s:
+                # Counting looks leaves out any time for which the whole job was suspended.
+                self._silent_s[rank] += _LOOK_EVERY_S
+                if self._silent_s[rank] > self._freeze_timeout_s:
+                    raise RankFrozen(
+                        f"Rank {rank} on {self._hosts[rank]} was frozen for "
+                        f"{self._freeze_timeout_s:g} s (site.freeze_timeout_s)."
+                    )
+
+    def listen(self) -> None:
+        status = MPI.Status()
+        while message := self._signs.improbe(status=status):
+            self._hosts[status.source], self._silent_s[status.source] = message.recv(), 0.0
+
+
+def _lead(executor: Executor, signs: MPI.Comm, step: Step) -> Result:
+    if signs.size != (wanted := int(sys.argv[2])):
+        raise InputError(
+            f"{wanted} ranks were started, but MPI sees {signs.size}: the launcher is not that of "
+            "mpi4py's library. See site.mpi in docs/clusters.md."
+        )
+    ranks = _Ranks(executor, signs, step.site.freeze_timeout_s)
+    result = lead_with(step, ranks.map)
+    ranks.listen()
+    return result
+
+
+def main(folder: Path) -> None:
+    signs, is_over = MPI.COMM_WORLD.Dup(), threading.Event()
+    signer = threading.Thread(target=_give_signs_of_life, args=(signs, is_over), daemon=True)
+    if signs.rank:
+        pulse.keep_to_self()
+        try:
+            _answer_here()
+        except Exception:  # Its first task raises it again, and so takes it to the lead.
+            traceback.print_exc()
+        _is_idle.set()
+        signer.start()
+    executor: Any
+    with MPICommExecutor() as executor:
+        if executor:
+            try:
+                do_work(folder, functools.partial(_lead, executor, signs))
+            except BaseException as error:  # Leaving the block would wait for the other ranks.
+                if isinstance(error, Exception):
+                    traceback.print_exc()
+                MPI.COMM_WORLD.Abort(1)
+    is_over.set()
+    if signs.rank:
+        signer.join()
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

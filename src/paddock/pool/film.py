@@ -1,0 +1,41 @@
+"""Film an episode with the environment's own renderer."""
+
+import itertools
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from paddock.experiment.errors import InputError
+from paddock.experiment.files import atomic_write
+
+_FRAMES_PER_S, _LARGEST_PX = 20, (480, 480)
+
+
+class Film:
+    """The first `duration_s` of an episode of `env`, which renders to `rgb_array`."""
+
+    def __init__(self, env: Any, name: str, duration_s: float) -> None:
+        self._env, self._name, self._duration_s = env, name, duration_s
+        self._steps_per_s = env.metadata.get("render_fps", _FRAMES_PER_S)
+        self._every = max(round(self._steps_per_s / _FRAMES_PER_S), 1)
+        self._steps = itertools.count()
+        self._frames: list[Image.Image] = []
+
+    def watch(self) -> None:
+        """Call it before every step."""
+        number = next(self._steps)
+        if number % self._every == 0 and number < self._duration_s * self._steps_per_s:
+            try:
+                frame = Image.fromarray(np.asarray(self._env.render()))
+            except Exception as error:  # Each renderer has its own ways of lacking a library.
+                raise InputError(f"{self._name} cannot be rendered here: {error}") from None
+            frame.thumbnail(_LARGEST_PX)
+            self._frames.append(frame.quantize())
+
+    def save(self, path: Path) -> None:
+        first, *rest = self._frames
+        frame_ms = 1000 * self._every / self._steps_per_s
+        with atomic_write(path) as file:
+            first.save(file, "GIF", save_all=True, append_images=rest, duration=frame_ms, loop=0)
