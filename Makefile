@@ -25,14 +25,16 @@ setup: .venv/installed
 	$(if $(filter carla,$*),$(BIN)/python -m paddock.driving.warm_up carla)
 	touch $@
 
-test: .venv/with-carla .venv/with-pygame .venv/with-wandb
+TESTED := $(addprefix .venv/with-,box2d carla mpich pygame teams wandb)
+
+test: $(TESTED)
 	$(BIN)/pytest
 
 # A private SLURM and Podman, which need root. .ci/run lists Debian's packages.
-test-cluster: .venv/with-carla
+test-cluster: .venv/with-carla .venv/with-mpich
 	$(BIN)/pytest -m "cluster and not soak"
 
-soak: .venv/with-carla .venv/with-pygame .venv/with-wandb .venv/with-mujoco
+soak: $(TESTED) .venv/with-mujoco
 	$(BIN)/pytest -m soak
 
 lint: setup

@@ -4,6 +4,7 @@ include: "workflow/rules/driving.smk"
 include: "workflow/rules/gymnasium.smk"
 include: "workflow/rules/imitation.smk"
 include: "workflow/rules/morphology.smk"
+include: "workflow/rules/neuroevolution.smk"
 include: "workflow/rules/programs.smk"
 include: "workflow/rules/slurm.smk"
 

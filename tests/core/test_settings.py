@@ -11,6 +11,7 @@ from paddock.experiment.planning import overrides_from
 from paddock.gym_tasks.settings import GymnasiumSettings
 from paddock.imitation.settings import CollectionSettings, ImitationSettings
 from paddock.morphology.settings import MorphologySettings
+from paddock.neuroevolution.settings import NeuroevolutionSettings
 from paddock.programs.settings import ProgramsSettings
 
 
@@ -30,6 +31,10 @@ def test_shipped_experiments_are_valid(config, path):
     composed = compose(config, path.stem)
     if composed["study"] == "programs":
         assert ProgramsSettings.parse(composed).crew == {"server", "client", "learner"}
+        return
+    if composed["study"] == "neuroevolution":
+        is_neat = NeuroevolutionSettings.parse(composed).strategy.name == "neat"
+        assert is_neat == path.stem.startswith("NEAT")
         return
     if composed["study"] in ("collection", "imitation"):
         model = {"collection": CollectionSettings, "imitation": ImitationSettings}[

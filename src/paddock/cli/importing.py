@@ -12,6 +12,7 @@ _SCRIPTS = {
     "train_parallel": "paddock.programs.train_parallel:translate",
     "multi_gpu_collection": "paddock.imitation.multi_gpu_collection:translate",
     "evolution": "paddock.morphology.derl_evolution:translate",
+    "run_es": "paddock.neuroevolution.run_es:translate",
 }
 TAKES_FOREIGN_FLAGS = {"allow_extra_args": True, "ignore_unknown_options": True}
 

@@ -48,7 +48,7 @@ def play(
     study = "morphology" if is_evolution else require_manifest(name)["settings"]["study"]
     if body and study != "morphology":
         raise InputError(f"{name} has no bodies: --body is for an evolution.")
-    if driver != Who.POLICY and study in ("gymnasium", "morphology"):
+    if driver != Who.POLICY and study in ("gymnasium", "morphology", "neuroevolution"):
         raise InputError(f"{name} has no {driver} driver: that is for the driving study.")
     if run and is_evolution:
         _play_body(run, body, route, seed, seconds)
@@ -65,7 +65,10 @@ def play(
 
 
 def _play_episodes(step: Step, indices: list[int] | None, seed: int | None, seconds: float) -> None:
-    from paddock.gym_tasks.film import film
+    if "evolve" in step.after:
+        from paddock.neuroevolution.evaluation import film
+    else:
+        from paddock.gym_tasks.film import film
 
     for index in indices or (1, 2, 3):
         stem = f"episode{index}" + ("" if seed is None else f"_seed{seed}")

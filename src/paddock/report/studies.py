@@ -5,6 +5,7 @@ from paddock.gym_tasks.plan import plan as plan_gymnasium
 from paddock.imitation.plan import plan as plan_collection
 from paddock.imitation.rounds import plan as plan_imitation
 from paddock.morphology.plan import plan as plan_morphology
+from paddock.neuroevolution.plan import plan as plan_neuroevolution
 from paddock.programs.plan import plan as plan_programs
 
 STUDIES = {
@@ -14,4 +15,5 @@ STUDIES = {
     "collection": plan_collection,
     "imitation": plan_imitation,
     "morphology": plan_morphology,
+    "neuroevolution": plan_neuroevolution,
 }

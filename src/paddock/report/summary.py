@@ -49,6 +49,17 @@ def _returns(folder: Path) -> list[str]:
     ]
 
 
+def _test_return(folder: Path) -> list[str]:
+    metrics = read_json(folder / "metrics.json")
+    verdicts = {None: "", 0: ", short of the target", 1: ", at the target"}
+    return [
+        f"Return over {metrics['test_episodes']} fresh episodes: {metrics['test_return']:.1f} "
+        f"± {metrics['test_deviation']:.1f}",
+        f"It stopped after generation {metrics['generations']:,} and "
+        f"{metrics['training_steps']:,} steps{verdicts[metrics.get('target_reached')]}.",
+    ]
+
+
 def _all_metrics(folder: Path) -> list[str]:
     metrics = read_json(folder / "metrics.json")
     return [f"{key}: {value}" for key, value in metrics.items()] or ["It reports no metrics."]
@@ -86,4 +97,5 @@ _BY_STUDY: dict[str, tuple[Callable[..., list[str]], Callable[..., list[str]]]] 
     "collection": (_all_metrics, _episodes),
     "imitation": (_success_rates, _films_and_curves),
     "morphology": (_all_metrics, _more_bodies),
+    "neuroevolution": (_test_return, _films_and_curves),
 }

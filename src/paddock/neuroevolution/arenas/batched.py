@@ -1,0 +1,67 @@
+"""Environments that step all their episodes in one call.
+
+A vector environment qualifies if it `takes_seed_lists`, for most share one generator among their
+episodes, which would then depend on each other.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.envs.classic_control.cartpole import CartPoleVectorEnv
+from gymnasium.envs.registration import EnvSpec, load_env_creator
+from gymnasium.vector import AutoresetMode
+
+from paddock.neuroevolution.policies.design import Design
+from paddock.pool.environments import FALLBACK_STEPS
+from paddock.pool.settings import EnvSettings
+
+
+class _CartPoles(CartPoleVectorEnv):
+    """Gymnasium's own, with each pole set where the single environment's seed would set it."""
+
+    takes_seed_lists = True
+
+    def __init__(self, num_envs: int, autoreset_mode: AutoresetMode, **options: Any) -> None:
+        super().__init__(num_envs, np.iinfo(np.int32).max, **options)
+
+    def reset(self, *, seed: Any = None, options: Any = None) -> tuple[np.ndarray, dict[str, Any]]:
+        super().reset(seed=0)
+        starts = {s: np.random.default_rng(s).uniform(self.low, self.high, 4) for s in set(seed)}
+        rows: Any = np.array([starts[each] for each in seed])
+        self.state = rows.T
+        return rows.astype(np.float32), {}
+
+
+def batched_spec(settings: EnvSettings) -> EnvSpec | None:
+    """Call it once the environment has been made, and so registered."""
+    spec = gym.registry.get(settings.id.rpartition(":")[2])
+    is_plain = spec and spec.vector_entry_point and not spec.additional_wrappers
+    if spec and is_plain and not {"max_episode_steps", "render_mode"} & set(settings.arguments):
+        return spec if getattr(_maker_of(spec), "takes_seed_lists", False) else None
+    return None
+
+
+def _maker_of(spec: EnvSpec) -> Any:
+    named: Any = spec.vector_entry_point
+    maker = load_env_creator(named) if isinstance(named, str) else named
+    return _CartPoles if maker is CartPoleVectorEnv else maker
+
+
+class Batched:
+    def __init__(
+        self, spec: EnvSpec, settings: EnvSettings, design: Design, seeds: Sequence[int]
+    ) -> None:
+        options = {**spec.kwargs, **settings.arguments, "autoreset_mode": AutoresetMode.DISABLED}
+        self._envs, self._design = _maker_of(spec)(num_envs=len(seeds), **options), design
+        self._steps_left = settings.max_episode_steps or spec.max_episode_steps or FALLBACK_STEPS
+        self.inputs = design.flatten(self._envs.reset(seed=list(seeds))[0])
+
+    def step(self, actions: np.ndarray, live: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        observations, rewards, terminated, truncated, _ = self._envs.step(actions)
+        self.inputs, self._steps_left = self._design.flatten(observations), self._steps_left - 1
+        return rewards, (terminated | truncated if self._steps_left else live)
+
+    def close(self) -> None:
+        self._envs.close()

@@ -1,0 +1,156 @@
+"""The lead's loop: ask, try, tell; validate champions, keep models, and stop at the target."""
+
+import math
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from paddock.experiment.errors import PaddockError
+from paddock.experiment.files import hash_json
+from paddock.experiment.progress import ProgressMeter
+from paddock.experiment.seeds import derive_seed
+from paddock.experiment.settings import SiteSettings
+from paddock.experiment.steps import Result, Step
+from paddock.learners.history import HISTORY_FILE, History, write_history
+from paddock.learners.logbook import open_logbook
+from paddock.learners.resuming import Resumable
+from paddock.neuroevolution.policies.design import Genes
+from paddock.neuroevolution.policies.model import Model
+from paddock.neuroevolution.settings import SearchSettings
+from paddock.neuroevolution.strategies.interface import make_strategy
+from paddock.neuroevolution.trials import design_of, try_one, try_population
+from paddock.parallel.lead import Map
+from paddock.supervisor import pulse
+
+
+class Evolution:
+    """In `folder`, from the newest checkpoint there."""
+
+    def __init__(
+        self, settings: SearchSettings, map_tasks: Map, folder: Path, site: SiteSettings
+    ) -> None:
+        self._settings, self._map, self._folder, self._site = settings, map_tasks, folder, site
+        self._design = design_of(settings)
+        self._strategy = make_strategy(settings.strategy, self._design, settings.seed)
+        self._checkpoints = Resumable(folder, site)
+        self.history: History = []
+        self._champions: dict[str, Genes] = {}
+        """The `final` so far, and the `best` by validation."""
+        if state := self._checkpoints.resume():
+            self.history, self._champions = state["history"], state["champions"]
+            self._strategy.restore(state["strategy"])
+            pulse.announce("resumed", generation=len(self.history))
+
+    def run(self) -> Result:
+        total, done = self._settings.evolution.generations, len(self.history)
+        meter = ProgressMeter(self._folder, done, total, "generations")
+        settings = self._settings.plain()
+        with (
+            open_logbook(self._folder, done, self._site.wandb, settings, "generation") as log,
+            self._checkpoints,
+        ):
+            pulse.report_progress(done)
+            while done < total and not self._has_reached_target():
+                start_s = time.monotonic()
+                row = self._live(generation=done)
+                self.history.append(row)
+                pulse.report_progress(done := done + 1)
+                self._checkpoints.offer(done, self._state())
+                log(row | {"time/generation_s": time.monotonic() - start_s}, done)
+                meter.report(done, f"best {row['return/best']:.1f}, mean {row['return/mean']:.1f}")
+        return self._write_results()
+
+    def _state(self) -> dict[str, Any]:
+        strategy, champions = self._strategy.state(), {**self._champions}
+        return {"strategy": strategy, "history": [*self.history], "champions": champions}
+
+    def _live(self, generation: int) -> dict[str, float]:
+        given, population = self._settings.evolution, self._strategy.ask(generation)
+        seeds = np.tile(self._seeds("training", generation, given.episodes), (len(population), 1))
+        returns, lengths = try_population(self._map, population, seeds, given.chunk_size)
+        scores, failed = self._scores_of(returns)
+        champion = self._strategy.champion(scores)
+        row = {
+            "generation": generation + 1,
+            "steps": int(lengths.sum()) + (self.history[-1]["steps"] if self.history else 0),
+            "return/best": float(scores.max()),
+            "return/mean": float(scores.mean()),
+            "return/worst": float(scores.min()),
+            "failed": failed,
+            **self._strategy.numbers(),
+        }
+        self._champions["final"] = population[champion]
+        is_promising = given.target_return is not None and scores[champion] >= given.target_return
+        if is_kept := row["generation"] % given.save_every == 0:
+            Model(self._design, population[champion]).save(self._folder / _model_of(generation + 1))
+        if is_kept or is_promising or row["generation"] == given.generations:
+            row |= self._validate(population[champion], generation)
+        self._strategy.tell(generation, scores)
+        return row
+
+    def _seeds(self, purpose: str, generation: int, count: int) -> list[int]:
+        return [derive_seed(self._settings.seed, purpose, generation, at) for at in range(count)]
+
+    def _scores_of(self, returns: np.ndarray) -> tuple[np.ndarray, int]:
+        """A member with a return that is no number ties with the worst. Also gives how many."""
+        scores = returns.mean(axis=1)
+        if not (is_sound := np.isfinite(scores)).any():
+            raise PaddockError(
+                f"{self._settings.env.id} gave every member a return such as {scores[0]}. "
+                "Check its rewards."
+            )
+        return np.where(is_sound, scores, scores[is_sound].min()), int((~is_sound).sum())
+
+    def _validate(self, champion: Genes, generation: int) -> dict[str, float]:
+        """On new episodes, since the score that made it the champion is partly luck."""
+        given = self._settings.evolution
+        seeds = self._seeds("validation", generation, given.validation_episodes)
+        score = float(try_one(self._map, champion, seeds, given.chunk_size).returns.mean())
+        if not math.isfinite(score):
+            return {}
+        if score > self._best_validation():
+            self._champions["best"] = champion
+        return {"return/validation": score}
+
+    def _best_validation(self) -> float:
+        scores = (row.get("return/validation", -math.inf) for row in self.history)
+        return max(scores, default=-math.inf)
+
+    def _has_reached_target(self) -> bool:
+        target = self._settings.evolution.target_return
+        last = self.history[-1] if self.history else {}
+        return target is not None and last.get("return/validation", -math.inf) >= target
+
+    def _write_results(self) -> Result:
+        done, given = len(self.history), self._settings.evolution
+        final = self._champions["final"]
+        models = {f"model_{key}.npz": self._champions.get(key, final) for key in ("best", "final")}
+        digests = []
+        for name, genes in models.items():
+            (model := Model(self._design, genes)).save(self._folder / name)
+            digests.append(model.digest())
+        write_history(self._folder, self.history)
+
+        metrics = {
+            "generations": done,
+            "training_steps": self.history[-1]["steps"],
+            "members_failed": sum(row["failed"] for row in self.history),
+        }
+        if "best" in self._champions:
+            metrics["validation_return"] = round(self._best_validation(), 3)
+        if given.target_return is not None:
+            metrics["target_reached"] = int(self._has_reached_target())
+        periodic = map(_model_of, range(given.save_every, done + 1, given.save_every))
+        return Result(
+            hash_json([digests, self.history]), metrics, [*models, HISTORY_FILE, *periodic]
+        )
+
+
+def _model_of(generation: int) -> str:
+    return f"models/generation_{generation:06d}.npz"
+
+
+def evolve(step: Step, map_tasks: Map) -> Result:
+    return Evolution(SearchSettings.parse(step.settings), map_tasks, step.folder, step.site).run()

@@ -1,0 +1,1 @@
+"""Networks that act side by side: a whole chunk of a population in one call."""

@@ -1,0 +1,1 @@
+"""Searches over networks, behind one ask-and-tell interface."""
