@@ -7,6 +7,7 @@ import healing
 import imitation
 import learners
 import morphology
+import neuroevolution
 
 from paddock.experiment.errors import suggestion
 from paddock.experiment.files import write_json
@@ -24,6 +25,7 @@ _BENCHMARKS = {
         imitation.recording,
         morphology.lifetime,
         morphology.founders,
+        neuroevolution.populations,
         healing.kills,
         healing.memory,
     )

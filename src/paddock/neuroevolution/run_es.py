@@ -1,6 +1,7 @@
 """The command line and configuration of `run_es.py`, from simple-es or pyNeat, as settings."""
 
 import contextlib
+import math
 import re
 import warnings
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ from gymnasium.envs.registration import find_highest_version
 from paddock.experiment.errors import InputError, suggestion
 from paddock.experiment.importing import FlagParser, Translation, read_yaml, typed
 from paddock.experiment.validation import flatten
+from paddock.neuroevolution.arenas.batched import batched_spec
 from paddock.neuroevolution.settings import VELOCITIES, SearchSettings
 from paddock.neuroevolution.trials import design_of
 
@@ -81,7 +83,7 @@ def translate(arguments: Sequence[str]) -> Translation:
         config = _read(flags.cfg_path)
         _environment(config, result)
         _strategy(config, result)
-        _check_sizes(config, result)
+        _fit_to_environment(config, result)
     except InputError as error:
         is_named = str(flags.cfg_path) in str(error)
         raise error if is_named else InputError(f"{flags.cfg_path}: {error}") from None
@@ -181,11 +183,14 @@ def _strategy(config: Config, result: Translation) -> None:
         result.drop(key, _FIXED_IN_NEAT[key])
 
 
-def _check_sizes(config: Config, result: Translation) -> None:
+def _fit_to_environment(config: Config, result: Translation) -> None:
     strategy = {**result.settings["strategy"], "name": result.choices["strategy"]}
     settings, design = SearchSettings.parse({**result.settings, "strategy": strategy}), None
     with warnings.catch_warnings(action="ignore"), contextlib.suppress(InputError):
         design = design_of(settings)  # Its library may be only on the machine that will run it.
+    if design and batched_spec(settings.env):  # A step of many episodes costs little more than one.
+        size = min(math.ceil((settings.strategy.population + 1) / 4), 256)
+        result.honour("(a batched environment)", {"evolution.chunk_size": size})
     for key, (attribute, kind) in _DECLARED.items():
         found = getattr(design, attribute, None)
         if key in config and design and typed(kind, key, config[key]) != found:

@@ -11,16 +11,19 @@ from paddock.experiment.errors import InputError
 from paddock.experiment.steps import Step
 from paddock.parallel.plan import find_mpiexec, uses_mpi
 from paddock.pool.fleet import served_worker
-from paddock.supervisor.spec import ProcessSpec
+from paddock.supervisor.spec import ProcessSpec, maths_threads
 from paddock.supervisor.steps import finish, supervisor_for, worker_for
 from paddock.supervisor.supervisor import Supervisor
 
 # MPICH would otherwise ask SLURM for a step inside this one, and open its ranks to the network.
 _ON_ONE_MACHINE = {
+    "HYDRA_IFACE": "lo",
     "HYDRA_RMK": "user",
     "HYDRA_LAUNCHER": "fork",
     "UCX_TLS": "self,sm",
 }
+# The longest sleep, in seconds, of a rank that waits. At mpi4py's 0.001 it takes 8% of a core.
+_NAPS = {"MPI4PY_FUTURES_BACKOFF": "0.005"}
 
 
 def work_in_parallel(step: Step) -> None:
@@ -56,19 +59,21 @@ def _on_mpi(step: Step) -> ProcessSpec:
             "and name the hosts, this one first, in site.mpi.flags."
         )
     ranks = site.mpi.ranks or site.nodes * step.context["cores"] + 1
-    spec = worker_for(step, "ranks", "")
     program = [sys.executable, "-m", "paddock.parallel.ranks", str(step.folder), str(ranks)]
+    variables = maths_threads(1) | _unless_set(_NAPS | (_ON_ONE_MACHINE if site.nodes == 1 else {}))
+    spec = ProcessSpec("ranks", program, variables, finishes=True, has_pulse=True)
     if is_submitted and site.nodes > 1 and site.mpi.launcher != "mpiexec":
-        return _under_srun(step, replace(spec, argv=program), ranks)
+        return _under_srun(step, spec, ranks)
     if not (mpiexec := find_mpiexec()):
         raise InputError(
             "Setting 'site.mpi': there is no mpiexec on the PATH. Name MPI's module in "
             "site.modules, or pip install mpich."
         )
-    argv = [mpiexec, "-n", str(ranks), *site.mpi.flags, *program]
-    defaults = _ON_ONE_MACHINE if site.nodes == 1 else {}
-    variables = {name: os.getenv(name, value) for name, value in defaults.items()}
-    return replace(spec, argv=argv, environment={**spec.environment, **variables})
+    return replace(spec, argv=[mpiexec, "-n", str(ranks), *site.mpi.flags, *program])
+
+
+def _unless_set(defaults: dict[str, str]) -> dict[str, str]:
+    return {name: os.getenv(name, value) for name, value in defaults.items()}
 
 
 def _under_srun(step: Step, spec: ProcessSpec, ranks: int) -> ProcessSpec:

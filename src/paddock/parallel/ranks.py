@@ -5,6 +5,7 @@ Nothing here blocks in MPI while others work, since that spins.
 """
 
 import functools
+import os
 import socket
 import sys
 import threading
@@ -13,7 +14,7 @@ import traceback
 from collections.abc import Iterable
 from concurrent.futures import FIRST_EXCEPTION, Executor, wait
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from mpi4py import MPI
 from mpi4py.futures import MPICommExecutor
@@ -78,10 +79,15 @@ class _Ranks:
                 # Counting looks leaves out any time for which the whole job was suspended.
                 self._silent_s[rank] += _LOOK_EVERY_S
                 if self._silent_s[rank] > self._freeze_timeout_s:
-                    raise RankFrozen(
-                        f"Rank {rank} on {self._hosts[rank]} was frozen for "
-                        f"{self._freeze_timeout_s:g} s (site.freeze_timeout_s)."
-                    )
+                    self._give_up_on(rank)
+
+    def _give_up_on(self, rank: int) -> NoReturn:
+        warning = (
+            f"Rank {rank} on {self._hosts[rank]} was frozen for {self._freeze_timeout_s:g} s "
+            "(site.freeze_timeout_s)."
+        )
+        pulse.announce("rank_frozen", rank=rank, warning=warning)
+        raise RankFrozen(warning)
 
     def listen(self) -> None:
         status = MPI.Status()
@@ -120,7 +126,7 @@ def main(folder: Path) -> None:
             except BaseException as error:  # Leaving the block would wait for the other ranks.
                 if isinstance(error, Exception):
                     traceback.print_exc()
-                MPI.COMM_WORLD.Abort(1)
+                os._exit(1)  # The launcher ends them. MPI's Abort would cut the traceback off.
     is_over.set()
     if signs.rank:
         signer.join()

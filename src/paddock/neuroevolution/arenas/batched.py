@@ -1,7 +1,7 @@
 """Environments that step all their episodes in one call.
 
 A vector environment qualifies if it `takes_seed_lists`, for most share one generator among their
-episodes, which would then depend on each other.
+episodes, which would then depend on each other. If it has `keep_only`, ended episodes are dropped.
 """
 
 from collections.abc import Sequence
@@ -18,6 +18,13 @@ from paddock.pool.environments import FALLBACK_STEPS
 from paddock.pool.settings import EnvSettings
 
 
+class _Unchecked(gym.Space):
+    """Checking actions that can only be valid would take a quarter of a step."""
+
+    def contains(self, x: Any) -> bool:
+        return True
+
+
 class _CartPoles(CartPoleVectorEnv):
     """Gymnasium's own, with each pole set where the single environment's seed would set it."""
 
@@ -25,6 +32,7 @@ class _CartPoles(CartPoleVectorEnv):
 
     def __init__(self, num_envs: int, autoreset_mode: AutoresetMode, **options: Any) -> None:
         super().__init__(num_envs, np.iinfo(np.int32).max, **options)
+        self.action_space = _Unchecked()
 
     def reset(self, *, seed: Any = None, options: Any = None) -> tuple[np.ndarray, dict[str, Any]]:
         super().reset(seed=0)
@@ -32,6 +40,15 @@ class _CartPoles(CartPoleVectorEnv):
         rows: Any = np.array([starts[each] for each in seed])
         self.state = rows.T
         return rows.astype(np.float32), {}
+
+    def keep_only(self, kept: np.ndarray) -> None:
+        state: Any = self.state
+        self.state, self.steps, self.prev_done = (
+            state[:, kept],
+            self.steps[kept],
+            self.prev_done[kept],
+        )
+        self.num_envs = len(self.steps)
 
 
 def batched_spec(settings: EnvSettings) -> EnvSpec | None:
@@ -57,11 +74,19 @@ class Batched:
         self._envs, self._design = _maker_of(spec)(num_envs=len(seeds), **options), design
         self._steps_left = settings.max_episode_steps or spec.max_episode_steps or FALLBACK_STEPS
         self.inputs = design.flatten(self._envs.reset(seed=list(seeds))[0])
+        self._rows = np.arange(len(seeds))
+        """The episodes that the environment still has."""
+        self._rewards, self._ended = np.zeros(len(seeds)), np.zeros(len(seeds), bool)
 
     def step(self, actions: np.ndarray, live: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        observations, rewards, terminated, truncated, _ = self._envs.step(actions)
-        self.inputs, self._steps_left = self._design.flatten(observations), self._steps_left - 1
-        return rewards, (terminated | truncated if self._steps_left else live)
+        if 2 * np.count_nonzero(live) < len(self._rows) and hasattr(self._envs, "keep_only"):
+            self._envs.keep_only(kept := live[self._rows])
+            self._rows = self._rows[kept]
+        rows, self._steps_left = self._rows, self._steps_left - 1
+        observations, self._rewards[rows], terminated, truncated, _ = self._envs.step(actions[rows])
+        self.inputs[rows] = self._design.flatten(observations)
+        self._ended[rows] = terminated | truncated if self._steps_left else True
+        return self._rewards, self._ended
 
     def close(self) -> None:
         self._envs.close()

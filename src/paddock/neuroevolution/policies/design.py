@@ -54,8 +54,8 @@ class Design:
 
     def flatten(self, observations: Any) -> np.ndarray:
         """One observation or many, as a new row for each."""
-        parts = observations if isinstance(observations, Mapping) else {"": observations}
-        columns = [np.reshape(parts[key], (-1, size)) for key, size in self._sizes.items()]
+        parts = observations if isinstance(observations, dict) else {"": observations}
+        columns = [np.asarray(parts[key]).reshape(-1, size) for key, size in self._sizes.items()]
         rows = np.concatenate(columns, axis=1, dtype=np.float32)
         for place in self.hidden_inputs:
             rows[:, place] = 0

@@ -32,12 +32,22 @@ class _Counter:
         return self.last
 
 
+class _Stagnation(neat.DefaultStagnation):  # type: ignore[misc]
+    most_species: int
+
+    def update(self, species: Any, generation: int) -> list[tuple[int, Species, bool]]:
+        """The weakest also end if there is no room for all, where the library would raise."""
+        weakest_first = super().update(species, generation)
+        spared = [key for key, _, has_ended in weakest_first if not has_ended][-self.most_species :]
+        return [(key, each, key not in spared) for key, each, _ in weakest_first]
+
+
 class _Reproduction(neat.DefaultReproduction):  # type: ignore[misc]
     def _adjust_spawn_exact(self, sizes: list[int], total: int, least: int) -> list[int]:
-        """The library's raises if there are many species. Here the population grows instead."""
+        """The library's takes at most one from each species, and raises if that is too few."""
         while sum(sizes) < total:
             sizes[sizes.index(min(sizes))] += 1
-        while sum(sizes) > total and max(sizes) > least:
+        while sum(sizes) > total:
             sizes[sizes.index(max(sizes))] -= 1
         return sizes
 
@@ -46,7 +56,8 @@ class Neat:
     def __init__(self, settings: NeatSettings, design: Design, seed: int) -> None:
         self.config, self._design, self._seed = neat_config(settings, design), design, seed
         config, reporters = self.config, ReporterSet()
-        stagnation = neat.DefaultStagnation(config.stagnation_config, reporters)
+        stagnation = _Stagnation(config.stagnation_config, reporters)
+        stagnation.most_species = settings.population // config.reproduction_config.min_species_size
         self._reproduction = _Reproduction(config.reproduction_config, reporters, stagnation)
         self._species = neat.DefaultSpeciesSet(config.species_set_config, reporters)
         self._counters = [_Counter(0), _Counter(0), _Counter(design.outputs - 1)]

@@ -1,0 +1,59 @@
+"""A lead and an answerer for the parallel map, whose tasks can fail on purpose."""
+
+import os
+import time
+from pathlib import Path
+
+import numpy as np
+from faulty_envs import FAULTS
+
+from paddock.experiment.errors import InputError
+from paddock.experiment.files import write_json
+from paddock.experiment.steps import Result, Step
+from paddock.parallel.plan import parallel_context
+from paddock.supervisor import pulse
+
+TASKS = 12
+
+
+def toy_step(folder, site, **settings):
+    context = {"site": site, **parallel_context("toy_maps:lead", "toy_maps:answerer", TASKS)}
+    step = Step.plan(folder / "steps" / "toy", settings, context=context)
+    step.save()
+    step.context["cores"] = 2
+    return step
+
+
+def lead(step, map_tasks):
+    pulse.report_progress(0)
+    answers = map_tasks({"number": n, "row": np.arange(3) + n} for n in range(TASKS))
+    write_json(step.folder / "answers.json", [{**a, "row": a["row"].tolist()} for a in answers])
+    return Result("")
+
+
+def answerer(step):
+    if step.settings.get("fault") == "cannot start":
+        raise InputError("There is no such robot.")
+
+    def answer(task):
+        if task["number"] == 0:
+            _misbehave(step.settings.get("fault"), step.folder)
+        if task["number"] > 0:
+            (step.folder / f"done-{task['number']}").touch()
+        return {"row": task["row"] ** 2, "pid": os.getpid()}
+
+    return answer
+
+
+def _misbehave(fault, folder: Path):
+    if fault == "bad input":
+        raise InputError("Task 0 names no robot.")
+    if fault == "always":
+        raise ZeroDivisionError("in task 0")
+    if fault == "slow":  # Until the others have done all the rest, and the test lets it go.
+        while len(list(folder.glob("done-*"))) < TASKS - 1 or (folder / "hold").exists():
+            pulse.beat()
+            time.sleep(0.05)
+    elif fault and not (folder / "struck").exists():
+        (folder / "struck").touch()
+        FAULTS[fault]()
