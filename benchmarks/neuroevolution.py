@@ -70,7 +70,8 @@ def populations() -> Iterator[Figure]:
 
     def in_neat_python() -> float:
         """The population that our round has just bred. Building its networks is left out."""
-        assert isinstance(search := graphs.strategy, Neat)
+        search = graphs.strategy
+        assert isinstance(search, Neat)
         networks = [neat.nn.FeedForwardNetwork.create(g, search.config) for g in search.genomes]
         return _one_by_one(list(map(_policy_of, networks)))
 
