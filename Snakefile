@@ -5,6 +5,7 @@ include: "workflow/rules/gymnasium.smk"
 include: "workflow/rules/imitation.smk"
 include: "workflow/rules/morphology.smk"
 include: "workflow/rules/neuroevolution.smk"
+include: "workflow/rules/pac_bayes.smk"
 include: "workflow/rules/programs.smk"
 include: "workflow/rules/slurm.smk"
 

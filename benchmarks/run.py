@@ -8,6 +8,7 @@ import imitation
 import learners
 import morphology
 import neuroevolution
+import pac_bayes
 
 from paddock.experiment.errors import suggestion
 from paddock.experiment.files import write_json
@@ -26,6 +27,7 @@ _BENCHMARKS = {
         morphology.lifetime,
         morphology.founders,
         neuroevolution.populations,
+        pac_bayes.rollouts,
         healing.kills,
         healing.memory,
     )

@@ -12,6 +12,7 @@ from paddock.gym_tasks.settings import GymnasiumSettings
 from paddock.imitation.settings import CollectionSettings, ImitationSettings
 from paddock.morphology.settings import MorphologySettings
 from paddock.neuroevolution.settings import NeuroevolutionSettings
+from paddock.pac_bayes.settings import PacBayesSettings
 from paddock.programs.settings import ProgramsSettings
 
 
@@ -31,6 +32,9 @@ def test_shipped_experiments_are_valid(config, path):
     composed = compose(config, path.stem)
     if composed["study"] == "programs":
         assert ProgramsSettings.parse(composed).crew == {"server", "client", "learner"}
+        return
+    if composed["study"] == "pac_bayes":
+        assert PacBayesSettings.parse(composed).certificate.delta == 0.01
         return
     if composed["study"] == "neuroevolution":
         is_neat = NeuroevolutionSettings.parse(composed).strategy.name == "neat"

@@ -118,7 +118,7 @@ localrules:
 
 
 rule milestone:
-    """Build only as far as one round or generation, and copy out its summary."""
+    """Build only as far as one round, generation or stage, and copy out its file."""
     input:
         stamp=lambda wildcards: str(steps_to_milestone(wildcards)[-1].description),
         own=lambda wildcards: markers_of(each.folder for each in steps_to_milestone(wildcards)),
@@ -127,7 +127,7 @@ rule milestone:
     log:
         "results/{name}/steps/{milestone}.log",
     wildcard_constraints:
-        milestone=r"[a-z]+_\d+\.json",
+        milestone=r"[a-z]+_\d+\.json|prior\.npz|costs\.npy|certificate\.json|test\.json",
     conda:
         CONDA
     threads: 1

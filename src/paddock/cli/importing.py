@@ -13,6 +13,7 @@ _SCRIPTS = {
     "multi_gpu_collection": "paddock.imitation.multi_gpu_collection:translate",
     "evolution": "paddock.morphology.derl_evolution:translate",
     "run_es": "paddock.neuroevolution.run_es:translate",
+    "compute_policy_costs": "paddock.pac_bayes.compute_policy_costs:translate",
 }
 TAKES_FOREIGN_FLAGS = {"allow_extra_args": True, "ignore_unknown_options": True}
 

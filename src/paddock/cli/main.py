@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from paddock.cli.bound import bound
 from paddock.cli.clean import clean
 from paddock.cli.doctor import doctor
 from paddock.cli.importing import TAKES_FOREIGN_FLAGS, import_script
@@ -23,7 +24,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (init, doctor, status, stop, verify, clean, play, join):
+for command in (init, doctor, status, stop, verify, clean, play, join, bound):
     app.command()(command)
 app.command("map")(map_town)
 app.command("import", context_settings=TAKES_FOREIGN_FLAGS)(import_script)

@@ -48,13 +48,16 @@ def play(
     study = "morphology" if is_evolution else require_manifest(name)["settings"]["study"]
     if body and study != "morphology":
         raise InputError(f"{name} has no bodies: --body is for an evolution.")
-    if driver != Who.POLICY and study in ("gymnasium", "morphology", "neuroevolution"):
+    if driver != Who.POLICY and study in ("gymnasium", "morphology", "neuroevolution", "pac_bayes"):
         raise InputError(f"{name} has no {driver} driver: that is for the driving study.")
     if run and is_evolution:
         _play_body(run, body, route, seed, seconds)
         return
     if study == "imitation":
         _play_suite(name, route, driver, seed, seconds)
+        return
+    if study == "pac_bayes":
+        _play_rollouts(published_step(name, "verdict"), route, seed)
         return
     step = published_step(name, "evaluate")
     use_kept_modules(step.folder)
@@ -74,6 +77,18 @@ def _play_episodes(step: Step, indices: list[int] | None, seed: int | None, seco
         stem = f"episode{index}" + ("" if seed is None else f"_seed{seed}")
         path = step.experiment_folder / "drives" / f"{stem}.gif"
         print(f"{path}  return {film(step, index, seconds, path, seed):.1f}")
+
+
+def _play_rollouts(step: Step, indices: list[int] | None, seed: int | None) -> None:
+    from paddock.pac_bayes.certificate import film
+
+    use_kept_modules(step.folder)
+    first = step.settings["seeds"]["first_seed"] if seed is None else seed
+    for index in indices or ((1, 2, 3) if seed is None else (0,)):
+        path = step.experiment_folder / "drives" / f"seed{first + index}.gif"
+        if (filmed := film(step, first + index, path)) is None:
+            raise InputError(f"To be filmed, {step.settings['robot']['name']} needs a `film`.")
+        print("{}  policy {}, cost {:.3f}".format(path, *filmed))
 
 
 def _play_body(

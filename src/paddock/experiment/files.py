@@ -6,7 +6,7 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -54,6 +54,13 @@ def remove_partial_files(folder: Path) -> None:
     """Those of a writer that was killed. Call it only while no other is at work in `folder`."""
     for path in folder.glob(".*.partial"):
         path.unlink(missing_ok=True)
+
+
+def save_gif(frames: Sequence[Any], frame_ms: float, path: Path) -> None:
+    """`frames` are PIL images."""
+    first, *rest = frames
+    with atomic_write(path) as file:
+        first.save(file, "GIF", save_all=True, append_images=rest, duration=frame_ms, loop=0)
 
 
 def write_json(path: Path, value: Any, *, durable: bool = True) -> None:

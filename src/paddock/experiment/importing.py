@@ -1,10 +1,12 @@
 """Turn another project's command line into an experiment file."""
 
 import argparse
+import contextlib
+import json
 import re
 import shlex
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
@@ -91,11 +93,46 @@ def parse_yaml(text: str | bytes, source: object) -> Any:
 
 def read_yaml(path: Path) -> dict[str, Any]:
     """Another project's configuration file."""
+    return _read_config(path, lambda content: parse_yaml(content, path))
+
+
+def read_json_config(path: Path) -> dict[str, Any]:
+    def parse(content: bytes) -> Any:
+        try:
+            return json.loads(content, object_pairs_hook=_without_twins)
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"Cannot read {path}: {error}") from None
+
+    return _read_config(path, parse)
+
+
+def _without_twins(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if twice := [key for key, count in Counter(key for key, _ in pairs).items() if count > 1]:
+        raise ValueError(f"it has the key {twice[0]} twice. Keep one.")
+    return dict(pairs)
+
+
+def _read_config(path: Path, parse: Callable[[bytes], Any]) -> dict[str, Any]:
     if path.stat().st_size > _LARGEST_CONFIG_KB * 1024:
         raise InputError(f"{path} is larger than {_LARGEST_CONFIG_KB} kB. Is it a configuration?")
-    if not isinstance(content := parse_yaml(path.read_bytes(), path), dict):
+    if not isinstance(content := parse(path.read_bytes()), dict):
         raise InputError(f"{path} holds no `KEY: value` lines. Is it a configuration?")
     return content
+
+
+@contextlib.contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Complaints from the block are about this file."""
+    try:
+        yield
+    except InputError as error:
+        raise error if str(path) in str(error) else InputError(f"{path}: {error}") from None
+
+
+def required(config: Mapping[str, Any], key: str, kind: Any) -> Any:
+    if key not in config:
+        raise InputError(f"{key} is missing. Give it a value.")
+    return typed(kind, key, config[key])
 
 
 def typed(kind: Any, key: str, value: Any) -> Any:

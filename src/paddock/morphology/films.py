@@ -7,7 +7,7 @@ import torch
 from PIL import Image
 
 from paddock.experiment.errors import InputError
-from paddock.experiment.files import atomic_write
+from paddock.experiment.files import save_gif
 from paddock.experiment.runs import steps_on_disk
 from paddock.experiment.steps import Step
 from paddock.learners.agent import Agent
@@ -63,8 +63,5 @@ def film(
             frames.append(draw_frame(herd, episode, label))
 
     measures = evaluate(lifetimes, Birth.read(lifetimes.folder, body_id), agent, watch, seed)
-    first, *rest = frames
-    frame_ms = 1000 * _STEPS_PER_FRAME * CONTROL_STEP_S
-    with atomic_write(path) as file:
-        first.save(file, "GIF", save_all=True, append_images=rest, duration=frame_ms, loop=0)
+    save_gif(frames, 1000 * _STEPS_PER_FRAME * CONTROL_STEP_S, path)
     return float(measures["task"][episode])

@@ -12,7 +12,7 @@ import gymnasium as gym
 from gymnasium.envs.registration import find_highest_version
 
 from paddock.experiment.errors import InputError, suggestion
-from paddock.experiment.importing import FlagParser, Translation, read_yaml, typed
+from paddock.experiment.importing import FlagParser, Translation, naming, read_yaml, required, typed
 from paddock.experiment.validation import flatten
 from paddock.neuroevolution.arenas.batched import batched_spec
 from paddock.neuroevolution.settings import VELOCITIES, SearchSettings
@@ -79,14 +79,11 @@ def translate(arguments: Sequence[str]) -> Translation:
     flags, result = parser.parse_args(arguments), Translation("ES_base")
     for flag, (_, setting) in _FLAGS.items():
         result.honour(flag, {setting: getattr(flags, flag)})
-    try:
+    with naming(flags.cfg_path):
         config = _read(flags.cfg_path)
         _environment(config, result)
         _strategy(config, result)
         _fit_to_environment(config, result)
-    except InputError as error:
-        is_named = str(flags.cfg_path) in str(error)
-        raise error if is_named else InputError(f"{flags.cfg_path}: {error}") from None
     if flags.log:
         project = re.sub(r"[/\\#?%:]", "_", str(config["env.name"]))
         result.honour("--log", {"site.wandb.project": project})
@@ -107,14 +104,8 @@ def _read(path: Path) -> Config:
     return {key: value for key, value in config.items() if value not in (None, "None", "none")}
 
 
-def _required(config: Config, key: str, kind: Any) -> Any:
-    if key not in config:
-        raise InputError(f"{key} is missing. Give it a value.")
-    return typed(kind, key, config[key])
-
-
 def _environment(config: Config, result: Translation) -> None:
-    name = _required(config, "env.name", str).strip()
+    name = required(config, "env.name", str).strip()
     identity, arguments = _OWN_NAMES.get(name) or (_todays_id(name), {})
     told = f"env.id={identity}" + f", which is today's {name}" * (identity != name)
     if "Bullet" in name and identity != name:
@@ -123,7 +114,7 @@ def _environment(config: Config, result: Translation) -> None:
 
     if "env.max_step" in config:
         result.honour(
-            "env.max_step", {"env.max_episode_steps": _required(config, "env.max_step", int)}
+            "env.max_step", {"env.max_episode_steps": required(config, "env.max_step", int)}
         )
     else:
         result.drop("env.max_step", "the environment's own limit applies")
@@ -158,7 +149,7 @@ def _todays_id(name: str) -> str:
 
 
 def _strategy(config: Config, result: Translation) -> None:
-    if (name := _required(config, "strategy.name", str)) not in _TAKEN:
+    if (name := required(config, "strategy.name", str)) not in _TAKEN:
         raise InputError(f"strategy.name is {name}. {suggestion(name, _TAKEN)}")
     network = "NeatNetwork" if name == "neat" else "gym_model"
     if config.get("network.name", network) != network:
@@ -168,14 +159,14 @@ def _strategy(config: Config, result: Translation) -> None:
     taken = {"strategy.offspring_num": "population", **_TAKEN[name]}
     for key, setting in taken.items():
         kind = int if key.endswith("_num") else float
-        result.honour(key, {f"strategy.{setting}": _required(config, key, kind)})
+        result.honour(key, {f"strategy.{setting}": required(config, key, kind)})
     for key in {key for keys in _TAKEN.values() for key in keys if key in config} - set(taken):
         result.drop(key, f"{name} does not read it")
     if name != "neat":
         has_gru = typed(bool, "network.gru", config.get("network.gru", False))
         result.honour("network.gru", {"policy.recurrent": has_gru})
         return
-    limits = [_required(config, f"network.{end}_weight", float) for end in ("min", "max")]
+    limits = [required(config, f"network.{end}_weight", float) for end in ("min", "max")]
     result.honour("network.min_weight, max_weight", {"strategy.weight_range": limits})
     as_there = {"policy.recurrent": True, "strategy.delete_node": 0, "strategy.delete_link": 0}
     result.honour("network.name", as_there)

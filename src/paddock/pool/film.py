@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from paddock.experiment.errors import InputError
-from paddock.experiment.files import atomic_write
+from paddock.experiment.files import save_gif
 
 _FRAMES_PER_S, _LARGEST_PX = 20, (480, 480)
 
@@ -35,7 +35,4 @@ class Film:
             self._frames.append(frame.quantize())
 
     def save(self, path: Path) -> None:
-        first, *rest = self._frames
-        frame_ms = 1000 * self._every / self._steps_per_s
-        with atomic_write(path) as file:
-            first.save(file, "GIF", save_all=True, append_images=rest, duration=frame_ms, loop=0)
+        save_gif(self._frames, 1000 * self._every / self._steps_per_s, path)

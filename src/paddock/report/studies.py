@@ -6,6 +6,7 @@ from paddock.imitation.plan import plan as plan_collection
 from paddock.imitation.rounds import plan as plan_imitation
 from paddock.morphology.plan import plan as plan_morphology
 from paddock.neuroevolution.plan import plan as plan_neuroevolution
+from paddock.pac_bayes.plan import plan as plan_pac_bayes
 from paddock.programs.plan import plan as plan_programs
 
 STUDIES = {
@@ -16,4 +17,5 @@ STUDIES = {
     "imitation": plan_imitation,
     "morphology": plan_morphology,
     "neuroevolution": plan_neuroevolution,
+    "pac_bayes": plan_pac_bayes,
 }

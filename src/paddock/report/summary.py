@@ -1,5 +1,6 @@
 """The lines that end a run: its scores, and where its files are."""
 
+import math
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -60,6 +61,23 @@ def _test_return(folder: Path) -> list[str]:
     ]
 
 
+def _certificate(folder: Path) -> list[str]:
+    metrics = read_json(folder / "metrics.json")
+    rounded_up = math.ceil(metrics["bound"] * 1e4) / 1e4
+    lines = [
+        f"With probability {1 - metrics['delta']:g}, the expected cost is at most "
+        f"{rounded_up:.4f}, from {metrics['environments']:,} environments.",
+        f"In {metrics['test_environments']:,} fresh ones it is {metrics['test_cost']:.4f} "
+        f"± {metrics['test_error']:.4f}.",
+    ]
+    if "untrained_bound" in metrics:
+        cost, bound = metrics["untrained_test_cost"], metrics["untrained_bound"]
+        lines.append(f"The untrained prior costs {cost:.4f}, and its bound is {bound:.4f}.")
+    if failed := metrics["failed_rollouts"] + metrics["test_failed_rollouts"]:
+        lines.append(f"{failed:,} rollouts failed, and each costs 1.")
+    return lines
+
+
 def _all_metrics(folder: Path) -> list[str]:
     metrics = read_json(folder / "metrics.json")
     return [f"{key}: {value}" for key, value in metrics.items()] or ["It reports no metrics."]
@@ -98,4 +116,5 @@ _BY_STUDY: dict[str, tuple[Callable[..., list[str]], Callable[..., list[str]]]] 
     "imitation": (_success_rates, _films_and_curves),
     "morphology": (_all_metrics, _more_bodies),
     "neuroevolution": (_test_return, _films_and_curves),
+    "pac_bayes": (_certificate, _films_and_curves),
 }

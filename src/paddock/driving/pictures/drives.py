@@ -19,7 +19,7 @@ from paddock.driving.pictures.canvas import (
 )
 from paddock.driving.task.simulator import Simulator
 from paddock.driving.task.state import EGO, STEP_S, Kind, Light
-from paddock.experiment.files import atomic_write
+from paddock.experiment.files import save_gif
 
 _LIGHTS = {Light.GREEN: "#2ecc71", Light.YELLOW: "#f4c20d", Light.RED: SIGNS[Signal.LIGHT]}
 _EGO, _VEHICLE, _WALKER, _ROUTE = "#ff8c1a", "#8fc1ff", "#ff2e88", "#b98a55"
@@ -79,8 +79,5 @@ class Recorder:
             self._frames.append(frame.quantize(palette=self._palette, dither=Image.Dither.NONE))
 
     def save(self, path: Path) -> None:
-        if not self._frames:  # The route crashes the simulator at its very start.
-            return
-        first, *rest = self._frames
-        with atomic_write(path) as file:
-            first.save(file, "GIF", save_all=True, append_images=rest, duration=_FRAME_MS, loop=0)
+        if self._frames:  # The route may crash the simulator at its very start.
+            save_gif(self._frames, _FRAME_MS, path)

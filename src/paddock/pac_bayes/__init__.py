@@ -1,0 +1,1 @@
+"""Certify a distribution over policies, after Veer and Majumdar (CoRL 2020)."""

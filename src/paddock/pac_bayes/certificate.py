@@ -1,0 +1,99 @@
+"""Optimise the posterior, and test it on fresh environments."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from paddock.experiment.files import hash_json, read_json, save_gif, write_json
+from paddock.experiment.seeds import stream
+from paddock.experiment.steps import Result, Step
+from paddock.pac_bayes.arrays import read_costs, save_array
+from paddock.pac_bayes.bounds import FORMS, certify, kl_inverse, optimise
+from paddock.pac_bayes.matrix import joined, policies_before
+from paddock.pac_bayes.plots import plot_bounds
+from paddock.pac_bayes.robot import make_robot, roll_out
+from paddock.pac_bayes.settings import RobotSettings
+from paddock.supervisor import pulse
+
+CERTIFICATE_FORMAT = 1
+_POINTS, _FRAME_MS = 12, 100
+
+
+def _costs_before(step: Step) -> np.ndarray:
+    return read_costs(step.after["matrix"][0] / "costs.npy")
+
+
+def choose_posterior(step: Step) -> Result:
+    found = certify(_costs_before(step), step.settings["delta"])
+    sources = {
+        "seeds": step.settings["seeds"],
+        "policies_digest": step.earlier("policies")[0].result().digest,
+    }
+    stored = {"format": CERTIFICATE_FORMAT, "bound": found["kl_inverse"], **sources, **found}
+    write_json(step.folder / "certificate.json", stored)
+    save_array(step.folder / "posterior.npy", np.array(found["posterior"]))
+    keys = ("bound", *FORMS, "empirical_cost", "kl", "delta", "environments", "policies")
+    metrics = {key: stored[key] for key in keys}
+    return Result(hash_json(stored), metrics, ["certificate.json", "posterior.npy"])
+
+
+def _posterior_before(step: Step) -> np.ndarray:
+    return np.array(read_json(step.after["posterior"][0] / "certificate.json")["posterior"])
+
+
+def put_to_test(step: Step) -> Result:
+    """The test cost is the expectation over the posterior's draw, which is what the bound is of."""
+    delta, (tested, failed) = step.settings["delta"], joined(step.after["tests"])
+    by_environment = tested @ _posterior_before(step)
+    metrics = {
+        "test_cost": float(by_environment.mean()),
+        "test_error": float(by_environment.std() / np.sqrt(len(tested))),
+        "test_environments": len(tested),
+        "test_failed_rollouts": failed,
+    }
+    if step.after["untrained"]:
+        untrained, _ = joined(step.after["untrained"])
+        # No choice was made on these environments, so their mean is a fair test of that prior.
+        metrics["untrained_test_cost"] = float(untrained.mean(dtype=float))
+        metrics["untrained_bound"] = optimise(kl_inverse, untrained, delta).bound
+    pulse.report_progress(0)
+    curve = _curve(_costs_before(step), tested.mean(axis=0, dtype=float), delta)
+    stored = {"format": CERTIFICATE_FORMAT, "seeds": step.settings["seeds"], **metrics}
+    write_json(step.folder / "test.json", stored | {"by_environments": curve})
+    digest = hash_json([save_array(step.folder / "test_costs.npy", tested), stored])
+
+    title = f"{step.experiment_folder.name}: {step.settings['robot']['name']}"
+    plot_bounds(curve, metrics.get("untrained_test_cost"), delta, title, step.folder / "bound.png")
+    files = ["test.json", "test_costs.npy", "bound.png"]
+    if film(step, step.settings["seeds"]["first_seed"], step.folder / "rollout.gif") is not None:
+        files.append("rollout.gif")
+    return Result(digest, metrics, files)
+
+
+def _curve(costs: np.ndarray, test_means: np.ndarray, delta: float) -> list[dict[str, Any]]:
+    """What the first rows alone would have certified."""
+    sizes = np.geomspace(max(len(costs) / 100, min(len(costs), 8)), len(costs), _POINTS)
+    curve = []
+    for size in sorted(set(sizes.round().astype(int).tolist())):
+        found = certify(costs[:size], delta)
+        test_cost = float(test_means @ found["posterior"])
+        curve.append({key: found[key] for key in ("environments", *FORMS)} | {"test": test_cost})
+        pulse.beat()
+    return curve
+
+
+def film(step: Step, seed: int, path: Path) -> tuple[int, float] | None:
+    """A policy drawn from the posterior, as in use, in the environment of `seed`.
+
+    Returns its number and its cost, or None if the robot makes no films.
+    """
+    robot: Any = make_robot(RobotSettings.parse(step.settings["robot"]))
+    if not hasattr(robot, "film"):
+        return None
+    posterior = _posterior_before(step)
+    drawn = int(stream(seed, "deployment").choice(len(posterior), p=posterior))
+    policy = policies_before(step)[drawn]
+    with pulse.waiting():  # A robot need not beat while it draws.
+        save_gif([each.quantize() for each in robot.film(seed, policy)], _FRAME_MS, path)
+    return drawn, float(roll_out(robot, seed, policy[None])[0])

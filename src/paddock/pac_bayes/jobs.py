@@ -1,0 +1,30 @@
+"""The supervised jobs. A robot is imported only by their processes."""
+
+import dataclasses
+
+from paddock.experiment.steps import Step
+from paddock.supervisor.gpus import wait_for_gpu_slot
+from paddock.supervisor.steps import evaluate_under_supervision, finish, supervisor_for, worker_for
+
+
+def draw(step: Step) -> None:
+    evaluate_under_supervision(step, "policies", "paddock.pac_bayes.matrix:draw_policies")
+
+
+def fill(step: Step) -> None:
+    site, name = step.site, f"shard-{step.settings['seeds']['first_seed']}"
+    worker = worker_for(step, name, "paddock.pac_bayes.matrix:fill_shard")
+    with supervisor_for(step) as supervisor:
+        gpus = wait_for_gpu_slot(supervisor, name) if step.settings["robot"]["uses_torch"] else []
+        worker = dataclasses.replace(
+            worker,
+            environment={**worker.environment, "PADDOCK_DEVICE": "cuda" if gpus else "cpu"},
+            gpus=gpus,
+            container=site.containers.simulators,
+            memory_cap_mb=site.simulator_memory_mb,
+        )
+        finish(step, supervisor, worker)
+
+
+def judge(step: Step) -> None:
+    evaluate_under_supervision(step, "evaluator", "paddock.pac_bayes.certificate:put_to_test")

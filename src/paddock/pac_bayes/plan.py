@@ -1,0 +1,121 @@
+"""The steps of a certificate: the prior, the cost matrix, the posterior and its test."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+from paddock.experiment.errors import InputError
+from paddock.experiment.factories import source_files
+from paddock.experiment.needs import Needs, expects_gpus
+from paddock.experiment.planning import Plan, Planner
+from paddock.experiment.steps import Step
+from paddock.learners.plan import require_wandb
+from paddock.pac_bayes.settings import BUILT_IN, PacBayesSettings, Seeds
+from paddock.parallel.plan import parallel_context, parallel_needs
+
+# On one slow core. A user's robot is taken to be as dear as the dearest.
+_ROLLOUT_S = {"quadrotor": 0.002, "minitaur": 0.5, "biped": 0.002}
+_SMALL = Needs(memory_mb=1500, minutes=15)
+_HIDDEN = {"is_intermediate": True}
+
+
+def plan(steps_folder: Path, composed: dict[str, Any]) -> Plan:
+    settings = PacBayesSettings.parse(composed)
+    planner, certificate = _Planner(steps_folder, settings), settings.certificate
+    seeds = {use: _plain(each) for use, each in settings.seeds_by_use.items()}
+    policies = planner.trained_policies()
+    # Shards have no digest, so what reads them also names the policies, to notice new ones.
+    after = {"policies": [policies], "shards": planner.shards(policies, certificate, "certificate")}
+    matrix = planner.add("matrix", {}, _SMALL, {"milestone": "costs.npy"}, after=after)
+
+    after = {"policies": [policies], "matrix": [matrix]}
+    test_seeds = seeds.pop("test")
+    read = {"delta": certificate.delta, "seeds": seeds}
+    posterior = planner.add(
+        "posterior", read, _SMALL, {"milestone": "certificate.json"}, after=after
+    )
+
+    after |= {"posterior": [posterior], "tests": planner.shards(policies, settings.test, "test")}
+    after["untrained"] = planner.untrained_shards()
+    read |= {"seeds": test_seeds, "robot": planner.robot}
+    planner.add(
+        "verdict", read, _SMALL, {"milestone": "test.json"}, files=planner.code, after=after
+    )
+    return Plan(settings, [], planner.own)
+
+
+def _plain(seeds: Seeds) -> dict[str, int]:
+    return {"first_seed": seeds.first_seed, "environments": seeds.environments}
+
+
+class _Planner(Planner):
+    def __init__(self, steps_folder: Path, settings: PacBayesSettings) -> None:
+        super().__init__(steps_folder, settings.site)
+        self._settings, self.robot = settings, settings.robot.plain()
+        if model := BUILT_IN.get(name := settings.robot.name):  # Naming a default changes nothing.
+            self.robot["arguments"] = model.parse(settings.robot.arguments).plain()
+        self.code = {"modules": source_files({"robot.name": name})}
+        self._rollout_min = _ROLLOUT_S.get(name, max(_ROLLOUT_S.values())) / 60
+
+    def trained_policies(self) -> Step:
+        if not (given := self._settings.prior.given):
+            return self._policies({}, {}, learnt=[self._prior()], files=[])
+        for key in ("mu", "logvar"):
+            if not (path := getattr(given, key)).is_file():
+                raise InputError(f"Setting 'prior.given.{key}': there is no file {path}.")
+        return self._policies({}, {}, learnt=[], files=[given.mu, given.logvar])
+
+    def _prior(self) -> Step:
+        settings, prior = self._settings, self._settings.prior
+        require_wandb(settings.site.wandb)
+        read = {"seed": settings.seed, "robot": self.robot, "prior": prior.plain()}
+        chunks, rollouts = math.ceil(prior.batch / prior.chunk_size), 2 * prior.pairs * prior.batch
+        needs = parallel_needs(
+            settings.site, chunks, prior.iterations * rollouts * self._rollout_min
+        )
+        work = "paddock.pac_bayes.prior:learn_prior", "paddock.pac_bayes.gradients:answerer"
+        context = {**parallel_context(*work, chunks), "milestone": "prior.npz"}
+        return self.add("prior", read, needs, context, files=self.code)
+
+    def _policies(
+        self, read: dict[str, Any], context: dict[str, Any], learnt: list[Step], files: list[Path]
+    ) -> Step:
+        count, seed = self._settings.certificate.policies, self._settings.seed
+        read = {**read, "seed": seed, "robot": self.robot, "count": count}
+        inputs = {"files": {**self.code, "prior": files}, "after": {"prior": learnt}}
+        return self.add("policies", read, _SMALL, context, **inputs)
+
+    def untrained_shards(self) -> list[Step]:
+        settings, certificate = self._settings, self._settings.certificate
+        if (count := settings.untrained_environments) == 0:
+            return []
+        context = {**_HIDDEN, "label": "untrained"}
+        policies = self._policies({"sigma": settings.prior.sigma}, context, learnt=[], files=[])
+        seeds = Seeds(
+            first_seed=certificate.first_seed, environments=count or certificate.environments
+        )
+        return self.shards(policies, seeds, "untrained")
+
+    def shards(self, policies: Step, seeds: Seeds, label: str) -> list[Step]:
+        settings, size = self._settings, self._settings.shard_size
+        needs = Needs(
+            memory_mb=1000 + 2000 * settings.robot.uses_torch,
+            minutes=10 + size * settings.certificate.policies * self._rollout_min,
+            gpus=int(settings.robot.uses_torch and expects_gpus(settings.site)),
+            disk_mb=1,
+        )
+        inputs = {"files": self.code, "after": {"policies": [policies]}}
+        blocks = (seeds.seeds[first : first + size] for first in range(0, seeds.environments, size))
+        return [
+            self.add(
+                "shard",
+                {
+                    "robot": self.robot,
+                    "seeds": {"first_seed": block[0], "environments": len(block)},
+                },
+                needs,
+                {**_HIDDEN, "label": f"{label}, from seed {block[0]}"},
+                **inputs,
+            )
+            for block in blocks
+        ]

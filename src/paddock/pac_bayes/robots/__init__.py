@@ -1,0 +1,1 @@
+"""The built-in robots. Each is a `paddock.pac_bayes.robot.Robot`."""

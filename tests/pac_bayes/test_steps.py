@@ -1,0 +1,152 @@
+"""The prior and the shards, with a robot of the user's own."""
+
+import numpy as np
+import pytest
+import torch
+from helpers import events, make_repository
+from toy_robots import Archer
+
+from paddock.experiment.errors import InputError
+from paddock.experiment.planning import plan_experiment
+from paddock.pac_bayes import jobs
+from paddock.pac_bayes.gradients import advantages_of, answerer, gradient_of
+from paddock.pac_bayes.matrix import draw_policies, fill_shard, joined, policies_before
+from paddock.pac_bayes.prior import learn_prior
+from paddock.parallel.lead import in_this_process
+from paddock.report.studies import STUDIES
+from paddock.supervisor.process import ProcessFailed
+
+ARCHER = "robot.name='toy_robots:Archer' certificate.environments=6 untrained_environments=0"
+GIVEN = "prior.given={mu:mu.npy,logvar:logvar.pt,first_seed:900,environments:5}"
+
+
+@pytest.fixture
+def planned(tmp_path, monkeypatch):
+    monkeypatch.chdir(make_repository(tmp_path))
+    np.save("mu.npy", [1.0, -2.0, 3.0])
+    torch.save({"0": torch.nn.Parameter(torch.tensor([0.0, 2.0, -2.0]))}, "logvar.pt")
+
+    def steps(overrides=""):
+        own = plan_experiment("PAC_smoke", f"{ARCHER} {overrides}", STUDIES).own
+        for each in own:
+            each.save()
+        return own
+
+    return steps
+
+
+@pytest.fixture
+def shard(planned):
+    def first(overrides=""):
+        policies, shard, *_ = planned(f"{GIVEN} {overrides}")
+        policies.finish(draw_policies(policies))
+        return shard
+
+    return first
+
+
+def test_the_gradient_is_that_of_the_expected_cost():
+    mu, sigma, scale = np.array([0.5, -1.0]), np.array([0.5, 2.0]), np.array([3.0, 1.0])
+    noise = np.random.default_rng(0).standard_normal((200_000, 2))
+    costs = np.square(np.concatenate([mu + sigma * noise, mu - sigma * noise])) @ scale
+    found = gradient_of(noise, sigma, advantages_of(costs, ranked=False))
+    assert found == pytest.approx(np.array([2 * scale * mu, scale * sigma**2]), rel=0.03)
+    utilities = np.array([0, np.log(3), 0, np.log(3 / 2)])
+    ranked = advantages_of(np.array([0.9, 0.1, 0.8, 0.5]), ranked=True)
+    assert ranked == pytest.approx(1 / 4 - utilities / utilities.sum())
+    assert not advantages_of(np.ones(4), ranked=True).any()
+
+
+@pytest.mark.parametrize("keep", ["last", "best"])
+def test_the_prior_learns_on_its_own_seeds_and_resumes_exactly(planned, monkeypatch, keep):
+    settings = f"prior={{iterations:60,mu_rate:0.2,logvar_rate:0.2,environments:7,keep:{keep}}}"
+    step, seeds, costs = planned(settings)[0], [], Archer.costs
+
+    def watched(robot, seed, policies):
+        seeds.append(seed)
+        if len(seeds) == 101:
+            raise KeyboardInterrupt
+        return costs(robot, seed, policies)
+
+    monkeypatch.setattr(Archer, "costs", watched)
+    with pytest.raises(KeyboardInterrupt):
+        learn_prior(step, in_this_process(answerer(step)))
+    resumed = learn_prior(step, in_this_process(answerer(step)))
+    assert len(seeds) == 60 * 4 + 1 and set(seeds) == set(range(1_000_000, 1_000_007))
+    for path in step.folder.glob("model_latest_*"):
+        path.unlink()
+    assert learn_prior(step, in_this_process(answerer(step))) == resumed
+    with np.load(step.folder / "prior.npz") as prior:
+        assert prior["mu"] == pytest.approx([1, -2, 3], abs=0.4) and prior["logvar"].max() < 0
+
+
+def test_policies_come_from_a_given_prior_however_many_there_are(planned, shard):
+    assert "prior" not in [step.kind for step in planned(GIVEN)]
+    few, many = policies_before(shard()), policies_before(shard("certificate.policies=3000"))
+    assert (few == many[:8]).all()
+    assert many.mean(axis=0) == pytest.approx([1, -2, 3], abs=0.15)
+    assert many.std(axis=0) == pytest.approx(np.exp([0, 1, -1]), rel=0.05)
+    np.save("mu.npy", np.zeros(4))
+    with pytest.raises(InputError, match=r"mu\.npy has 4 weights, but the robot takes 3"):
+        shard()
+
+
+def test_more_environments_add_shards_and_keep_the_old(planned):
+    few, more = (
+        {step.folder for step in planned(f"certificate.environments={n}") if step.kind == "shard"}
+        for n in (100, 200)
+    )
+    assert few < more and len(more - few) == 2
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        ("prior.first_seed=5", r"prior \(5 to .*\) and certificate \(0 to 5\) overlap"),
+        ("test.first_seed=2", "certificate .* and test .* overlap"),
+        ("test.first_seed=999_990", "prior .* and test .* overlap"),
+        (f"{GIVEN} certificate.first_seed=904", r"prior\.given .* void the bound"),
+        ("prior.given={mu:mu.npy,logvar:logvar.pt}", r"prior\.given\.first_seed' is missing"),
+        (GIVEN.replace("mu.npy", "no.npy"), r"prior\.given\.mu': there is no file no\.npy"),
+        ("robot.name=quadrotr", "Did you mean 'quadrotor'"),
+        ("robot.name=biped robot.arguments.stride=3", "Did you mean 'strides'"),
+    ],
+)
+def test_unsound_settings_are_refused(planned, overrides, message):
+    with pytest.raises(InputError, match=message):
+        planned(overrides)
+
+
+@pytest.mark.parametrize(
+    ("flaw", "message"),
+    [("'1.5'", "policy 1 a cost of 1.5 for seed 3"), ("remembers", "full reset")],
+)
+def test_an_unsound_robot_gets_no_matrix_at_a_second_try_either(shard, flaw, message):
+    step = shard(f"robot.arguments.flaw={flaw}")
+    for _ in range(2):
+        with pytest.raises(InputError, match=message):
+            fill_shard(step)
+
+
+@pytest.mark.parametrize(
+    ("flaw", "failed", "restarts"),
+    [("'nan'", [1], 0), ("'crashes once'", [], 1), ("crashes", range(8), 2)],
+)
+def test_a_failed_rollout_costs_the_most_and_a_passing_fault_nothing(shard, flaw, failed, restarts):
+    jobs.fill(step := shard(f"robot.arguments.flaw={flaw}"))
+    expected = np.array([Archer().costs(seed, policies_before(step)) for seed in range(6)], "f4")
+    expected[3, list(failed)] = 1
+    costs, count = joined([step.folder])
+    assert (costs == expected).all() and count == len(failed)
+    assert len(events(step.experiment_folder, "restarted")) == restarts
+
+
+def test_a_robot_that_always_crashes_gets_no_matrix(shard):
+    with pytest.raises(ProcessFailed, match="on environment"):
+        jobs.fill(shard("robot.arguments.flaw='always crashes' site.restarts=1"))
+
+
+def test_a_robot_in_torch_is_told_of_its_shards_gpu(shard, tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,7")
+    jobs.fill(shard("robot.uses_torch=true site.gpus=[7]"))
+    assert (tmp_path / "devices.txt").read_text().splitlines() == ["cpu 4,7", "cuda 7"]
