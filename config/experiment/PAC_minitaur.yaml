@@ -2,7 +2,8 @@
 defaults: [PAC_000]
 
 robot: {name: minitaur}
-prior: {iterations: 40, batch: 8, pairs: 6, chunk_size: 1, mu_rate: 1, logvar_rate: 0.01}
+# A small sigma, since joint rates of 40 rad/s would saturate a network drawn with 2.
+prior: {iterations: 60, batch: 8, pairs: 6, chunk_size: 1, sigma: 0.03, mu_rate: 0.02}
 certificate: {environments: 400, policies: 8}
 test: {environments: 150}
 untrained_environments: 150

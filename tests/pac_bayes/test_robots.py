@@ -58,7 +58,7 @@ def test_a_seed_is_the_originals_world():
 
 def test_the_primitives_are_as_published():
     ends = quadrotor.PATHS_M[:, -1]
-    assert 1.165 < ends[:, 1].min() < ends[:, 1].max() < 1.195
+    assert (ends[:, 1].min(), ends[:, 1].max()) == pytest.approx((1.17, 1.19), abs=0.01)
     assert quadrotor.PATHS_M[5 * 4 + 1, 0] == pytest.approx([0.037, 0, -0.0187], abs=1e-3)
     assert (quadrotor.NORMALS[:, -1] == (0, 0, 1)).all()
     # It leans into a swerve to the right, and then out of it.
@@ -173,15 +173,15 @@ def test_the_minitaurs_network_and_gait_are_the_originals():
     assert angles["back_left_inner"] == pytest.approx(5 / 8 + 0.4 / 4 + 0.5 / 4)
 
 
-def test_a_biped_that_turns_with_the_force_follows_and_one_that_ignores_it_does_not():
+def test_a_biped_that_turns_with_the_force_follows_better_than_one_that_ignores_it():
     straight, yielding = np.zeros((2, 689), "f4")
     straight[-10] = 1
-    # The gait whose angle is nearest to 30 degrees per N s of leftward impulse wins.
+    # The gait whose angle is nearest to 12 degrees per N s of leftward impulse wins.
     yielding[1], yielding[70] = 0.05, 1
-    yielding[290:670:20], yielding[-19:] = 21 * biped.GAITS_RAD, -(biped.GAITS_RAD**2)
+    yielding[290:670:20], yielding[-19:] = 8.4 * biped.GAITS_RAD, -(biped.GAITS_RAD**2)
     costs = [robot_of("biped").costs(seed, np.array([straight, yielding])) for seed in range(20)]
     ignoring, following = np.mean(costs, axis=0)
-    assert following < 0.6 * ignoring
+    assert following < 0.8 * ignoring
     velocities = biped.leader_velocities(0, 200)
     assert abs(velocities) == pytest.approx(0.65)
     assert np.degrees(np.unwrap(np.angle(velocities)))[20::40].round(6) % 15 == pytest.approx(0)

@@ -27,7 +27,8 @@ class _Sheet:
 
     def line(self, points: Any, colour: str, width_m: float) -> None:
         width_px = max(round(width_m * self._scale), _SHARPER)
-        self._pen.line(self._pixels(points), colour, width_px, joint="curve")
+        if pixels := self._pixels(points):
+            self._pen.line(pixels, colour, width_px, joint="curve")
 
     def shape(self, points: Any, colour: str) -> None:
         self._pen.polygon(self._pixels(points), colour)
