@@ -10,7 +10,7 @@ from paddock.experiment.errors import InputError
 from paddock.experiment.importing import write_experiment
 from paddock.experiment.planning import plan_experiment
 from paddock.pac_bayes.compute_policy_costs import translate
-from paddock.pac_bayes.matrix import draw_policies
+from paddock.pac_bayes.policies import draw_policies
 from paddock.report.studies import STUDIES
 
 QUADROTOR = {

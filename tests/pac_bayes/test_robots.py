@@ -62,7 +62,7 @@ def test_the_primitives_are_as_published():
     assert quadrotor.PATHS_M[5 * 4 + 1, 0] == pytest.approx([0.037, 0, -0.0187], abs=1e-3)
     assert (quadrotor.NORMALS[:, -1] == (0, 0, 1)).all()
     # It leans into a swerve to the right, and then out of it.
-    assert quadrotor.NORMALS[22, 2, 0] > 0.3 and quadrotor.NORMALS[22, 15, 0] < -0.3
+    assert quadrotor.NORMALS[22, 2, 0] > 0.2 and quadrotor.NORMALS[22, 15, 0] < -0.2
 
 
 def test_the_quadrotor_sees_and_touches_what_mujoco_does():

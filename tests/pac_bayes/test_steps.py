@@ -7,10 +7,13 @@ from helpers import events, make_repository
 from toy_robots import Archer
 
 from paddock.experiment.errors import InputError
+from paddock.experiment.manifest import publish_milestone
 from paddock.experiment.planning import plan_experiment
 from paddock.pac_bayes import jobs
+from paddock.pac_bayes.certificate import choose_posterior
 from paddock.pac_bayes.gradients import advantages_of, answerer, gradient_of
-from paddock.pac_bayes.matrix import draw_policies, fill_shard, joined, policies_before
+from paddock.pac_bayes.matrix import fill_shard, join_shards, joined
+from paddock.pac_bayes.policies import draw_policies, policies_before
 from paddock.pac_bayes.prior import learn_prior
 from paddock.parallel.lead import in_this_process
 from paddock.report.studies import STUDIES
@@ -139,6 +142,45 @@ def test_a_failed_rollout_costs_the_most_and_a_passing_fault_nothing(shard, flaw
     costs, count = joined([step.folder])
     assert (costs == expected).all() and count == len(failed)
     assert len(events(step.experiment_folder, "restarted")) == restarts
+
+
+def test_the_reset_is_checked_in_rows_of_an_earlier_process_too(shard):
+    step = shard("robot.arguments.flaw=remembers")
+    robot, policies = Archer("remembers"), policies_before(step)
+    np.save(step.folder / "costs.npy", [robot.costs(seed, policies) for seed in range(6)])
+    with pytest.raises(InputError, match="full reset"):
+        fill_shard(step)
+
+
+def test_a_prior_that_records_its_seeds_is_not_taken_at_another_word(planned):
+    np.savez("prior.npz", mu=np.zeros(3), logvar=np.zeros(3), first_seed=900, environments=6)
+    given = GIVEN.replace("mu.npy", "prior.npz")
+    with pytest.raises(InputError, match="Give first_seed: 900, environments: 6"):
+        planned(given)
+    assert draw_policies(planned(given.replace(":5}", ":9}"))[0]).digest
+
+
+def test_a_changed_input_of_the_robots_changes_every_step(planned, tmp_path):
+    folders = []
+    for text in ("flat", "steep"):
+        (tmp_path / "world.xml").write_text(text)
+        folders.append({step.folder for step in planned("robot.inputs=[world.xml]")})
+    assert not folders[0] & folders[1]
+
+
+def test_a_target_brings_its_sources_and_removes_what_it_outdates(planned):
+    for count in (6, 9):
+        policies, shard, matrix, posterior, *_ = planned(
+            f"{GIVEN} certificate.environments={count}"
+        )
+        works = draw_policies, fill_shard, join_shards, choose_posterior
+        for step, work in zip((policies, shard, matrix, posterior), works, strict=True):
+            step.finish(work(step))
+        publish_milestone(posterior if count == 6 else matrix)
+        results = matrix.experiment_folder
+        later = {"certificate.json", "posterior.npy"} if count == 6 else set()
+        assert {path.name for path in results.glob("*.*")} == {"policies.npy", "costs.npy", *later}
+        assert len(np.load(results / "costs.npy")) == count
 
 
 def test_a_robot_that_always_crashes_gets_no_matrix(shard):

@@ -35,7 +35,10 @@ def test_the_certificate_is_of_the_stored_policies_and_seeds(tmp_path):
     )
     again = json.loads(paddock("bound", results / "costs.npy", "--json").stdout)
     assert metrics["empirical_cost"] < metrics["bound"] == again["kl_inverse"] < 1
-    assert metrics["untrained_test_cost"] < metrics["untrained_bound"]
+    drawn = map(np.load, results.glob("steps/policies-*/policies.npy"))
+    [untrained] = [each for each in drawn if (each != policies).any()]
+    rows = [roll_out(robot, seed, untrained) for seed in range(50)]
+    assert metrics["untrained_test_cost"] == pytest.approx(np.mean(rows))
     assert len(Image.open(results / "bound.png").getcolors(2**24)) > 50
     assert Image.open(results / "rollout.gif").n_frames > 3
 

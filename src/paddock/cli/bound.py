@@ -21,7 +21,7 @@ def bound(
 ) -> None:
     """Bound the expected cost of the best posterior over a matrix's policies, by PAC-Bayes."""
     from paddock.pac_bayes.arrays import read_costs
-    from paddock.pac_bayes.bounds import FORMS, certify
+    from paddock.pac_bayes.bounds import FORMS, certify, rounded_up
 
     if not 0 < delta < 1:
         raise InputError(f"--delta is {delta}, but must lie between 0 and 1, as 0.01 does.")
@@ -32,7 +32,9 @@ def bound(
     print(
         f"{found['environments']:,} environments, {found['policies']:,} policies, delta {delta:g}"
     )
-    for key in (*FORMS, "empirical_cost", "kl"):
+    for key in FORMS:
+        print(f"{key:<16}{rounded_up(found[key])}" + ", which says nothing" * (found[key] >= 1))
+    for key in ("empirical_cost", "kl"):
         print(f"{key:<16}{found[key]:.4f}")
     heaviest = sorted(enumerate(found["posterior"]), key=lambda each: -each[1])[:_HEAVIEST_SHOWN]
     shown = ", ".join(f"{weight:.4f} on policy {index}" for index, weight in heaviest)

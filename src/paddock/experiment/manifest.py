@@ -69,9 +69,17 @@ def is_milestone_stale(step: Step) -> bool:
 
 
 def publish_milestone(step: Step) -> None:
+    """One that `brings` earlier steps comes with their files and its own, and `outdates` others."""
     name, folder = step.context["milestone"], step.experiment_folder
     if (manifest := read_manifest(folder)) and step.folder.name not in manifest["steps"]:
         (folder / "done").unlink(missing_ok=True)  # The other files are of other settings.
+    if "brings" in step.context:
+        steps = [*(Step.load(Path(each)) for each in step.context["brings"]), step]
+        sources = {file: each.folder / file for each in steps for file in each.result().files}
+        for file in [] if (folder / "done").exists() else step.context["outdates"]:
+            (folder / file).unlink(missing_ok=True)
+        for file in sources.keys() - {name}:
+            copy_file(sources[file], folder / file)
     copy_file(step.folder / name, folder / name)
 
 

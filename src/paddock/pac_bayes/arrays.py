@@ -1,12 +1,15 @@
 """The study's array files, ours and other people's. None is unpickled."""
 
+import contextlib
 import hashlib
 import pickle
 import zipfile
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
+from numpy.lib.npyio import NpzFile
 
 from paddock.experiment.errors import InputError
 from paddock.experiment.files import atomic_write
@@ -56,34 +59,28 @@ def read_costs(path: Path) -> np.ndarray:
     return costs
 
 
-def read_prior_part(path: Path, name: str, weights: int) -> np.ndarray:
-    """`mu` or `logvar`, from a .npy file, paddock's prior.npz, or the original's .pt."""
-    array = read_array(path) if path.suffix == ".npy" else _from_archive(path, name)
-    if array.size != weights:
-        raise InputError(f"{path} has {array.size:,} weights, but the robot takes {weights:,}.")
-    # Past that, a deviation would overflow float32.
-    if not (np.abs(array) < (160 if name == "logvar" else 1e30)).all():
-        raise InputError(f"{path} holds NaN, or numbers too large for a {name}.")
-    return array.astype(np.float32).ravel()
-
-
-def _from_archive(path: Path, name: str) -> np.ndarray:
+@contextlib.contextmanager
+def reading_archive(path: Path) -> Iterator[None]:
+    """For a prior.npz or a torch file. It refuses a bomb, and names the file if the block fails."""
     try:
         if zipfile.is_zipfile(path):
             with zipfile.ZipFile(path) as archive:
                 if sum(each.file_size for each in archive.infolist()) > 8 * _MOST_NUMBERS:
                     raise ValueError("it unpacks to more than any prior")
-        if path.suffix == ".npz":
-            with np.load(path) as stored:
-                return stored[name]
-        import torch
-
-        loaded: Any = torch.load(path, map_location="cpu", weights_only=True)
-        return (loaded["0"] if isinstance(loaded, dict) else loaded).numpy(force=True)
+        yield
     except pickle.UnpicklingError:
         raise InputError(f"{path} is damaged, or holds more than tensors.") from None
-    except (ValueError, KeyError, EOFError, RuntimeError, AttributeError) as error:
+    except (ValueError, KeyError, EOFError, RuntimeError, AttributeError, BadZipFile) as error:
         raise InputError(
-            f"Cannot read {name} from {path}: {error!r}. It must be a .npy file, a prior.npz, or "
+            f"Cannot read a prior from {path}: {error!r}. It must be a .npy file, a prior.npz, or "
             'a torch file with a flat tensor under the key "0".'
         ) from None
+
+
+def seeds_recorded_in(path: Path) -> range:
+    """Those that a prior.npz was trained on. Other files record none."""
+    if path.suffix != ".npz":
+        return range(0)
+    with reading_archive(path), path.open("rb") as file, NpzFile(file) as stored:
+        first, count = (int(stored.get(key, 0)) for key in ("first_seed", "environments"))
+    return range(first, first + count)

@@ -75,6 +75,11 @@ def optimise(form: Form, costs: np.ndarray, delta: float) -> Optimum:
     return Optimum(float(bound_of(*terms_at(best))), posterior_at(best), *terms_at(best))
 
 
+def rounded_up(bound: float) -> str:
+    """So that what is shown is still a bound."""
+    return f"{math.ceil(bound * 1e4) / 1e4:.4f}"
+
+
 def certify(costs: np.ndarray, delta: float) -> dict[str, Any]:
     """`posterior` is that of `kl_inverse`, which is never the larger of any two."""
     optima = {name: optimise(form, costs, delta) for name, form in FORMS.items()}

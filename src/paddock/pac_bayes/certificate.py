@@ -1,5 +1,6 @@
 """Optimise the posterior, and test it on fresh environments."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +10,15 @@ from paddock.experiment.files import hash_json, read_json, save_gif, write_json
 from paddock.experiment.seeds import stream
 from paddock.experiment.steps import Result, Step
 from paddock.pac_bayes.arrays import read_costs, save_array
-from paddock.pac_bayes.bounds import FORMS, certify, kl_inverse, optimise
-from paddock.pac_bayes.matrix import joined, policies_before
+from paddock.pac_bayes.bounds import FORMS, certify, kl_inverse, optimise, rounded_up
+from paddock.pac_bayes.matrix import joined
 from paddock.pac_bayes.plots import plot_bounds
+from paddock.pac_bayes.policies import policies_before
 from paddock.pac_bayes.robot import make_robot, roll_out
 from paddock.pac_bayes.settings import RobotSettings
 from paddock.supervisor import pulse
 
+log = logging.getLogger(__name__)
 CERTIFICATE_FORMAT = 1
 _POINTS, _FRAME_MS = 12, 100
 
@@ -26,10 +29,15 @@ def _costs_before(step: Step) -> np.ndarray:
 
 def choose_posterior(step: Step) -> Result:
     found = certify(_costs_before(step), step.settings["delta"])
+    [policies], [matrix] = step.earlier("policies"), step.earlier("matrix")
     sources = {
+        "robot": step.settings["robot"],
         "seeds": step.settings["seeds"],
-        "policies_digest": step.earlier("policies")[0].result().digest,
+        "policies_digest": policies.result().digest,
+        "costs_digest": matrix.result().digest,
+        **matrix.result().metrics,
     }
+    log.info("%s: the bound is %s.", step.experiment_folder.name, rounded_up(found["kl_inverse"]))
     stored = {"format": CERTIFICATE_FORMAT, "bound": found["kl_inverse"], **sources, **found}
     write_json(step.folder / "certificate.json", stored)
     save_array(step.folder / "posterior.npy", np.array(found["posterior"]))
@@ -66,8 +74,11 @@ def put_to_test(step: Step) -> Result:
     title = f"{step.experiment_folder.name}: {step.settings['robot']['name']}"
     plot_bounds(curve, metrics.get("untrained_test_cost"), delta, title, step.folder / "bound.png")
     files = ["test.json", "test_costs.npy", "bound.png"]
-    if film(step, step.settings["seeds"]["first_seed"], step.folder / "rollout.gif") is not None:
-        files.append("rollout.gif")
+    try:
+        if film(step, step.settings["seeds"]["first_seed"], step.folder / "rollout.gif"):
+            files.append("rollout.gif")
+    except Exception as error:  # Mending the robot's module would discard all its rollouts.
+        pulse.announce("film_failed", warning=f"The robot's `film` failed: {error!r}")
     return Result(digest, metrics, files)
 
 

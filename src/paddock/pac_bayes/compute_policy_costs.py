@@ -50,6 +50,7 @@ _NOT_NEEDED = {
     "num_gpu": "the built-in robots need no GPU",
     **dict.fromkeys(("itr_start", "cost_min"), "a run resumes from its own checkpoint"),
 }
+_TUNED = {"quadrotor": "PAC_000", "minitaur": "PAC_minitaur", "biped": "PAC_biped"}
 _READ_ELSEWHERE = ("example", "start_seed", "num_trials", "grad_method")
 _WALLS_AND_ROOF, _TEST_FIRST_SEED, _TEST_ENVIRONMENTS = 3, 10_000, 5000
 
@@ -117,7 +118,10 @@ def _prior(config: Config, robot: str, config_file: Path, result: Translation) -
             result.honour("load_prior_from", {f"prior.given.{key}": given[key] for key in given})
             return range(start, first + count)
     lack = "does not fit this model" if robot == "biped" else "was not found in Weights/"
-    result.honour("load_prior_from", {}, f"The prior '{name}' {lack}, so one is learnt first")
+    told = (
+        f"The prior '{name}' {lack}, so one is learnt first. With the original's settings that may "
+    )
+    result.honour("load_prior_from", {}, told + f"take days: see {_TUNED[robot]} for quick ones")
     return range(first, first + count)
 
 

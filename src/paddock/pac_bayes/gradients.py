@@ -7,7 +7,7 @@ from scipy.stats import rankdata
 
 from paddock.experiment.seeds import stream
 from paddock.experiment.steps import Step
-from paddock.pac_bayes.robot import FAILED_COST, make_robot, roll_out
+from paddock.pac_bayes.robot import FAILED_COST, make_robot, roll_out_or_fail
 from paddock.pac_bayes.settings import PriorSettings, RobotSettings
 from paddock.parallel.lead import Answer
 from paddock.supervisor import pulse
@@ -39,7 +39,8 @@ def answerer(step: Step) -> Answer:
         for draw in task["draws"]:
             noise = stream(seed, "prior", draw).standard_normal((settings.pairs, len(mu)), "f4")
             policies = np.concatenate([mu + (spread := sigma * noise), mu - spread])
-            costs = roll_out(robot, settings.seeds[draw % settings.environments], policies)
+            environment = settings.seeds[draw % settings.environments]
+            costs = roll_out_or_fail(robot, environment, policies)
             failed += int(np.isnan(costs).sum())
             costs = np.nan_to_num(costs, nan=FAILED_COST)
             gradient += gradient_of(noise, sigma, advantages_of(costs, settings.ranked))

@@ -8,7 +8,7 @@ from paddock.supervisor.steps import evaluate_under_supervision, finish, supervi
 
 
 def draw(step: Step) -> None:
-    evaluate_under_supervision(step, "policies", "paddock.pac_bayes.matrix:draw_policies")
+    evaluate_under_supervision(step, "policies", "paddock.pac_bayes.policies:draw_policies")
 
 
 def fill(step: Step) -> None:

@@ -10,6 +10,7 @@ from paddock.experiment.needs import Needs, expects_gpus
 from paddock.experiment.planning import Plan, Planner
 from paddock.experiment.steps import Step
 from paddock.learners.plan import require_wandb
+from paddock.pac_bayes.arrays import seeds_recorded_in
 from paddock.pac_bayes.settings import BUILT_IN, PacBayesSettings, Seeds
 from paddock.parallel.plan import parallel_context, parallel_needs
 
@@ -17,6 +18,10 @@ from paddock.parallel.plan import parallel_context, parallel_needs
 _ROLLOUT_S = {"quadrotor": 0.002, "minitaur": 0.5, "biped": 0.002}
 _SMALL = Needs(memory_mb=1500, minutes=15)
 _HIDDEN = {"is_intermediate": True}
+_FILES_IN_ORDER = (
+    *("prior.npz", "policies.npy", "costs.npy", "certificate.json", "posterior.npy"),
+    *("test.json", "test_costs.npy", "bound.png", "rollout.gif", "metrics.json"),
+)
 
 
 def plan(steps_folder: Path, composed: dict[str, Any]) -> Plan:
@@ -26,22 +31,28 @@ def plan(steps_folder: Path, composed: dict[str, Any]) -> Plan:
     policies = planner.trained_policies()
     # Shards have no digest, so what reads them also names the policies, to notice new ones.
     after = {"policies": [policies], "shards": planner.shards(policies, certificate, "certificate")}
-    matrix = planner.add("matrix", {}, _SMALL, {"milestone": "costs.npy"}, after=after)
+    matrix = planner.add("matrix", {}, _SMALL, planner.stage("costs.npy"), after=after)
 
     after = {"policies": [policies], "matrix": [matrix]}
     test_seeds = seeds.pop("test")
-    read = {"delta": certificate.delta, "seeds": seeds}
+    read = {"delta": certificate.delta, "seeds": seeds, "robot": planner.robot}
     posterior = planner.add(
-        "posterior", read, _SMALL, {"milestone": "certificate.json"}, after=after
+        "posterior", read, _SMALL, planner.stage("certificate.json"), after=after
     )
 
     after |= {"posterior": [posterior], "tests": planner.shards(policies, settings.test, "test")}
     after["untrained"] = planner.untrained_shards()
-    read |= {"seeds": test_seeds, "robot": planner.robot}
+    read |= {"seeds": test_seeds}
     planner.add(
-        "verdict", read, _SMALL, {"milestone": "test.json"}, files=planner.code, after=after
+        "verdict", read, _SMALL, planner.stage("test.json"), files=planner.code, after=after
     )
     return Plan(settings, [], planner.own)
+
+
+def _existing(key: str, path: Path) -> Path:
+    if not path.is_file():
+        raise InputError(f"Setting '{key}': there is no file {path}.")
+    return path
 
 
 def _plain(seeds: Seeds) -> dict[str, int]:
@@ -52,17 +63,33 @@ class _Planner(Planner):
     def __init__(self, steps_folder: Path, settings: PacBayesSettings) -> None:
         super().__init__(steps_folder, settings.site)
         self._settings, self.robot = settings, settings.robot.plain()
+        del self.robot["inputs"]  # Their content counts, and not their place.
         if model := BUILT_IN.get(name := settings.robot.name):  # Naming a default changes nothing.
             self.robot["arguments"] = model.parse(settings.robot.arguments).plain()
-        self.code = {"modules": source_files({"robot.name": name})}
+        inputs = [_existing("robot.inputs", path) for path in settings.robot.inputs]
+        self.code = {"modules": source_files({"robot.name": name}), "inputs": inputs}
         self._rollout_min = _ROLLOUT_S.get(name, max(_ROLLOUT_S.values())) / 60
+
+    def stage(self, target: str) -> dict[str, Any]:
+        """A certificate is of no use without its policies, and misleads beside other ones."""
+        return {
+            "milestone": target,
+            "brings": [
+                str(step.folder) for step in self.own if "is_intermediate" not in step.context
+            ],
+            "outdates": list(_FILES_IN_ORDER[_FILES_IN_ORDER.index(target) :]),
+        }
 
     def trained_policies(self) -> Step:
         if not (given := self._settings.prior.given):
             return self._policies({}, {}, learnt=[self._prior()], files=[])
         for key in ("mu", "logvar"):
-            if not (path := getattr(given, key)).is_file():
-                raise InputError(f"Setting 'prior.given.{key}': there is no file {path}.")
+            seen = seeds_recorded_in(path := _existing(f"prior.given.{key}", getattr(given, key)))
+            if seen and not (seen[0] in given.seeds and seen[-1] in given.seeds):
+                raise InputError(
+                    f"Setting 'prior.given' declares the seeds {given}, but {path} records others. "
+                    f"Give first_seed: {seen.start}, environments: {len(seen)}."
+                )
         return self._policies({}, {}, learnt=[], files=[given.mu, given.logvar])
 
     def _prior(self) -> Step:
@@ -74,7 +101,7 @@ class _Planner(Planner):
             settings.site, chunks, prior.iterations * rollouts * self._rollout_min
         )
         work = "paddock.pac_bayes.prior:learn_prior", "paddock.pac_bayes.gradients:answerer"
-        context = {**parallel_context(*work, chunks), "milestone": "prior.npz"}
+        context = {**parallel_context(*work, chunks), **self.stage("prior.npz")}
         return self.add("prior", read, needs, context, files=self.code)
 
     def _policies(
@@ -91,9 +118,8 @@ class _Planner(Planner):
             return []
         context = {**_HIDDEN, "label": "untrained"}
         policies = self._policies({"sigma": settings.prior.sigma}, context, learnt=[], files=[])
-        seeds = Seeds(
-            first_seed=certificate.first_seed, environments=count or certificate.environments
-        )
+        count = min(count or certificate.environments, certificate.environments)
+        seeds = Seeds(first_seed=certificate.first_seed, environments=count)
         return self.shards(policies, seeds, "untrained")
 
     def shards(self, policies: Step, seeds: Seeds, label: str) -> list[Step]:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from paddock.experiment.errors import InputError
 from paddock.experiment.files import atomic_write
 from paddock.experiment.progress import ProgressMeter
 from paddock.experiment.steps import Result, Step
@@ -47,6 +48,11 @@ class _Search:
         )
         answers = self._map({"prior": prior, "draws": list(each)} for each in chunks)
         gradients, cost, failed = (sum(rest, first) for first, *rest in zip(*answers, strict=True))
+        if failed == 2 * given.pairs * given.batch:
+            raise InputError(
+                f"Every rollout of iteration {iteration + 1} failed. The robot's `costs` gave "
+                "only NaN, or crashed."
+            )
         row = {
             "iteration": iteration + 1,
             "cost": cost / given.batch,

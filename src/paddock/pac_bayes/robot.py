@@ -9,6 +9,7 @@ import numpy as np
 from paddock.experiment.errors import InputError
 from paddock.experiment.factories import resolve
 from paddock.pac_bayes.settings import BUILT_IN, RobotSettings
+from paddock.supervisor import pulse
 
 FAILED_COST = 1.0
 
@@ -65,6 +66,16 @@ def roll_out(robot: Robot, seed: int, policies: np.ndarray) -> np.ndarray:
     return costs.astype(np.float32)
 
 
+def roll_out_or_fail(robot: Robot, seed: int, policies: np.ndarray) -> np.ndarray:
+    """All fail in an environment that has killed this process's predecessors more than once."""
+    if pulse.is_fatal(work := f"environment {seed}"):
+        warning = f"Environment {seed} keeps crashing the robot. It costs every policy 1."
+        pulse.announce("environment_failed", seed=seed, warning=warning)
+        return np.full(len(policies), np.nan, np.float32)
+    with pulse.working_on(work):
+        return roll_out(robot, seed, policies)
+
+
 def require_full_reset(robot: Robot, seed: int, policies: np.ndarray, costs: np.ndarray) -> None:
     """A spot check: `costs` must come out again, in the opposite order and after other rollouts."""
     again = roll_out(robot, seed, np.ascontiguousarray(policies[::-1]))[::-1]
@@ -72,5 +83,6 @@ def require_full_reset(robot: Robot, seed: int, policies: np.ndarray, costs: np.
         at = differing[0]
         raise InputError(
             f"The robot gave policy {at} a cost of {costs[at]:.4f} for seed {seed}, and later "
-            f"{again[at]:.4f}. Start every rollout from a full reset, and draw only from the seed."
+            f"{again[at]:.4f}. A cost may depend only on the seed and the policy: start every "
+            "rollout from a full reset, with the same random numbers whatever its row."
         )

@@ -50,6 +50,8 @@ BUILT_IN: dict[str, type[Settings]] = {
 class RobotSettings(Settings):
     name: Annotated[str, name_or_reference(*BUILT_IN)]
     arguments: dict[str, JsonValue] = Field(default_factory=dict)
+    inputs: tuple[UserPath, ...] = ()
+    """Files that it reads. If one changes, it is another robot."""
     uses_torch: bool = False
     """Then its factory also gets a `device`, and each shard a GPU if there is one."""
 
@@ -131,7 +133,7 @@ class PacBayesSettings(ExperimentSettings):
     certificate: CertificateSettings = CertificateSettings()
     test: FreshSeeds = FreshSeeds()
     untrained_environments: NonNegativeInt | None = None
-    """Of the certificate's, for the untrained prior as a control. Unset: all."""
+    """Of the certificate's, for the untrained prior as a control. At most. Unset: all."""
     shard_size: PositiveInt = 1000
     """Environments in one job. It changes no result."""
 
@@ -154,8 +156,6 @@ class PacBayesSettings(ExperimentSettings):
     @model_validator(mode="after")
     def _is_of_a_possible_size(self) -> Self:
         certificate = self.certificate
-        if (self.untrained_environments or 0) > certificate.environments:
-            raise ValueError("untrained_environments must be at most certificate.environments.")
         rows = max(certificate.environments, self.test.environments)
         if rows * certificate.policies > _MOST_ENTRIES:
             raise ValueError(

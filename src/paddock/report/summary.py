@@ -1,6 +1,5 @@
 """The lines that end a run: its scores, and where its files are."""
 
-import math
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -62,17 +61,19 @@ def _test_return(folder: Path) -> list[str]:
 
 
 def _certificate(folder: Path) -> list[str]:
+    from paddock.pac_bayes.bounds import rounded_up  # SciPy is slow to load.
+
     metrics = read_json(folder / "metrics.json")
-    rounded_up = math.ceil(metrics["bound"] * 1e4) / 1e4
     lines = [
         f"With probability {1 - metrics['delta']:g}, the expected cost is at most "
-        f"{rounded_up:.4f}, from {metrics['environments']:,} environments.",
+        f"{rounded_up(metrics['bound'])}, from {metrics['environments']:,} environments.",
         f"In {metrics['test_environments']:,} fresh ones it is {metrics['test_cost']:.4f} "
         f"± {metrics['test_error']:.4f}.",
     ]
     if "untrained_bound" in metrics:
         cost, bound = metrics["untrained_test_cost"], metrics["untrained_bound"]
-        lines.append(f"The untrained prior costs {cost:.4f}, and its bound is {bound:.4f}.")
+        lines.append(f"A policy from the untrained prior costs {cost:.4f}.")
+        lines.append(f"The best posterior over such policies has the bound {rounded_up(bound)}.")
     if failed := metrics["failed_rollouts"] + metrics["test_failed_rollouts"]:
         lines.append(f"{failed:,} rollouts failed, and each costs 1.")
     return lines

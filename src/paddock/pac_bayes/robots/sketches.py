@@ -55,7 +55,7 @@ def draw_flight(
         points, heights_m = y + along * v - 1j * (x + along * u), along * w
         is_inside = (abs(points.imag) < corridor.HALF_WIDTH_M) & (abs(points.real - 7) < 7.5)
         is_inside &= (heights_m >= 0) & (heights_m <= corridor.HEIGHT_M)
-        sheet.line(points[is_inside], _FAINT, 2 * radius_m)
+        sheet.line([*points[is_inside][:1], *points[is_inside][-1:]], _FAINT, 2 * radius_m)
         spans.append(
             (points[is_inside & (abs(heights_m - height_m) < 0.1 + radius_m / 2)], radius_m)
         )
@@ -94,7 +94,8 @@ def draw_walk(
     """From above, with the leader's whole tube and the biped's footprints so far."""
     now, headings = len(places) - 1, np.exp(1j * yaws_rad)
     sheet = _Sheet((leader[now] + places[now]) / 2, 50)
-    sheet.line(leader, _FAINT, 2 * radius_m)
+    for place in leader:
+        sheet.disc(place, radius_m, _FAINT)
     for step, tick in enumerate(range(1, len(places), 2)):
         foot = places[tick] + 0.075j * (-1) ** step * headings[tick]
         sheet.line(foot + headings[tick] * np.array([-0.07, 0.07]), _FAR_SIDE, 0.07)
