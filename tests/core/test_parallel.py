@@ -77,7 +77,7 @@ def test_a_worker_or_rank_that_fails_costs_no_answer(tmp_path, site, fault):
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [
-        ("always", "ZeroDivisionError: in task 0"),
+        ("always", r"(?s)toy_maps\.py.*ZeroDivisionError: in task 0"),
         ("cannot start", "cannot go on. There is no such robot."),
         pytest.param("bad input", "cannot go on. Task 0 names no robot.", marks=pytest.mark.soak),
     ],

@@ -1,16 +1,22 @@
 """The loop: its episodes, its target, its models and its checkpoints."""
 
+import shutil
+
 import numpy as np
 import pytest
+from helpers import make_repository
 
 from paddock.experiment.errors import PaddockError
+from paddock.experiment.planning import plan_experiment
 from paddock.experiment.settings import SiteSettings
 from paddock.learners.history import read_history
+from paddock.neuroevolution import evolution
 from paddock.neuroevolution.evolution import Evolution
 from paddock.neuroevolution.policies.model import Model
 from paddock.neuroevolution.settings import SearchSettings
-from paddock.neuroevolution.trials import design_of, player
+from paddock.neuroevolution.trials import answerer, design_of, player
 from paddock.parallel.lead import in_this_process
+from paddock.report.studies import STUDIES
 
 
 def evolve(folder, tamper=lambda task, answer: answer, name="simple_evolution", **evolution):
@@ -76,6 +82,32 @@ def test_it_resumes_exactly_also_past_a_damaged_checkpoint(tmp_path, name):
     resumed = evolve(tmp_path, interrupt, name)
     assert len(calls) - 15 == 5 * 3 + 3  # All but the first generation, and the validations.
     assert resumed == evolve(tmp_path / "undisturbed", name=name)
+
+
+def test_more_generations_carry_on_a_finished_run_to_the_same_bits(tmp_path, monkeypatch):
+    def result_and_tasks(overrides):
+        step, tasks = plan_experiment("ES_smoke", overrides, STUDIES).own[0], []
+        step.save()
+        answer = answerer(step)
+        map_tasks = in_this_process(lambda task: tasks.append(task) or answer(task))
+        step.finish(result := evolution.evolve(step, map_tasks))
+        assert step.is_finished()
+        return result, len(tasks)
+
+    monkeypatch.chdir(make_repository(tmp_path))
+    whole, all_tasks = result_and_tasks("")
+    shutil.rmtree("results")
+    result_and_tasks("evolution.generations=5 seed=1")
+    result_and_tasks("evolution.generations=4")
+    assert result_and_tasks("") == (whole, all_tasks - 4 * 7 - 2)
+
+
+def test_the_command_line_chooses_the_strategy_over_the_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(make_repository(tmp_path))
+    text = "defaults: [ES_base]\nstrategy: {name: openai_es}"
+    (tmp_path / "config/experiment/Mine.yaml").write_text(text)
+    chosen = [plan_experiment("Mine", each, STUDIES).settings for each in ("", "strategy=neat")]
+    assert [each.strategy.name for each in chosen] == ["openai_es", "neat"]
 
 
 def test_a_return_that_is_no_number_ranks_last(tmp_path):

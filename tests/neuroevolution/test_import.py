@@ -60,6 +60,7 @@ def test_flags_and_files_as_people_save_them(imported):
     clean, remarks = imported(TEXT, *flags)
     assert (clean.seed, clean.evolution.generations, clean.evolution.episodes) == (3, 7, 2)
     assert (clean.strategy.sigma_decay, clean.env.max_episode_steps) == (0.999, None)
+    assert imported(TEXT.replace("None", "900"))[0].env.max_episode_steps is None
     assert clean.site.wandb.project == "CartPole-v1" and clean.site.mpi.ranks is None
     assert "site.mpi.ranks=12" in remarks["--n-workers"]
     windows = TEXT.replace("\n", "\r\n")
@@ -99,7 +100,7 @@ def test_retired_names_become_todays(imported, name, today, sizes):
         ("elite_num", "elites_num", r"Did you mean 'strategy\.elite_num'"),
         ("  init_sigma: 2\n", "", r"strategy\.init_sigma is missing"),
         ("init_sigma: 2", "init_sigma: 0,2", r"strategy\.init_sigma: .* '0,2'"),
-        ("elite_num: 10", "elite_num: 500", "at most half"),
+        ("elite_num: 10", "elite_num: 500", "room for 60 elites"),
         ("CartPole-v1", "CartPol-v1", "Did you mean 'CartPole-v1'"),
         ("CartPole-v1", "waterworld", "module:factory"),
         ("CartPole-v1", "BipedalWalker-v3\n  pomdp: True", r"env\.hide"),

@@ -146,6 +146,7 @@ def test_outputs_span_the_actions_bounds():
     low, high = np.array([0, -np.inf, 5], "f4"), np.array([10, np.inf, np.inf], "f4")
     actions = Design(SEES, spaces.Box(low, high)).actions_of(np.array([[-1] * 3, [0] * 3, [7] * 3]))
     assert actions.tolist() == [[0, -1, 5], [5, 0, 6], [10, 1, 7]]
+    assert Design(SEES, ACTS).actions_of(np.array([[np.nan, np.inf]])).tolist() == [[-1, 1]]
     assert Design(SEES, spaces.Discrete(3, start=-1)).actions_of(np.eye(3)).tolist() == [-1, 0, 1]
 
 

@@ -9,7 +9,7 @@ from scipy.stats import rankdata, zscore
 from paddock.experiment.errors import InputError
 from paddock.neuroevolution.policies.design import Design
 from paddock.neuroevolution.policies.model import Model
-from paddock.neuroevolution.settings import SearchSettings
+from paddock.neuroevolution.settings import CmaSettings, SearchSettings
 from paddock.neuroevolution.strategies.interface import make_strategy
 from paddock.pool.messages import decode, encode
 
@@ -77,6 +77,17 @@ def test_saving_changes_nothing_and_a_restored_one_goes_on_exactly(name, recurre
         assert run(restored, range(done, 20)) == never_saved[done:]
 
 
+def test_cma_goes_on_exactly_where_it_skips_decompositions():
+    settings, design = CmaSettings(population=8), Design(SEES, ACTS, hidden_sizes=(32,))
+    first = make_strategy(settings, design, seed=0)
+    for generation in range(8):
+        second = make_strategy(settings, design, seed=0)
+        second.restore(decode(encode(first.state())))
+        for each in (first, second):
+            each.tell(generation, weights_of(each.ask(generation)).sum(axis=1))
+        assert encode(first.state()) == encode(second.state())
+
+
 def test_simple_evolution_keeps_the_best_beside_the_elites_mean():
     strategy, _ = made(STRATEGIES["evolution"] | {"population": 2000, "min_sigma": 0.28})
     first = weights_of(strategy.ask(0))
@@ -126,7 +137,7 @@ def test_neat_survives_more_species_than_it_has_room_for():
     ("given", "message"),
     [
         ({"name": "openai_es", "elites": 3}, "does not apply to openai_es"),
-        ({"name": "simple_genetic", "elites": 20}, "at most half the population"),
+        ({"name": "simple_genetic", "elites": 20}, "room for 12 elites"),
         ({"name": "cmaes"}, "one of simple_genetic"),
     ],
 )

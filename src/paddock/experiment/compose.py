@@ -60,6 +60,7 @@ def require_experiment(name: str, config_folder: Path = Path("config")) -> None:
 def _compose(config_folder: Path, group: str, name: str, overrides: str) -> dict[str, Any]:
     groups = {path.name for path in config_folder.iterdir() if path.is_dir()}
     arguments = [_for_hydra(override, groups) for override in _OVERRIDE.findall(overrides)]
+    arguments += _names_chosen(config_folder, arguments)
     # The experiment file is the primary config, so it needs no `@package` line, and it can
     # list another experiment under `defaults`. The groups are found through the search path.
     arguments.append(f"hydra.searchpath=['file://{config_folder}']")
@@ -79,6 +80,16 @@ def _compose(config_folder: Path, group: str, name: str, overrides: str) -> dict
     except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
         cause = f"{error}\n{error.__cause__ or ''}".strip()
         raise InputError(f"Cannot read config/{group}/{name}.yaml: {cause}") from None
+
+
+def _names_chosen(config_folder: Path, arguments: list[str]) -> list[str]:
+    """A file's own `algo: {name: ppo}` would otherwise win over the override `algo=sac`."""
+    choices = (each.partition("=") for each in arguments)
+    return [
+        f"++{group}.name={name}"
+        for group, _, name in choices
+        if group in ("algo", "strategy") and (config_folder / group / f"{name}.yaml").is_file()
+    ]
 
 
 def _for_hydra(override: str, groups: set[str]) -> str:

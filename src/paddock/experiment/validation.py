@@ -88,7 +88,8 @@ def _explain(problem: ErrorDetails, known_keys: list[str]) -> str:
         # In `groups.*.count`, the star is for a name of the user's choice.
         known_keys = [each.replace("*", parts[min(1, len(parts) - 1)]) for each in known_keys]
         if tags and key in known_keys:
-            return f"Setting '{key}' does not apply to {tags[0].strip('<>')}. Remove it."
+            remedy = f"Remove it, or add the override ~{key}."
+            return f"Setting '{key}' does not apply to {tags[0].strip('<>')}. {remedy}"
         group, _, name = key.rpartition(".")
         misplaced = [known for known in known_keys if known.rpartition(".")[2] == name]
         if misplaced:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from paddock.experiment.checkpoints import latest_paths
 from paddock.experiment.errors import PaddockError
 from paddock.experiment.files import hash_json
 from paddock.experiment.progress import ProgressMeter
@@ -16,6 +17,7 @@ from paddock.experiment.steps import Result, Step
 from paddock.learners.history import HISTORY_FILE, History, write_history
 from paddock.learners.logbook import open_logbook
 from paddock.learners.resuming import Resumable
+from paddock.neuroevolution.lengthening import take_over_shorter_run
 from paddock.neuroevolution.policies.design import Genes
 from paddock.neuroevolution.policies.model import Model
 from paddock.neuroevolution.settings import SearchSettings
@@ -60,6 +62,9 @@ class Evolution:
                 self._checkpoints.offer(done, self._state())
                 log(row | {"time/generation_s": time.monotonic() - start_s}, done)
                 meter.report(done, f"best {row['return/best']:.1f}, mean {row['return/mean']:.1f}")
+        # After the last checkpoint, since a longer run that takes it over would not validate here.
+        if "return/validation" not in self.history[-1]:
+            self.history[-1] = self.history[-1] | self._validate(self._champions["final"], done - 1)
         return self._write_results()
 
     def _state(self) -> dict[str, Any]:
@@ -85,7 +90,7 @@ class Evolution:
         is_promising = given.target_return is not None and scores[champion] >= given.target_return
         if is_kept := row["generation"] % given.save_every == 0:
             Model(self._design, population[champion]).save(self._folder / _model_of(generation + 1))
-        if is_kept or is_promising or row["generation"] == given.generations:
+        if is_kept or is_promising:
             row |= self._validate(population[champion], generation)
         self._strategy.tell(generation, scores)
         return row
@@ -153,4 +158,6 @@ def _model_of(generation: int) -> str:
 
 
 def evolve(step: Step, map_tasks: Map) -> Result:
+    if not latest_paths(step.folder):
+        take_over_shorter_run(step)
     return Evolution(SearchSettings.parse(step.settings), map_tasks, step.folder, step.site).run()

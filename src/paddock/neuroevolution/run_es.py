@@ -83,7 +83,7 @@ def translate(arguments: Sequence[str]) -> Translation:
         config = _read(flags.cfg_path)
         _environment(config, result)
         _strategy(config, result)
-        _fit_to_environment(config, result)
+        _fit_to_environment(config, max(flags.n_workers or flags.process_num or 0, 4), result)
     if flags.log:
         project = re.sub(r"[/\\#?%:]", "_", str(config["env.name"]))
         result.honour("--log", {"site.wandb.project": project})
@@ -109,14 +109,13 @@ def _environment(config: Config, result: Translation) -> None:
     identity, arguments = _OWN_NAMES.get(name) or (_todays_id(name), {})
     told = f"env.id={identity}" + f", which is today's {name}" * (identity != name)
     if "Bullet" in name and identity != name:
-        told += ". That is MuJoCo's, with other observations and rewards"
+        told += ". That is another simulator, with other observations and rewards"
     result.honour("env.name", {"env.id": identity, "env.arguments": arguments}, told)
 
-    if "env.max_step" in config:
-        result.honour(
-            "env.max_step", {"env.max_episode_steps": required(config, "env.max_step", int)}
-        )
-    else:
+    own_limit = getattr(gym.registry.get(identity), "max_episode_steps", None) or math.inf
+    if "env.max_step" in config and (limit := required(config, "env.max_step", int)) <= own_limit:
+        result.honour("env.max_step", {"env.max_episode_steps": limit})
+    else:  # There it can only shorten an episode.
         result.drop("env.max_step", "the environment's own limit applies")
     if typed(bool, "env.pomdp", config.get("env.pomdp", False)):
         if identity.partition("-v")[0] not in VELOCITIES:
@@ -174,13 +173,13 @@ def _strategy(config: Config, result: Translation) -> None:
         result.drop(key, _FIXED_IN_NEAT[key])
 
 
-def _fit_to_environment(config: Config, result: Translation) -> None:
+def _fit_to_environment(config: Config, workers: int, result: Translation) -> None:
     strategy = {**result.settings["strategy"], "name": result.choices["strategy"]}
     settings, design = SearchSettings.parse({**result.settings, "strategy": strategy}), None
     with warnings.catch_warnings(action="ignore"), contextlib.suppress(InputError):
         design = design_of(settings)  # Its library may be only on the machine that will run it.
     if design and batched_spec(settings.env):  # A step of many episodes costs little more than one.
-        size = min(math.ceil((settings.strategy.population + 1) / 4), 256)
+        size = min(math.ceil((settings.strategy.population + 1) / workers), 256)
         result.honour("(a batched environment)", {"evolution.chunk_size": size})
     for key, (attribute, kind) in _DECLARED.items():
         found = getattr(design, attribute, None)

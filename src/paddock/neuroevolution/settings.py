@@ -90,9 +90,10 @@ class EliteSettings(GaussianSettings):
 
     @model_validator(mode="after")
     def _elites_fit(self) -> Self:
-        if 2 * self.elites > self.population:
+        # A genetic population holds each elite and at least one child of it.
+        if self.elites > (most := self.population // (1 + (self.name == "simple_genetic"))):
             raise ValueError(
-                f"elites ({self.elites}) must be at most half the population ({self.population})."
+                f"{self.population} members have room for {most} elites, not {self.elites}."
             )
         return self
 
@@ -107,6 +108,7 @@ class OpenAISettings(GaussianSettings):
 
 class CmaSettings(_Strategy):
     name: Literal["cma_es"] = "cma_es"
+    population: int = Field(default=96, ge=4, le=100_000)
     sigma: PositiveFloat = 0.5
     full_covariance_up_to: int = Field(default=500, ge=0, le=5000)
     """Weights. A larger network gets a diagonal one."""

@@ -1,6 +1,7 @@
 """The job of a step that maps: start its lead and its workers, or its MPI ranks."""
 
 import functools
+import logging
 import os
 import re
 import sys
@@ -15,6 +16,7 @@ from paddock.supervisor.spec import ProcessSpec, maths_threads
 from paddock.supervisor.steps import finish, supervisor_for, worker_for
 from paddock.supervisor.supervisor import Supervisor
 
+log = logging.getLogger(__name__)
 # MPICH would otherwise ask SLURM for a step inside this one, and open its ranks to the network.
 _ON_ONE_MACHINE = {
     "HYDRA_IFACE": "lo",
@@ -59,6 +61,10 @@ def _on_mpi(step: Step) -> ProcessSpec:
             "and name the hosts, this one first, in site.mpi.flags."
         )
     ranks = site.mpi.ranks or site.nodes * step.context["cores"] + 1
+    if site.mpi.ranks and ranks - 1 > (tasks := step.context["parallel"]["tasks"]):
+        log.warning(
+            "Warning: %d ranks share %d chunks. A lower chunk_size makes more.", ranks, tasks
+        )
     program = [sys.executable, "-m", "paddock.parallel.ranks", str(step.folder), str(ranks)]
     variables = maths_threads(1) | _unless_set(_NAPS | (_ON_ONE_MACHINE if site.nodes == 1 else {}))
     spec = ProcessSpec("ranks", program, variables, finishes=True, has_pulse=True)

@@ -19,7 +19,7 @@ from typing import Any, NoReturn
 from mpi4py import MPI
 from mpi4py.futures import MPICommExecutor
 
-from paddock.experiment.errors import InputError
+from paddock.experiment.errors import InputError, PaddockError
 from paddock.experiment.steps import Result, Step
 from paddock.parallel.lead import Answer, answer_of, lead_with
 from paddock.pool.messages import decode, encode
@@ -30,7 +30,7 @@ _SIGN_EVERY_S, _LOOK_EVERY_S = 0.25, 0.1
 _is_idle = threading.Event()
 
 
-class RankFrozen(Exception):
+class RankFailed(Exception):
     """No `PaddockError`, as starting again may well help."""
 
 
@@ -69,8 +69,10 @@ class _Ranks:
         futures = [self._executor.submit(_do_task, encode(task)) for task in tasks]
         while True:
             done, left = wait(futures, _LOOK_EVERY_S, FIRST_EXCEPTION)
-            for future in done:
-                future.result()  # A rank's exception is raised here, with its traceback.
+            for error in filter(None, (future.exception() for future in done)):
+                # Its cause has the rank's own traceback, which is what the log should end with.
+                is_known = isinstance(error, PaddockError | OSError)
+                raise error if is_known else RankFailed(error.__cause__ or error) from None
             self.listen()
             pulse.beat()
             if not left:
@@ -87,7 +89,7 @@ class _Ranks:
             "(site.freeze_timeout_s)."
         )
         pulse.announce("rank_frozen", rank=rank, warning=warning)
-        raise RankFrozen(warning)
+        raise RankFailed(warning)
 
     def listen(self) -> None:
         status = MPI.Status()

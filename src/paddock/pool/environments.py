@@ -55,7 +55,7 @@ def adapted(env: Any, settings: EnvSettings) -> gym.Env:
         if any(isinstance(each, kind) for each in wrappers):
             raise InputError(
                 f"{settings.id} uses {kind.__name__}, whose statistics would not reach the "
-                f"evaluation. Remove it, and use {setting} instead."
+                f"evaluation. Remove it. PPO and SAC have {setting} instead."
             )
     limits = [each for each in wrappers if isinstance(each, TimeLimit)]
     for limit in limits:

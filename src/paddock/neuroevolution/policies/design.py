@@ -67,7 +67,8 @@ class Design:
         if self.is_discrete:
             return outputs.argmax(axis=1) + space.start
         low, high = self._bounds
-        shares = (np.clip(outputs, -1, 1).reshape(-1, *space.shape) + 1) / 2
+        # Unlike clip, this gives a number for NaN, which a loop in a graph can overflow to.
+        shares = (np.fmin(np.fmax(outputs, -1), 1).reshape(-1, *space.shape) + 1) / 2
         return np.minimum(low + shares * (high - low), high).astype(space.dtype)
 
     @cached_property

@@ -48,6 +48,7 @@ class Cma:
     def ask(self, generation: int) -> list[Genes]:
         """The mean comes first. It is only there to be the champion."""
         self._random = stream(self._seed, "noise", generation)
+        self._take(self.state())  # A product's bits depend on the layout, which a file forgets.
         with pulse.waiting():  # Decomposing a large covariance takes long, and gives no sign.
             self._samples = self._search.ask()
         return [{"weights": np.array(row, "f4")} for row in [self._search.mean, *self._samples]]
@@ -68,6 +69,10 @@ class Cma:
     def restore(self, state: dict[str, Any]) -> None:
         # The library finishes setting itself up only in its first generation.
         self.tell(0, np.arange(len(self.ask(0)), dtype=float))
+        self._take(state)
+
+    def _take(self, state: dict[str, Any]) -> None:
         for path, value in state.items():
             *owners, name = path.split(".")
-            setattr(functools.reduce(getattr, owners, self._search), name, copy.copy(value))
+            own = value.copy(order="C") if isinstance(value, np.ndarray) else value
+            setattr(functools.reduce(getattr, owners, self._search), name, own)
