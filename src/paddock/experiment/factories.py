@@ -5,7 +5,9 @@ keeps their text: a process that is restarted after an edit still runs the code 
 """
 
 import ast
+import atexit
 import functools
+import gc
 import importlib.util
 import os
 import pkgutil
@@ -29,6 +31,20 @@ def resolve(reference: str) -> Any:
         return pkgutil.resolve_name(reference)
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(f"Cannot load '{reference}' as module:factory: {error}.") from error
+
+
+def resolve_main(reference: str) -> Any:
+    """For a process's own work. Libraries leave the collector nothing but a second's search.
+
+    So it is kept from them as they load, and again as the process ends.
+    """
+    atexit.register(gc.freeze)
+    gc.disable()
+    try:
+        return resolve(reference)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _make_users_code_importable() -> None:

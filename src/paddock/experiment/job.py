@@ -11,7 +11,7 @@ from pathlib import Path
 
 from paddock.experiment.endings import Stopped, die_with, stop_on_signals
 from paddock.experiment.errors import PaddockError, explain
-from paddock.experiment.factories import resolve
+from paddock.experiment.factories import resolve_main
 from paddock.experiment.files import remove_partial_files
 from paddock.experiment.locks import lock
 from paddock.experiment.steps import Step
@@ -33,7 +33,7 @@ def run_job(work: str, *, shared: bool = False) -> None:
             step.begin()
             if not step.is_finished():
                 with requeued_in_time(step):
-                    if result := resolve(work)(step):
+                    if result := resolve_main(work)(step):
                         step.finish(result)
             remove_partial_files(step.folder)
             step.update_marker()

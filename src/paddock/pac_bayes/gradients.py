@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from scipy.stats import rankdata
 
 from paddock.experiment.seeds import stream
 from paddock.experiment.steps import Step
@@ -16,6 +15,8 @@ from paddock.supervisor import pulse
 def advantages_of(costs: np.ndarray, ranked: bool) -> np.ndarray:
     """Lower is better. Ranks weigh only the better half (Wierstra et al., 2014)."""
     if ranked:
+        from scipy.stats import rankdata  # Slow to load.
+
         ranks = rankdata(costs)  # Ties share theirs.
         utilities = np.maximum(0, np.log(len(costs) / 2 + 1) - np.log(ranks))
         costs = -utilities / utilities.sum()

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from multiprocessing.connection import Client, Connection, wait
 from typing import Any
 
-from paddock.experiment.factories import resolve
+from paddock.experiment.factories import resolve, resolve_main
 from paddock.experiment.steps import Result, Step
 from paddock.pool.messages import decode, encode
 from paddock.supervisor import pulse
@@ -28,7 +28,7 @@ def answer_of(step: Step) -> Answer:
 
 
 def lead_with(step: Step, map_tasks: Map) -> Result:
-    return resolve(step.context["parallel"]["lead"])(step, map_tasks)
+    return resolve_main(step.context["parallel"]["lead"])(step, map_tasks)
 
 
 def lead_locally(step: Step, *addresses: str) -> Result:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from paddock.experiment.endings import stop_on_signals
-from paddock.experiment.factories import resolve
+from paddock.experiment.factories import resolve, resolve_main
 from paddock.experiment.progress import ProgressDisplay
 from paddock.experiment.site import enter
 from paddock.experiment.steps import Result, Step
@@ -71,4 +71,4 @@ def do_work(folder: Path, work: Callable[[Step], Result | None]) -> None:
 
 if __name__ == "__main__":
     _, reference, step_folder, *rest = sys.argv
-    do_work(Path(step_folder), lambda step: resolve(reference)(step, *rest))
+    do_work(Path(step_folder), lambda step: resolve_main(reference)(step, *rest))
