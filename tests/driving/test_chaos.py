@@ -50,7 +50,7 @@ TRIALS = [
     pytest.param(
         seed,
         *fault,
-        marks=[pytest.mark.soak] * (seed not in (0, 2)),
+        marks=[pytest.mark.soak] * (seed != 2),
         id=f"{seed}-{fault[0]}-{fault[1].name}",
     )
     for seed, fault in enumerate(

@@ -104,6 +104,7 @@ def test_a_server_with_other_roads_under_that_name_is_refused(real_data, stage_o
         on_stand_in("score", folder, NOBODY, ("expert", 0), flags=[f"-towns={tmp_path}"])
 
 
+@pytest.mark.soak
 @pytest.mark.own_network
 def test_the_doctor_drives_among_traffic_and_leaves_in_order(real_data, tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))

@@ -18,8 +18,6 @@ NAME = "PAC_smoke"
 
 def test_the_certificate_is_of_the_stored_policies_and_seeds(tmp_path):
     results = make_repository(tmp_path) / "results" / NAME
-    done = run([BIN / "snakemake", "--cores", "2", f"results/{NAME}/certificate.json"], tmp_path)
-    assert done.returncode == 0 and not (results / "test.json").exists(), done.stdout
     assert "the expected cost is at most" in build(tmp_path, NAME)
 
     certificate, metrics = read(results / "certificate.json"), read(results / "metrics.json")
@@ -65,7 +63,11 @@ def test_one_digest_for_any_shards_and_workers_and_after_kills(tmp_path):
 
             os.kill(snakemake.until(at_work)[0]["pid"], signal.SIGKILL)
         snakemake.until(lambda: len(events(results, "restarted")) == 2)
-    assert not (results / "done").exists()
+    for target in ("prior.npz", "costs.npy", "certificate.json", "test.json"):
+        assert not (results / target).exists()
+        command = [BIN / "snakemake", "--cores", "2", f"results/{NAME}/{target}"]
+        done = run([*command, "--config", f"hydra={overrides}"], repository)
+        assert done.returncode == 0 and (results / target).exists(), done.stdout
     build(repository, NAME, overrides)
     assert digests == {digest_in(repository, NAME)}
     assert "cost" in paddock("play", NAME, "--episode", 2, folder=repository).stdout
