@@ -109,7 +109,7 @@ def prepare(
         raise Busy(f"{error} See `paddock status {name}`, or `paddock stop {name}`.") from None
 
     settings, typed = plan.settings.plain(), flatten(plan.settings.model_dump())
-    path_keys = [key for key, value in typed.items() if isinstance(value, Path)]
+    path_keys = [key for key, value in typed.items() if _holds_paths(value)]
     site = settings.pop("site")
     publish = Step.plan(
         folder / "steps" / "publish",
@@ -154,6 +154,10 @@ def prepare(
     if not dry_run:
         note_latest_run(publish)
     return Prepared(publish, plan.own, under_way)
+
+
+def _holds_paths(value: Any) -> bool:
+    return any(map(_holds_paths, value)) if isinstance(value, tuple) else isinstance(value, Path)
 
 
 def _steps_under_way(folder: Path, plan: Plan, tell: Callable[[str], None]) -> set[Path]:

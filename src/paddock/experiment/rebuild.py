@@ -19,7 +19,7 @@ Manifest = dict[str, Any]
 # With the first three it would find the very work that it is to check. The rest are a cluster's.
 _LEFT_BEHIND = (
     *("results_folder", "datasets_folder", "data_path"),
-    *("scratch_folder", "nodes", "rendezvous"),
+    *("scratch_folder", "nodes", "rendezvous", "mpi"),
 )
 
 
@@ -56,6 +56,8 @@ def _portable(value: Any, path_keys: list[str], key: str = "") -> Any:
     if isinstance(value, dict):
         prefix = f"{key}." if key else ""
         return {name: _portable(each, path_keys, prefix + name) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_portable(each, path_keys, key) for each in value]
     if key in path_keys and Path(value).exists():
         return str(Path(value).absolute())
     return value
