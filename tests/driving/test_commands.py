@@ -115,6 +115,7 @@ def test_init_from_trains_on_from_another_run(built, tmp_path):
     assert paddock("verify", "On", folder=repository).returncode == 0
 
 
+@pytest.mark.soak
 def test_verify_rebuilds_from_the_manifest_and_finds_the_step_that_differs(built, tmp_path):
     """The manifest claims another seed, which must give another digest."""
     repository = copy_of(built, tmp_path)

@@ -58,6 +58,7 @@ def test_a_deleted_result_comes_back_without_training(built):
     assert events(results, process="learner") == learner_events
 
 
+@pytest.mark.soak
 def test_play_films_the_drive_that_was_scored(built):
     repository, results, _ = built
     result = paddock(

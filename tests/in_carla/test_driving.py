@@ -42,6 +42,7 @@ def mirror(real_data, tmp_path):
         server.shutdown()
 
 
+@pytest.mark.soak
 def test_two_servers_train_and_the_expert_drives_a_fetched_town(real_data, mirror, tmp_path):
     repository = make_repository(tmp_path / "my repository")
     overrides = (
