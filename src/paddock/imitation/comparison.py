@@ -1,53 +1,24 @@
-"""Sum up a round, and compare the methods after the last: a table, a plot and a contact sheet."""
+"""Compare the methods after the last round: their records, a plot and a contact sheet."""
 
-import csv
-import io
 import itertools
-from collections import Counter
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
-from paddock.experiment.files import atomic_write, copy_file, hash_json, read_json, write_json
+from matplotlib.figure import Figure
+
+from paddock.experiment.figures import new_figure, save_figure
+from paddock.experiment.files import copy_file, hash_json, read_json, write_json
 from paddock.experiment.seeds import stream
 from paddock.experiment.steps import Result, Step
 from paddock.imitation.buffer import read_buffer
 from paddock.imitation.controls import Control, Direction
-from paddock.imitation.rates import RECORDS_FILE, RECORDS_FORMAT, Rate, Records, read_records
+from paddock.imitation.rates import NAMES, RECORDS_FILE, RECORDS_FORMAT, Rate, Records, read_records
 from paddock.imitation.samples import Samples
 from paddock.imitation.settings import EYE
 from paddock.imitation.sheets import COLUMNS, SHEET_FILE, Tile, draw_sheet
 
-NAMES = {
-    "cloning": "Cloning",
-    "noise": "Cloning with noise",
-    "dart": "DART",
-    "dagger": "DAgger",
-    "darb": "DA-RB",
-    "expert": "Expert",
-    "blind": "Blind follower",
-}
-_TABLE, _NUMBERS, _PLOT = "success_rates.md", "success_rates.csv", "success_rates.png"
 _REFERENCES = ("expert", "blind")
 Round = dict[str, Any]
-
-
-def sum_up_round(step: Step) -> Result:
-    """Each method's role holds its buffer, its training and its suite."""
-    methods = {}
-    for method in step.settings["methods"]:
-        buffer, training, suite = step.earlier(method)
-        records = read_records(suite.folder)
-        conditions = dict.fromkeys(each["condition"] for each in records)
-        methods[method] = {
-            **buffer.result().metrics,
-            **training.result().metrics,
-            **{each: Rate.of(records, condition=each)._asdict() for each in conditions},
-            "outcomes": dict(Counter(each["outcome"] for each in records).most_common()),
-        }
-    summary = {"format": RECORDS_FORMAT, "round": step.settings["round"], "methods": methods}
-    write_json(step.folder / step.context["milestone"], summary)
-    return Result(hash_json(summary), files=[step.context["milestone"]])
 
 
 def compare(step: Step) -> Result:
@@ -68,8 +39,7 @@ def compare(step: Step) -> Result:
     frames = {name: sum(each[name]["frames_added"] for each in rounds) for name in methods}
 
     write_json(folder / RECORDS_FILE, {"format": RECORDS_FORMAT, "drivers": records})
-    _write_tables(records, frames, folder)
-    _plot(rounds, records, folder / _PLOT)
+    plots = save_figure(_plot(rounds, records), folder, "success_rates")
     buffers = {name: last.earlier(name)[0] for name in methods}
     draw_sheet(dict(itertools.starmap(_newest_frames, buffers.items())), folder / SHEET_FILE)
     models = {"model_final.pth": methods[0], **{f"model_{name}.pth": name for name in methods}}
@@ -86,7 +56,7 @@ def compare(step: Step) -> Result:
         for condition in conditions
     }
     metrics |= {f"{name}_frames": count for name, count in frames.items()}
-    files = [_TABLE, _NUMBERS, _PLOT, SHEET_FILE, RECORDS_FILE, *models]
+    files = [*plots, SHEET_FILE, RECORDS_FILE, *models]
     return Result(hash_json(records), metrics, files)
 
 
@@ -98,34 +68,9 @@ def suite_of(comparison: Step, driver: str) -> Step:
     return comparison.earlier("rounds")[-1].earlier(best)[2]
 
 
-def _write_tables(records: Mapping[str, Records], frames: Mapping[str, int], folder: Path) -> None:
-    cells = list(dict.fromkeys((each["condition"], each["density"]) for each in records["expert"]))
-    titles = [
-        f"{condition}, {density}".replace("_", " ").capitalize() for condition, density in cells
-    ]
-    rows, numbers = [["Driver", "Frames used", *titles]], io.StringIO()
-    writer = csv.writer(numbers)
-    writer.writerow(["driver", "frames", "condition", "density", *Rate._fields])
-    for name, own in records.items():
-        rates = [Rate.of(own, condition=condition, density=density) for condition, density in cells]
-        rows.append([NAMES[name], f"{frames[name]:,}" if name in frames else "", *map(str, rates)])
-        for cell, rate in zip(cells, rates, strict=True):
-            writer.writerow([name, frames.get(name), *cell, *rate])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    rows.insert(1, ["-" * width for width in widths])
-    lines = [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows]
-    table = "\n".join(["Success in percent, with 95% intervals.", "", *lines, ""])
-    for file, text in ((_TABLE, table), (_NUMBERS, numbers.getvalue())):
-        with atomic_write(folder / file) as stored:
-            stored.write(text.encode())
-
-
-def _plot(rounds: Sequence[Round], records: Mapping[str, Records], path: Path) -> None:
-    from matplotlib.figure import Figure  # Slow to load, and a round's summary needs none.
-
+def _plot(rounds: Sequence[Round], records: Mapping[str, Records]) -> Figure:
     conditions = list(dict.fromkeys(each["condition"] for each in records["expert"]))
-    figure = Figure(figsize=(2 + 4 * len(conditions), 4), dpi=120, layout="constrained")
-    panels = figure.subplots(1, len(conditions), sharey=True, squeeze=False)[0]
+    figure, panels = new_figure(2 + 4 * len(conditions), 4, len(conditions), share_y=True)
     for panel, condition in zip(panels, conditions, strict=True):
         for place, name in enumerate(rounds[0]):
             rates = [Rate(**each[name][condition]) for each in rounds]
@@ -139,11 +84,9 @@ def _plot(rounds: Sequence[Round], records: Mapping[str, Records], path: Path) -
             rate = Rate.of(records[name], condition=condition).success_rate
             panel.axhline(rate, color="grey", linestyle=style, label=NAMES[name])
         panel.set(title=condition.replace("_", " "), xlabel="round", xticks=range(len(rounds)))
-        panel.spines[["top", "right"]].set_visible(False)
     panels[0].set(ylabel="success (%), with 95% intervals", ylim=(-2, 102))
     panels[-1].legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
-    with atomic_write(path) as file:
-        figure.savefig(file, format="png")
+    return figure
 
 
 def _newest_frames(method: str, buffer: Step) -> tuple[str, list[Tile]]:

@@ -9,6 +9,15 @@ from typing import Any, NamedTuple, Self
 from paddock.experiment.files import read_json, require_format
 
 RECORDS_FILE, RECORDS_FORMAT = "records.json", 1
+NAMES = {
+    "cloning": "Cloning",
+    "noise": "Cloning with noise",
+    "dart": "DART",
+    "dagger": "DAgger",
+    "darb": "DA-RB",
+    "expert": "Expert",
+    "blind": "Blind follower",
+}
 Records = Sequence[dict[str, Any]]
 _Z = NormalDist().inv_cdf(0.975)
 
@@ -36,6 +45,3 @@ class Rate(NamedTuple):
         reach = _Z * math.sqrt(count * share * (1 - share) + _Z**2 / 4) / (count + _Z**2)
         rate, low, high = (round(100 * abs(e), 1) for e in (share, centre - reach, centre + reach))
         return cls(rate, low, high, count)
-
-    def __str__(self) -> str:
-        return f"{self.success_rate:.0f} ({self.low:.0f} to {self.high:.0f})"

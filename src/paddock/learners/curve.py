@@ -1,19 +1,17 @@
 """The learning curve."""
 
-from pathlib import Path
-
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from paddock.experiment.files import atomic_write
+from paddock.experiment.figures import new_figure
 from paddock.learners.history import History
 
 _ENDING = "ending/"
 _WINDOWS_PER_RUN = 25
 
 
-def plot_learning_curve(history: History, title: str, path: Path) -> None:
+def plot_learning_curve(history: History, title: str) -> Figure:
     """The return and, if the environment reports an `ending`, how episodes end."""
     rows = [row for row in history if "episode/return" in row]
     samples, counts = ([row[key] for row in rows] for key in ("samples", "episode/count"))
@@ -24,9 +22,8 @@ def plot_learning_curve(history: History, title: str, path: Path) -> None:
         return np.convolve(totals, window, "same") / np.convolve(counts, window, "same")
 
     endings = sorted({key for row in rows for key in row if key.startswith(_ENDING)})
-    figure = Figure(figsize=(11 if endings else 6, 4), dpi=120, layout="constrained")
+    figure, panels = new_figure(11, 4, panels=2) if endings else new_figure()
     figure.suptitle(title)
-    panels = figure.subplots(1, 2 if endings else 1, squeeze=False)[0]
     panels[0].set_ylabel("return")
     if rows:
         panels[0].plot(samples, [row["episode/return"] for row in rows], ".", alpha=0.3, ms=4)
@@ -41,6 +38,4 @@ def plot_learning_curve(history: History, title: str, path: Path) -> None:
     for panel in panels:
         panel.set(xlabel="samples", xlim=(0, history[-1]["samples"]))
         panel.xaxis.set_major_formatter(EngFormatter())
-        panel.spines[["top", "right"]].set_visible(False)
-    with atomic_write(path) as file:
-        figure.savefig(file, format="png")
+    return figure

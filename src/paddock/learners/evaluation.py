@@ -5,6 +5,7 @@ from pathlib import Path
 import torch
 from gymnasium import spaces
 
+from paddock.experiment.figures import save_figure
 from paddock.experiment.sources import given_checkpoint
 from paddock.experiment.steps import Step
 from paddock.learners.agent import Agent
@@ -24,7 +25,8 @@ def agent_to_evaluate(step: Step, observations: spaces.Space, actions: spaces.Sp
 
 def plot_training(step: Step) -> list[str]:
     """Returns the files written: none if the settings name a checkpoint."""
-    for training in step.after["train"]:
-        title = f"{step.experiment_folder.name}: training episodes"
-        plot_learning_curve(read_history(training), title, step.folder / "learning_curve.png")
-    return ["learning_curve.png"] * len(step.after["train"])
+    if not step.after["train"]:
+        return []
+    title = f"{step.experiment_folder.name}: training episodes"
+    figure = plot_learning_curve(read_history(step.after["train"][0]), title)
+    return save_figure(figure, step.folder, "learning_curve")

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from paddock.experiment.figures import save_figure
 from paddock.experiment.files import atomic_write, copy_file, hash_json
 from paddock.experiment.steps import Result, Step
 from paddock.morphology.films import film
@@ -82,15 +83,15 @@ def _draw(step: Step, generations: Sequence[list[Outcome]], best: list[Outcome])
 
     curves = [list(map(curve, survivors(each))) for each in generations]
     figures = {
-        "fitness.png": plot_fitness(generations),
-        "lineage.png": plot_lineage(generations, best[0]),
-        "baldwin.png": plot_learning(generations, curves),
+        "fitness": plot_fitness(generations),
+        "lineage": plot_lineage(generations, best[0]),
+        "baldwin": plot_learning(generations, curves),
     }
-    for name, figure in figures.items():
-        with atomic_write(step.folder / name) as file:
-            figure.savefig(file, format="png")
+    files = ["gallery.png"]
+    for stem, figure in figures.items():
+        files += save_figure(figure, step.folder, stem)
         pulse.beat()
-    return ["gallery.png", *figures]
+    return files
 
 
 def _film(step: Step, best: list[Outcome], transfer: dict[str, list[Outcome]]) -> list[str]:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from paddock.experiment.errors import InputError, PaddockError
+from paddock.experiment.figures import save_figure
 from paddock.experiment.files import hash_json, read_json, write_json
 from paddock.experiment.progress import ProgressMeter
 from paddock.experiment.seeds import derive_seed
@@ -60,12 +61,12 @@ def evaluate(step: Step) -> Result:
 
     [evolution], name = step.earlier("evolve"), step.experiment_folder.name
     target = evolution.settings["evolution"]["target_return"]
-    title, files = f"{name}: {task.id}", ["records.json", "fitness.png"]
+    title, files = f"{name}: {task.id}", ["records.json"]
     history = read_history(evolution.folder)
-    plot_fitness(history, metrics["test_return"], target, title, step.folder / "fitness.png")
+    fitness = plot_fitness(history, metrics["test_return"], target, title)
+    files += save_figure(fitness, step.folder, "fitness")
     if model.design.hidden_sizes is None:
-        draw_network(model, title, step.folder / "network.png")
-        files.append("network.png")
+        files += save_figure(draw_network(model, title), step.folder, "network")
     rounded = {key: round(value, 3) for key, value in metrics.items()}
     return Result(hash_json(records), rounded, files)
 

@@ -1,14 +1,13 @@
 """The fitness plot, and the drawing of a NEAT network."""
 
 from collections import defaultdict
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from paddock.experiment.files import atomic_write
+from paddock.experiment.figures import new_figure
 from paddock.learners.history import History
 from paddock.neuroevolution.policies.model import Model
 
@@ -18,15 +17,12 @@ Link = tuple[int, int, float]
 """From a slot, to a slot, with a weight."""
 
 
-def plot_fitness(
-    history: History, test_return: float, target: float | None, title: str, path: Path
-) -> None:
+def plot_fitness(history: History, test_return: float, target: float | None, title: str) -> Figure:
     def curve(key: str) -> np.ndarray:
         points = [(row["generation"], row[key]) for row in history if key in row]
         return np.reshape(points, (-1, 2)).T
 
-    figure = Figure(figsize=(7, 4.4), dpi=120, layout="constrained")
-    panel = figure.subplots()
+    figure, [panel] = new_figure()
     generations, best = curve("return/best")
     worst, dots = curve("return/worst")[1], "." if len(history) < 30 else ""
     panel.fill_between(generations, worst, best, alpha=0.15, lw=0, label="worst to best")
@@ -37,20 +33,17 @@ def plot_fitness(
         panel.axhline(target, color="grey", ls=":", lw=1, label="target")
     panel.set(title=title, xlabel="generation", ylabel="return")
     panel.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    panel.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside lower center", ncols=5, frameon=False, fontsize="small")
-    with atomic_write(path) as file:
-        figure.savefig(file, format="png")
+    return figure
 
 
-def draw_network(model: Model, title: str, path: Path) -> None:
+def draw_network(model: Model, title: str) -> Figure:
     """From left to right. It leaves out what cannot reach an output."""
     design, links = model.design, _links_that_matter(model)
     columns = _columns(model, links)
     tallest = max(map(len, columns))
     size = min(3 + 1.3 * len(columns), 30), min(2 + 0.5 * tallest, 30)
-    figure = Figure(figsize=size, dpi=120, layout="constrained")
-    panel = figure.subplots()
+    figure, [panel] = new_figure(*size)
     places = {
         slot: (x, -(y + 0.5) / len(column))
         for x, column in enumerate(columns)
@@ -73,8 +66,7 @@ def draw_network(model: Model, title: str, path: Path) -> None:
     panel.set_xticks([0, len(columns) - 1], ["inputs", "outputs"])
     panel.set(yticks=[], frame_on=False)
     panel.tick_params(length=0)
-    with atomic_write(path) as file:
-        figure.savefig(file, format="png")
+    return figure
 
 
 def _draw_link(panel: Any, start: Any, end: Any, colour: str, width: float) -> None:

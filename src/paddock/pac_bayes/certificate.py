@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from paddock.experiment.figures import save_figure
 from paddock.experiment.files import hash_json, read_json, save_gif, write_json
 from paddock.experiment.seeds import stream
 from paddock.experiment.steps import Result, Step
@@ -72,8 +73,8 @@ def put_to_test(step: Step) -> Result:
     digest = hash_json([save_array(step.folder / "test_costs.npy", tested), stored])
 
     title = f"{step.experiment_folder.name}: {step.settings['robot']['name']}"
-    plot_bounds(curve, metrics.get("untrained_test_cost"), delta, title, step.folder / "bound.png")
-    files = ["test.json", "test_costs.npy", "bound.png"]
+    figure = plot_bounds(curve, metrics.get("untrained_test_cost"), delta, title)
+    files = ["test.json", "test_costs.npy", *save_figure(figure, step.folder, "bound")]
     try:
         if film(step, step.settings["seeds"]["first_seed"], step.folder / "rollout.gif"):
             files.append("rollout.gif")

@@ -20,7 +20,7 @@ _SMALL = Needs(memory_mb=1500, minutes=15)
 _HIDDEN = {"is_intermediate": True}
 _FILES_IN_ORDER = (
     *("prior.npz", "policies.npy", "costs.npy", "certificate.json", "posterior.npy"),
-    *("test.json", "test_costs.npy", "bound.png", "rollout.gif", "metrics.json"),
+    *("test.json", "test_costs.npy", "bound.png", "bound.pdf", "rollout.gif", "metrics.json"),
 )
 
 

@@ -1,12 +1,11 @@
 """Bounds and test cost against the number of environments."""
 
-from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, ScalarFormatter
 
-from paddock.experiment.files import atomic_write
+from paddock.experiment.figures import new_figure
 
 _LINES = {
     "quadratic": ("quadratic bound", "C2:"),
@@ -17,10 +16,10 @@ _LINES = {
 
 
 def plot_bounds(
-    curve: list[dict[str, Any]], untrained_cost: float | None, delta: float, title: str, path: Path
-) -> None:
-    figure = Figure(figsize=(7, 4.4), dpi=120, layout="constrained")
-    panel, sizes = figure.subplots(), [point["environments"] for point in curve]
+    curve: list[dict[str, Any]], untrained_cost: float | None, delta: float, title: str
+) -> Figure:
+    figure, [panel] = new_figure()
+    sizes = [point["environments"] for point in curve]
     for key, (label, style) in _LINES.items():
         values = [point[key] for point in curve]
         panel.plot(sizes, values, style, label=f"{label}: {values[-1]:.3f}")
@@ -30,7 +29,5 @@ def plot_bounds(
     panel.set(title=f"{title}, δ = {delta:g}", xlabel="environments", ylabel="cost", xscale="log")
     panel.set_ylim(0, min(panel.get_ylim()[1], 1.02))
     panel.xaxis.set(major_formatter=ScalarFormatter(), minor_formatter=NullFormatter())
-    panel.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside lower center", ncols=3, frameon=False, fontsize="small")
-    with atomic_write(path) as file:
-        figure.savefig(file, format="png")
+    return figure

@@ -11,6 +11,7 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
+from paddock.experiment.figures import new_figure
 from paddock.morphology.records import Outcome, mean_fitness, survivors
 
 Generations = Sequence[Sequence[Outcome]]
@@ -18,10 +19,7 @@ Curves = dict[str, list]
 
 
 def _figure(panels: int, height: float = 4) -> tuple[Figure, list[Axes]]:
-    figure = Figure(figsize=(3 + 4.5 * panels, height), dpi=120, layout="constrained")
-    axes = list(figure.subplots(1, panels, squeeze=False)[0])
-    for each in axes:
-        each.spines[["top", "right"]].set_visible(False)
+    figure, axes = new_figure(3 + 4.5 * panels, height, panels)
     axes[-1].set_xlabel("generation")
     axes[-1].xaxis.set_major_locator(MaxNLocator(integer=True))
     return figure, axes
