@@ -1,7 +1,7 @@
 include: "workflow/rules/common.smk"
+include: "workflow/rules/targets.smk"
 include: "workflow/rules/learning.smk"
 include: "workflow/rules/driving.smk"
-include: "workflow/rules/gymnasium.smk"
 include: "workflow/rules/imitation.smk"
 include: "workflow/rules/morphology.smk"
 include: "workflow/rules/neuroevolution.smk"
@@ -11,6 +11,7 @@ include: "workflow/rules/slurm.smk"
 
 
 rule all:
+    """The report on a suite: --config suite=smoke, laptop or paper."""
     default_target: True
     input:
-        "results/PPO_000/done",
+        "results/paper/index.html",

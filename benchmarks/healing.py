@@ -57,7 +57,8 @@ def _training(overrides: str = "") -> Iterator[_Job]:
         step, _ = plan_ppo_000(Path(folder), overrides)
         step.save()
         options = [f"--log={folder}/job.log", f"--cores={CORES}", f"--parent={os.getpid()}"]
-        command = [sys.executable, "workflow/scripts/train.py", str(step.folder), *options]
+        options.append("--work=paddock.learners.job:train")
+        command = [sys.executable, "workflow/scripts/step.py", str(step.folder), *options]
         with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
             job = _Job(step, process)
             while job.goes_on_for(0.1) and not job.events("ready", of="learner"):

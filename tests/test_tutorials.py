@@ -26,12 +26,12 @@ def jobs_after_edit(repository, experiment, file, old, new):
 def test_an_environment(repository):
     output, results = build(repository, "Puck"), repository / "results/Puck"
     metrics, last = read(results / "metrics.json"), read_history(results)[-1]
-    assert metrics["mean_return"] > metrics["random_return"] / 2
+    assert metrics["test_return"] > metrics["random_return"] / 2
     returns = [each["return"] for each in read(results / "records.json")["episodes"]]
     assert len(set(returns)) == 100
-    assert metrics["mean_return"] == pytest.approx(sum(returns) / 100, abs=1e-3)
+    assert metrics["test_return"] == pytest.approx(sum(returns) / 100, abs=1e-3)
     assert last["episode/return"] == pytest.approx(last["reward/distance"] + last["reward/effort"])
-    assert f"{metrics['mean_return']:.1f}" in output and "simulators" in output
+    assert f"{metrics['test_return']:.1f}" in output and "simulators" in output
     assert (results / "learning_curve.png").exists()
     unfilmable = paddock("play", "Puck", folder=repository)
     assert unfilmable.returncode == 1 and "render_mode" in unfilmable.stdout
@@ -54,6 +54,6 @@ def test_a_reward_term_an_observation_and_an_encoder(repository):
 def test_the_environment_with_sac_and_its_rebuild(repository):
     build(repository, "Puck", "algo=sac")
     metrics = read(repository / "results/Puck/metrics.json")
-    assert metrics["mean_return"] > metrics["random_return"] / 2
+    assert metrics["test_return"] > metrics["random_return"] / 2
     assert not events(repository / "results/Puck", "restarted")
     assert "is verified" in paddock("verify", "Puck", folder=repository).stdout

@@ -7,7 +7,7 @@ from helpers import ROOT
 from paddock.driving.settings import DrivingSettings
 from paddock.experiment.compose import compose
 from paddock.experiment.errors import InputError
-from paddock.experiment.planning import overrides_from
+from paddock.experiment.planning import choices_from
 from paddock.gym_tasks.settings import GymnasiumSettings
 from paddock.imitation.settings import CollectionSettings, ImitationSettings
 from paddock.morphology.settings import MorphologySettings
@@ -129,4 +129,4 @@ def test_a_broken_experiment_file_is_named(config, content):
 
 def test_a_setting_outside_the_hydra_key_is_not_ignored():
     with pytest.raises(InputError, match='hydra="seed=1"'):
-        overrides_from({"seed": 1})
+        choices_from({"seed": 1})

@@ -123,5 +123,5 @@ def test_outside_yardsticks(tmp_path, name, overrides, samples, least):
         build(tmp_path, name, f"{overrides} seed={seed} evaluation.seed=1")
         metrics = read(tmp_path / "results" / name / "metrics.json")
         assert metrics["training_samples"] <= samples
-        returns.append(metrics["mean_return"])
+        returns.append(metrics["test_return"])
     assert sum(returns) / 3 >= least

@@ -25,7 +25,8 @@ from PIL import Image
 from small_datasets import contents, write_original
 
 from paddock.experiment.errors import InputError
-from paddock.experiment.planning import plan_experiment, prepare
+from paddock.experiment.planning import plan_experiment
+from paddock.experiment.preparing import Preparer
 from paddock.experiment.runs import superseded_steps
 from paddock.imitation.dataset import Dataset
 from paddock.report.studies import STUDIES
@@ -159,7 +160,7 @@ def test_cleaning_spares_a_dataset_that_another_experiment_reads(repository):
     data = write_original(Path("results", COLLECT, "data", "expert-0123456789"), [3])
     assert superseded_steps() == [data]
     plan = plan_experiment(DARB, f"training.data={data}", STUDIES)
-    prepare(DARB, plan, print, dry_run=False)
+    Preparer(print).prepare(DARB, plan)
     assert superseded_steps() == []
 
 

@@ -52,7 +52,7 @@ def test_an_evolution_leaves_the_originals_folders_and_its_pictures(repository):
     fitness = {each: read(results / f"metadata/{each}.json")["fitness"] for each in ids}
     assert champion == again["id"] == max(fitness, key=fitness.get)
     assert metrics["champion_fitness"] == again["fitness"] != fitness[champion]
-    assert metrics["transfer_escape"] == records["transfer"]["escape"][0]["fitness"]
+    assert metrics["transfer_escape_fitness"] == records["transfer"]["escape"][0]["fitness"]
     assert read(results / "generation_1.json")["best_fitness"] == max(map(fitness.get, ids[4:]))
     for name in ("fitness", "lineage", "gallery", "baldwin"):
         assert len(Image.open(results / f"{name}.png").getcolors(10**6)) > 50

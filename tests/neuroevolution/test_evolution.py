@@ -36,7 +36,7 @@ def test_a_generation_shares_its_episodes_and_no_other_meets_them(tmp_path):
     assert len(training) == 6 and all((seeds == seeds[0]).all() for seeds in training)
     assert len({seed for task, _ in tasks for seed in task["seeds"].ravel()}) == 6 * 5 + 3 * 7
     steps = sum(answer.lengths.sum() for _, answer in tasks if len(answer.lengths) == 21)
-    assert result.metrics["training_steps"] == steps
+    assert result.metrics["training_samples"] == steps
     assert [name for name in result.files if "/" in name] == [
         f"models/generation_00000{n}.npz" for n in (2, 4, 6)
     ]

@@ -8,7 +8,8 @@ from toy_robots import Archer
 
 from paddock.experiment.errors import InputError
 from paddock.experiment.manifest import publish_milestone
-from paddock.experiment.planning import plan_experiment, prepare
+from paddock.experiment.planning import plan_experiment
+from paddock.experiment.preparing import Preparer
 from paddock.experiment.rebuild import _portable
 from paddock.pac_bayes import jobs
 from paddock.pac_bayes.certificate import choose_posterior
@@ -172,7 +173,7 @@ def test_a_changed_input_of_the_robots_changes_every_step(planned, tmp_path):
 def test_the_robots_inputs_are_found_from_a_rebuilds_folder(planned, tmp_path):
     (tmp_path / "world.xml").touch()
     plan = plan_experiment("PAC_smoke", f"{ARCHER} robot.inputs=[world.xml]", STUDIES)
-    publishing = prepare("PAC_smoke", plan, print, dry_run=True).publishing
+    publishing = Preparer(print, dry_run=True).prepare("PAC_smoke", plan).publishing
     moved = _portable(publishing.settings, publishing.context["path_keys"])
     assert moved["robot"]["inputs"] == [str(tmp_path / "world.xml")]
 

@@ -32,7 +32,8 @@ def job_for(repository):
     with contextlib.ExitStack() as jobs:
 
         def start(step):
-            commands = [["workflow/scripts/programs.py", step.folder, "--log=job.log"]]
+            work = "--work=paddock.programs.job:run_programs"
+            commands = [["workflow/scripts/step.py", step.folder, "--log=job.log", work]]
             for node in range(1, step.site.nodes):
                 place = step.experiment_folder, str(node), step.site.rendezvous, "1"
                 commands.append(["-m", "paddock.supervisor.member", *place])

@@ -1,9 +1,5 @@
 # Driving RL: routes per town, and two rule-based drivers to compare the policy with.
 
-from paddock.driving.plan import plan as plan_driving
-
-STUDIES["driving"] = plan_driving
-
 
 # They take seconds, less than the start of a SLURM job, which may have no network either.
 localrules:
@@ -26,7 +22,7 @@ rule download_town:
     params:
         step=folder_of_output,
     shell:
-        script("download_town")
+        script("step", "--shared", "--work", "paddock.driving.maps.downloads:download_town")
 
 
 def town_of_routes(wildcards):
@@ -52,23 +48,12 @@ rule routes:
     params:
         step=folder_of_output,
     shell:
-        script("routes")
+        script("step", "--shared", "--work", "paddock.driving.routes.job:make_routes")
 
 
-rule baselines:
-    """Score the expert and the blind follower on the same routes."""
-    input:
-        earlier_steps("baselines"),
-    output:
-        "results/{name}/steps/baselines-{key}/finished",
-    log:
-        "results/{name}/steps/baselines-{key}/job.log",
-    conda:
-        CONDA
-    threads: asked("baselines", "threads")
-    resources:
-        **resources_of("baselines"),
-    params:
-        step=folder_of_output,
-    shell:
-        script("baselines")
+step_rule(
+    "baselines",
+    "paddock.driving.baselines:score_baselines",
+    "Score the expert and the blind follower on the same routes.",
+    supervised_as="baselines",
+)

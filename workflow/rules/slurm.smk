@@ -5,8 +5,8 @@
 def only_if_under_way(wildcards):
     """An input that cannot be made hands the step on to its usual rule."""
     folder = Path(f"results/{wildcards.name}/steps/{wildcards.step}")
-    is_under_way = wildcards.name in PREPARED and folder in PREPARED[wildcards.name].under_way
-    return [] if is_under_way else [str(folder / "no job")]
+    experiment = PREPARER.prepared.get(wildcards.name)
+    return [] if experiment and folder in experiment.under_way else [str(folder / "no job")]
 
 
 localrules:

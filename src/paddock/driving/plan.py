@@ -9,8 +9,8 @@ from paddock.driving.routes.plan import plan_routes
 from paddock.driving.settings import DrivingSettings
 from paddock.experiment.errors import InputError
 from paddock.experiment.needs import Needs
-from paddock.experiment.planning import Plan
 from paddock.experiment.steps import Step
+from paddock.experiment.study import Plan
 from paddock.learners.needs import SampleCost
 from paddock.learners.plan import plan_evaluation, plan_training
 from paddock.pool.settings import ChunkSpec
@@ -125,7 +125,7 @@ def _scoring_needs(settings: DrivingSettings, towns: int, cost: SampleCost) -> N
     steps = 5 * towns * wanted.files * wanted.count * wanted.length_m
     return Needs(
         memory_mb=1500 + 100 * towns + cost.server_mb,
-        minutes=10 + steps * cost.total_s / 60,
+        minutes=steps * cost.total_s / 60,
         cores=2 if cost.server_mb else 1,
         gpus=int(cost.server_needs_gpu),
     )

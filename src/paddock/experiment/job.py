@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from paddock.experiment.cost import metered
 from paddock.experiment.endings import Stopped, die_with, stop_on_signals
 from paddock.experiment.errors import PaddockError, explain
 from paddock.experiment.factories import resolve_main
@@ -20,20 +21,22 @@ from paddock.experiment.time_limit import requeued_in_time
 log = logging.getLogger("paddock")
 
 
-def run_job(work: str, *, shared: bool = False) -> None:
-    """Call `work`, a `module:function`, on the step named on the command line.
+def run_job() -> None:
+    """Do the work that the command line names, on the step that it names.
 
-    It is imported only once this process is sure to end with Snakemake, as that can take long.
-    A second job on a `shared` step waits for the first and takes its result. On any other
+    The work is imported only once this process is sure to end with Snakemake, as that can take
+    long. A second job on a shared step waits for the first and takes its result. On any other
     step it is refused.
     """
-    with as_job() as step, lock(step.folder, math.inf) if shared else lock(step.folder):
+    given = _arguments()
+    patience = [math.inf] if given.shared else []
+    with as_job() as step, lock(step.folder, *patience):
         step.error_file.unlink(missing_ok=True)
         try:
             step.begin()
             if not step.is_finished():
-                with requeued_in_time(step):
-                    if result := resolve_main(work)(step):
+                with metered(step), requeued_in_time(step):
+                    if result := resolve_main(given.work[0])(step, *given.work[1:]):
                         step.finish(result)
             remove_partial_files(step.folder)
             step.update_marker()
@@ -43,15 +46,21 @@ def run_job(work: str, *, shared: bool = False) -> None:
             raise
 
 
-@contextlib.contextmanager
-def as_job() -> Iterator[Step]:
-    """Gives the step named on the command line, and exits with a message if the block fails."""
+def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description="Run a step of an experiment.")
     parser.add_argument("folder", type=Path, help="the step's folder, holding step.json")
     parser.add_argument("--log", type=Path, required=True)
     parser.add_argument("--cores", type=int, default=1)
     parser.add_argument("--parent", type=int, help="the pid with which this job must end")
-    arguments = parser.parse_args()
+    parser.add_argument("--work", nargs="+", help="a module:function, and its further arguments")
+    parser.add_argument("--shared", action="store_true", help="other experiments use the step too")
+    return parser.parse_args()
+
+
+@contextlib.contextmanager
+def as_job() -> Iterator[Step]:
+    """Gives the step named on the command line, and exits with a message if the block fails."""
+    arguments = _arguments()
     if arguments.parent:
         die_with(arguments.parent)
     stop_on_signals()

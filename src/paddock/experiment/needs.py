@@ -18,6 +18,10 @@ RESOURCES = (
 _SNAKEMAKES_MB = 400
 # To save to a network disk. By default SLURM kills 30 s after it has asked a job to end.
 _LEAST_GRACE_S = 25.0
+# Asking for too little time only costs a requeue. A job's usual start is seconds of imports.
+_SLACK_MIN, _START_MIN = 10, 0.07
+# Of the slow cores that estimates are for, beside the AMD EPYC that the docs' figures come from.
+_SLOWNESS = 3
 _find_partition = functools.cache(find_partition)
 
 
@@ -26,13 +30,16 @@ class Needs:
     """Estimates from the settings, for each node. They err on the generous side."""
 
     memory_mb: float
-    minutes: float
+    minutes: float = 0
+    """Of its work on slow cores, without its start."""
     cores: int = 1
     """That the step can use. It runs on fewer too."""
+    busy_cores: float = 1
+    """That `minutes` counts on, over all nodes."""
     memory_per_core_mb: float = 0
     gpus: int = 0
     nodes: int = 1
-    disk_mb: float = 100
+    disk_mb: float = 10
 
     @classmethod
     def of(cls, step: Step) -> Self:
@@ -40,6 +47,14 @@ class Needs:
 
     def as_context(self) -> dict[str, Any]:
         return {"needs": asdict(self)}
+
+    @property
+    def time_limit_min(self) -> float:
+        return _SLACK_MIN + self.minutes
+
+    @property
+    def expected_core_minutes(self) -> float:
+        return _START_MIN + self.minutes * self.busy_cores / _SLOWNESS
 
     def memory_on_mb(self, cores: int) -> int:
         return math.ceil(self.memory_mb + min(self.cores, cores) * self.memory_per_core_mb)
@@ -66,7 +81,9 @@ def fit_to_partition(step: Step) -> None:
             "site.slurm.gpu_partition, or set site.device to cpu."
         )
     cores = min(needs.cores, partition.cores)
-    minutes = min(needs.minutes, partition.time_limit_s / 60, site.slurm.time_limit_min or math.inf)
+    minutes = min(
+        needs.time_limit_min, partition.time_limit_s / 60, site.slurm.time_limit_min or math.inf
+    )
     request: dict[str, Any] = {
         "threads": cores,
         "mem_mb": needs.memory_on_mb(cores) + _SNAKEMAKES_MB,
@@ -91,5 +108,5 @@ def request_of(step: Step) -> dict[str, Any]:
     return step.context.get("slurm") or {
         "threads": needs.cores,
         "mem_mb": needs.memory_on_mb(needs.cores),
-        "runtime": math.ceil(needs.minutes),
+        "runtime": math.ceil(needs.time_limit_min),
     }

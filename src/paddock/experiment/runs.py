@@ -44,6 +44,14 @@ def steps_on_disk(folders: Iterable[Path]) -> list[Step]:
     return [Step.load(folder) for folder in folders if (folder / "step.json").exists()]
 
 
+def steps_behind(publishing: Step) -> list[Step]:
+    """All that a publishing step rests on, also through its members."""
+    steps = steps_on_disk([*publishing.after["shared"], *publishing.after["own"]])
+    for member in steps_on_disk(publishing.after["members"]):
+        steps += steps_behind(member)
+    return list({step.folder: step for step in steps}.values())
+
+
 def superseded_steps() -> list[Path]:
     """The folders that no experiment needs for its published results or its latest run."""
     needed: set[Path] = set()

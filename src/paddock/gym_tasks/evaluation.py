@@ -35,11 +35,11 @@ def evaluate(step: Step) -> Result:
     write_json(step.folder / "records.json", {"format": RECORDS_FORMAT, "episodes": records})
     returns = [record["return"] for record in records]
     metrics = {
-        "mean_return": fmean(returns),
-        "return_deviation": pstdev(returns),
-        "mean_length": fmean(record["length"] for record in records),
+        "test_return": fmean(returns),
+        "test_deviation": pstdev(returns),
+        "test_length": fmean(record["length"] for record in records),
         "random_return": fmean(record["random_return"] for record in records),
-        "episodes": count,
+        "test_episodes": count,
     }
     rounded = {key: round(value, 3) for key, value in metrics.items()}
     return Result(hash_json(records), rounded, ["records.json", *plot_training(step)])

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from paddock.experiment.needs import Needs
-from paddock.experiment.planning import Plan
+from paddock.experiment.study import Plan
 from paddock.gym_tasks.settings import GymnasiumSettings
 from paddock.learners.needs import SampleCost
 from paddock.learners.plan import plan_evaluation, plan_training
@@ -24,7 +24,7 @@ def plan(steps_folder: Path, composed: dict[str, Any]) -> Plan:
         settings,
         "paddock.gym_tasks.evaluation:evaluate",
         {"env": settings.env.plain(), **settings.evaluation.model_dump(exclude={"model"})},
-        Needs(memory_mb=1500, minutes=10 + settings.evaluation.episodes / 20),
+        Needs(memory_mb=1500, minutes=settings.evaluation.episodes / 20),
         references=references,
     )
     if isinstance(model, Path):

@@ -55,6 +55,8 @@ def compare(step: Step) -> Result:
         for prefix, own in by_prefix.items()
         for condition in conditions
     }
+    best = records[methods[0]]
+    metrics |= {"drives": len(best), "drives_failed": sum(not each["success"] for each in best)}
     metrics |= {f"{name}_frames": count for name, count in frames.items()}
     files = [*plots, SHEET_FILE, RECORDS_FILE, *models]
     return Result(hash_json(records), metrics, files)

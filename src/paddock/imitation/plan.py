@@ -11,9 +11,9 @@ from paddock.driving.routes.plan import plan_routes
 from paddock.driving.settings import RouteSettings
 from paddock.experiment.files import hash_file
 from paddock.experiment.needs import Needs, expects_gpus
-from paddock.experiment.planning import Plan, Planner
 from paddock.experiment.sources import find_checkpoint
 from paddock.experiment.steps import Step
+from paddock.experiment.study import Plan, Planner
 from paddock.imitation.layout import episode_path
 from paddock.imitation.settings import (
     CameraStudySettings,
@@ -25,7 +25,8 @@ from paddock.imitation.writer import require_recipe
 
 # For a slow driver on one slow core. A real camera's PNG is far larger than an embedded one's.
 STEPS_PER_M = 3
-_STEP_S, _PIXEL_S, _POLICY_S = 1e-3, 1e-7, 0.03
+_STEP_S, _PIXEL_S = 5e-4, 1e-7
+_POLICY_S = {"small": 1e-3, "resnet34": 0.05}
 _BYTES_PER_PIXEL = {"embedded": 0.3, "carla": 2.0}
 _MEASUREMENTS_BYTES = 12_000
 
@@ -42,6 +43,9 @@ def plan(steps_folder: Path, composed: dict[str, Any]) -> Plan:
 
 
 class CollectionPlanner(Planner):
+    _backbone = "resnet34"
+    """Of the policy that drives. A given file is taken to hold the larger."""
+
     def __init__(self, steps_folder: Path, settings: CameraStudySettings) -> None:
         self._settings = settings
         self._shared: dict[Path, Step] = {}
@@ -77,13 +81,12 @@ class CollectionPlanner(Planner):
         has_policy = bool(inputs["after"].get("policy") or inputs.get("files"))
         has_server = self._in_carla and not site.carla.addresses
         pixels = len(cameras.names) * cameras.width_px * cameras.height_px
-        step_s = (
-            _STEP_S + pixels * _PIXEL_S + has_policy * _POLICY_S + self._in_carla * CARLA_STEP_S
-        )
+        policy_s = _POLICY_S[self._backbone]
+        step_s = _STEP_S + pixels * _PIXEL_S + has_policy * policy_s + self._in_carla * CARLA_STEP_S
         policy_has_gpu = has_policy and expects_gpus(site)
         needs = Needs(
             memory_mb=900 + 700 * has_policy + 3000 * policy_has_gpu + CARLA_MB * has_server,
-            minutes=10 + steps * step_s / 60,
+            minutes=steps * step_s / 60,
             cores=1 + has_server,
             gpus=int(has_server or policy_has_gpu),
             disk_mb=disk_mb,
@@ -143,7 +146,7 @@ class CollectionPlanner(Planner):
         # It only waits for them. Were they among its inputs, their number would change its name.
         read, facts = share(numbers)
         facts["wait_for"] = [str(each.folder) for each in collectors]
-        needs = Needs(memory_mb=500, minutes=10 + len(numbers) / 100)
+        needs = Needs(memory_mb=500, minutes=len(numbers) / 100)
         return self.add("inventory", read, needs, facts, **inputs)
 
     def _frame_bytes(self) -> float:

@@ -7,12 +7,13 @@ from paddock.driving.cameras.settings import CameraSettings
 from paddock.experiment.errors import InputError
 from paddock.experiment.files import hash_json, read_json
 from paddock.experiment.needs import Needs, expects_gpus
-from paddock.experiment.planning import Plan
 from paddock.experiment.steps import Step
+from paddock.experiment.study import Plan
 from paddock.imitation.dataset import Dataset
 from paddock.imitation.layout import METADATA
 from paddock.imitation.plan import STEPS_PER_M, CollectionPlanner
 from paddock.imitation.settings import EYE, ImitationSettings, Method, Mode
+from paddock.learners.plan import require_wandb
 
 _MODES: dict[Method, Mode] = {
     "cloning": "expert",
@@ -22,11 +23,11 @@ _MODES: dict[Method, Mode] = {
     "darb": "dagger",
 }
 # For a pixel of one sample, on one slow core.
-_LEARNING_S = {"small": 5e-7, "resnet34": 1e-5}
+_LEARNING_S = {"small": 2.5e-7, "resnet34": 1e-5}
 _LEARNING_BYTES = {"small": 200, "resnet34": 1500}
 _GPU_SPEED_UP = 100
 _OPTICS = {"fov_deg": "fov", "width_px": "width", "height_px": "height"}
-_SMALL = Needs(memory_mb=1000, minutes=10)
+_SMALL = Needs(memory_mb=1000)
 
 
 class Standing(NamedTuple):
@@ -61,6 +62,11 @@ def plan(steps_folder: Path, composed: dict[str, Any]) -> Plan:
 class RoundPlanner(CollectionPlanner):
     _settings: ImitationSettings
 
+    def __init__(self, steps_folder: Path, settings: ImitationSettings) -> None:
+        require_wandb(settings.site.wandb)
+        super().__init__(steps_folder, settings)
+        self._backbone = settings.network.backbone
+
     def advance(self, method: Method, number: int, before: Standing | None) -> Standing:
         context = {"is_intermediate": True, "label": f"{method}, round {number}"}
         settings, samples = self._settings, self._samples(method, number, before, context)
@@ -94,7 +100,7 @@ class RoundPlanner(CollectionPlanner):
         images = len(cameras) * steps / settings.dataset.record_every
         disk_mb = images * network.width_px * network.height_px * 3 / 2**20
         cores = min(1 + int(images) // 100_000, 8)
-        needs = Needs(1500, minutes=10 + images / 3000, cores=cores, disk_mb=disk_mb)
+        needs = Needs(1500, minutes=images / 3000, cores=cores, disk_mb=disk_mb)
         return self.add("samples", read, needs, {**context, "data": str(data)}, after=after)
 
     def _episodes(self, mode: Mode, number: int) -> range:
@@ -125,7 +131,7 @@ class RoundPlanner(CollectionPlanner):
         needs = Needs(
             memory_mb=1500
             + (5000 if on_gpu else pixels * _LEARNING_BYTES[network.backbone] / 2**20),
-            minutes=10 + training["steps"] * step_s / (_GPU_SPEED_UP if on_gpu else 1) / 60,
+            minutes=training["steps"] * step_s / (_GPU_SPEED_UP if on_gpu else 1) / 60,
             cores=5 if on_gpu else training["threads"],
             gpus=int(on_gpu),
         )

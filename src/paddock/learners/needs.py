@@ -9,8 +9,8 @@ from paddock.learners.settings import LearningSettings, SACSettings
 _RANK_MB, _CUDA_RANK_MB, _SIMULATOR_MB, _SUPERVISOR_MB = 700, 4000, 300, 200
 # An observation's bytes become floats, and a backward pass keeps about as much again twice.
 _WORKING_PER_BYTE, _WORKING_PER_SAMPLE_BYTES = 14, 8000
-# On one slow core. Asking for too little time only costs a requeue.
-_LEARNING_S_PER_BYTE, _GRADIENT_STEP_S, _START_MIN = 3e-8, 0.02, 10
+# On one slow core.
+_LEARNING_S_PER_BYTE, _GRADIENT_STEP_S = 3e-8, 0.02
 
 
 class SampleCost(NamedTuple):
@@ -57,9 +57,10 @@ def training_needs(settings: LearningSettings, cost: SampleCost) -> Needs:
         + sure_workers * simulator_mb
         + (stored_mb + working_mb) / site.nodes,
         memory_per_core_mb=0 if sure_workers == most_workers else simulator_mb,
-        minutes=_START_MIN + algo.total_samples * sample_s / ranks / 60,
+        minutes=algo.total_samples * sample_s / ranks / 60,
         cores=max(most_workers, ranks_here * algo.threads),
+        busy_cores=ranks,
         gpus=ranks_here if on_gpus else int(cost.server_needs_gpu),
         nodes=site.nodes,
-        disk_mb=500 + (stored_mb if isinstance(algo, SACSettings) else 0),
+        disk_mb=100 + (stored_mb if isinstance(algo, SACSettings) else 0),
     )

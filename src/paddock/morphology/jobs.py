@@ -1,9 +1,9 @@
-"""The supervised jobs. MuJoCo and torch are imported only by their processes."""
+"""The supervised job. MuJoCo and torch are imported only by its process."""
 
 import dataclasses
 
 from paddock.experiment.steps import Step
-from paddock.supervisor.steps import evaluate_under_supervision, finish, supervisor_for, worker_for
+from paddock.supervisor.steps import finish, supervisor_for, worker_for
 
 
 def live(step: Step) -> None:
@@ -11,7 +11,3 @@ def live(step: Step) -> None:
     with supervisor_for(step) as supervisor:
         container = step.site.containers.learner
         finish(step, supervisor, dataclasses.replace(worker, container=container))
-
-
-def survey(step: Step) -> None:
-    evaluate_under_supervision(step, "evaluator", "paddock.morphology.survey:survey")

@@ -6,14 +6,14 @@ from typing import Any
 
 from paddock.experiment.factories import source_files
 from paddock.experiment.needs import Needs
-from paddock.experiment.planning import Plan, Planner
 from paddock.experiment.steps import Step
+from paddock.experiment.study import Plan, Planner
 from paddock.morphology.settings import MorphologySettings
 from paddock.morphology.worlds.catalogue import WORLDS
 
 # For ten limbs on one slow core. A height field is what makes physics and network dearer.
 _SAMPLE_S, _SAMPLE_ON_TERRAIN_S = 4e-4, 2e-3
-_SMALL = Needs(memory_mb=500, minutes=10, disk_mb=1)
+_SMALL = Needs(memory_mb=500, disk_mb=1)
 _HIDDEN = {"is_intermediate": True}
 
 
@@ -46,7 +46,7 @@ def plan(steps_folder: Path, composed: dict[str, Any]) -> Plan:
         for step in planner.lifetimes(best, transfer.bodies, task, life=2, task=task)
     ]
     after |= {"generations": summaries, "ranking": [best]}
-    needs = Needs(memory_mb=2000, minutes=10 + retraining.best + len(transfer.tasks))
+    needs = Needs(memory_mb=2000, minutes=retraining.best + len(transfer.tasks))
     planner.add("survey", {}, needs, {}, files=planner.modules(*transfer.tasks), after=after)
     return Plan(settings, [], planner.own)
 
@@ -111,7 +111,7 @@ class _Planner(Planner):
         sample_s = _SAMPLE_S if is_flat else _SAMPLE_ON_TERRAIN_S
         needs = Needs(
             memory_mb=1000 + (not is_flat) * 8 * settings.lifetime.envs,
-            minutes=10 + size * algo["total_samples"] * sample_s / 60,
+            minutes=size * algo["total_samples"] * sample_s / 60,
             cores=settings.algo.threads,
             disk_mb=size * (0.5 if is_flat else 2),
         )

@@ -39,7 +39,7 @@ def survey(step: Step) -> Result:
     metrics = {f"{name}_fitness": mean_fitness(retrained[g]) for g, name in _RETRAINED.items()}
     metrics["champion_fitness"] = mean_fitness(retrained["best"][:1])
     metrics["champion_x_m"] = retrained["best"][0].get("x_m", 0.0)
-    metrics |= {f"transfer_{task}": mean_fitness(each) for task, each in transfer.items()}
+    metrics |= {f"transfer_{task}_fitness": mean_fitness(each) for task, each in transfer.items()}
     metrics["bodies"] = len(bodies)
     metrics["bodies_failed"] = len(bodies) - len(survivors(bodies.values()))
     scores = {"champion": best[0]["id"], "retrained": retrained, "transfer": transfer}

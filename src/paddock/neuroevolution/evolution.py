@@ -140,7 +140,7 @@ class Evolution:
 
         metrics = {
             "generations": done,
-            "training_steps": self.history[-1]["steps"],
+            "training_samples": self.history[-1]["steps"],
             "members_failed": sum(row["failed"] for row in self.history),
         }
         if "best" in self._champions:

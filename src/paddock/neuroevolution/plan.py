@@ -6,13 +6,14 @@ from typing import Any
 
 from paddock.experiment.factories import source_files
 from paddock.experiment.needs import Needs
-from paddock.experiment.planning import Plan, Planner
+from paddock.experiment.study import Plan, Planner
 from paddock.learners.plan import require_wandb
 from paddock.neuroevolution.settings import NeuroevolutionSettings, SearchSettings
 from paddock.parallel.plan import parallel_context, parallel_needs
 
 # Guesses, as planning makes no environment: one from a physics engine.
 _STEP_S, _EPISODE_STEPS = 2e-4, 500
+_KNOWN_STEP_S = {"CartPole-v1": 3e-6}
 
 
 def plan(steps_folder: Path, composed: dict[str, Any]) -> Plan:
@@ -21,7 +22,8 @@ def plan(steps_folder: Path, composed: dict[str, Any]) -> Plan:
     require_wandb(site.wandb)
     planner, plain = Planner(steps_folder, site), settings.plain()
     files = {"modules": source_files({"env.id": settings.env.id})}
-    episode_min = (settings.env.max_episode_steps or _EPISODE_STEPS) * _STEP_S / 60
+    step_s = _KNOWN_STEP_S.get(settings.env.id, _STEP_S)
+    episode_min = (settings.env.max_episode_steps or _EPISODE_STEPS) * step_s / 60
 
     chunks = math.ceil(settings.strategy.population / evolution.chunk_size)
     episodes = evolution.generations * settings.strategy.population * evolution.episodes
@@ -40,7 +42,7 @@ def plan(steps_folder: Path, composed: dict[str, Any]) -> Plan:
     planner.add(
         "evaluate",
         {"env": env, **scoring.model_dump(exclude={"arguments"})},
-        Needs(memory_mb=1000, minutes=10 + scoring.episodes * episode_min),
+        Needs(memory_mb=1000, minutes=scoring.episodes * episode_min),
         {"evaluator": "paddock.neuroevolution.evaluation:evaluate"},
         files=files,
         after={"evolve": [evolve]},

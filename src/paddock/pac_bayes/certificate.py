@@ -59,7 +59,7 @@ def put_to_test(step: Step) -> Result:
         "test_cost": float(by_environment.mean()),
         "test_error": float(by_environment.std() / np.sqrt(len(tested))),
         "test_environments": len(tested),
-        "test_failed_rollouts": failed,
+        "test_rollouts_failed": failed,
     }
     if step.after["untrained"]:
         untrained, _ = joined(step.after["untrained"])

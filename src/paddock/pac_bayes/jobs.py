@@ -1,14 +1,10 @@
-"""The supervised jobs. A robot is imported only by their processes."""
+"""The supervised job. A robot is imported only by its process."""
 
 import dataclasses
 
 from paddock.experiment.steps import Step
 from paddock.supervisor.gpus import wait_for_gpu_slot
-from paddock.supervisor.steps import evaluate_under_supervision, finish, supervisor_for, worker_for
-
-
-def draw(step: Step) -> None:
-    evaluate_under_supervision(step, "policies", "paddock.pac_bayes.policies:draw_policies")
+from paddock.supervisor.steps import finish, supervisor_for, worker_for
 
 
 def fill(step: Step) -> None:
@@ -24,7 +20,3 @@ def fill(step: Step) -> None:
             memory_cap_mb=site.simulator_memory_mb,
         )
         finish(step, supervisor, worker)
-
-
-def judge(step: Step) -> None:
-    evaluate_under_supervision(step, "evaluator", "paddock.pac_bayes.certificate:put_to_test")

@@ -68,4 +68,4 @@ def join_shards(step: Step) -> Result:
     if failed:
         log.warning("Warning: %d of %d rollouts failed, and each costs 1.", failed, costs.size)
     digest = save_array(step.folder / "costs.npy", costs)
-    return Result(digest, {"failed_rollouts": failed}, ["costs.npy"])
+    return Result(digest, {"rollouts_failed": failed}, ["costs.npy"])

@@ -7,16 +7,16 @@ from typing import Any
 from paddock.experiment.errors import InputError
 from paddock.experiment.factories import source_files
 from paddock.experiment.needs import Needs, expects_gpus
-from paddock.experiment.planning import Plan, Planner
 from paddock.experiment.steps import Step
+from paddock.experiment.study import Plan, Planner
 from paddock.learners.plan import require_wandb
 from paddock.pac_bayes.arrays import seeds_recorded_in
 from paddock.pac_bayes.settings import BUILT_IN, PacBayesSettings, Seeds
 from paddock.parallel.plan import parallel_context, parallel_needs
 
 # On one slow core. A user's robot is taken to be as dear as the dearest.
-_ROLLOUT_S = {"quadrotor": 0.002, "minitaur": 0.5, "biped": 0.002}
-_SMALL = Needs(memory_mb=1500, minutes=15)
+_ROLLOUT_S = {"quadrotor": 0.0013, "minitaur": 0.2, "biped": 0.0013}
+_SMALL = Needs(memory_mb=1500)
 _HIDDEN = {"is_intermediate": True}
 _FILES_IN_ORDER = (
     *("prior.npz", "policies.npy", "costs.npy", "certificate.json", "posterior.npy"),
@@ -126,7 +126,7 @@ class _Planner(Planner):
         settings, size = self._settings, self._settings.shard_size
         needs = Needs(
             memory_mb=1000 + 2000 * settings.robot.uses_torch,
-            minutes=10 + size * settings.certificate.policies * self._rollout_min,
+            minutes=size * settings.certificate.policies * self._rollout_min,
             gpus=int(settings.robot.uses_torch and expects_gpus(settings.site)),
             disk_mb=1,
         )

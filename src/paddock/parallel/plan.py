@@ -36,9 +36,11 @@ def parallel_needs(
     if uses_mpi(site):
         _require_mpi(site)
     workers = site.mpi.ranks - 1 if site.mpi.ranks else min(site.workers or tasks, tasks)
+    busy = min(workers, 8 * site.nodes)  # It may get fewer than it asks.
     return Needs(
         memory_mb=_LEAD_MB,
-        minutes=10 + cpu_minutes / min(workers, 8 * site.nodes),  # It may get fewer than it asks.
+        minutes=cpu_minutes / busy,
+        busy_cores=busy,
         cores=min(math.ceil(workers / site.nodes), _MOST_CORES_PER_NODE),
         memory_per_core_mb=worker_mb,
         nodes=site.nodes,

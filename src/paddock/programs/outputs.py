@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 _PADDOCKS_OWN = {
     *("done", "events.jsonl", "manifest.json", "metrics.json", "steps", "drives"),
     *("step.json", "result.json", "origin.json", "progress.json", "finished", "job.log"),
-    *("error.txt", ".lock"),
+    *("error.txt", ".lock", "cost.json", "index.html", "tables"),
 }
 _MOST_METRICS_BYTES = 2**24
 

@@ -9,8 +9,8 @@ from typing import Any
 
 from paddock.experiment.errors import InputError, suggestion
 from paddock.experiment.needs import Needs, expects_gpus
-from paddock.experiment.planning import Plan
 from paddock.experiment.steps import Step
+from paddock.experiment.study import Plan
 from paddock.programs.job import changing_placeholders, checkpoint_files
 from paddock.programs.layout import Layout, blaming
 from paddock.programs.program import Program
@@ -111,10 +111,12 @@ def _rehearse(layout: Layout, settings: ProgramsSettings) -> int:
 def _needs(layout: Layout, settings: ProgramsSettings) -> Needs:
     groups, counts = settings.groups, layout.counts
     gpus = sum(counts[name] * layout.gpu_counts[name] for name in groups)
+    cores = math.ceil(sum(counts[name] * groups[name].cores for name in groups))
     return Needs(
         memory_mb=200 + sum(counts[name] * groups[name].memory_mb for name in groups),
         minutes=settings.minutes,
-        cores=math.ceil(sum(counts[name] * groups[name].cores for name in groups)),
+        cores=cores,
+        busy_cores=cores * settings.site.nodes,
         gpus=gpus if expects_gpus(settings.site) else 0,
         nodes=settings.site.nodes,
     )

@@ -17,7 +17,7 @@ from paddock.experiment import slurm
 from paddock.experiment.compose import site_alone
 from paddock.experiment.errors import PaddockError
 from paddock.experiment.needs import Needs, fit_to_partition
-from paddock.experiment.planning import plan_experiment
+from paddock.experiment.planning import Choices, plan_target
 from paddock.experiment.settings import ContainerSettings, SiteSettings
 from paddock.experiment.site import variables_with_modules
 from paddock.experiment.steps import RESULTS, Step
@@ -42,8 +42,8 @@ class Patient(NamedTuple):
 def patient(name: str | None, overrides: str) -> Patient:
     if name is None:
         return Patient(site_alone(overrides), [])
-    plan = plan_experiment(name, overrides, STUDIES)
-    return Patient(plan.settings.site, plan.own)
+    plan = plan_target(name, Choices(overrides), STUDIES)
+    return Patient(plan.settings.site, plan.all_steps)
 
 
 def examine(patient: Patient) -> list[Finding]:

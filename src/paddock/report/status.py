@@ -10,7 +10,7 @@ from paddock.experiment import slurm
 from paddock.experiment.events import read_events
 from paddock.experiment.locks import holder
 from paddock.experiment.manifest import is_published, read_manifest
-from paddock.experiment.planning import code_change_warning
+from paddock.experiment.preparing import code_change_warning
 from paddock.experiment.progress import Progress, read_progress
 from paddock.experiment.runs import latest_run, steps_on_disk
 from paddock.experiment.steps import Step

@@ -1,21 +1,20 @@
-"""Every study's planner, for commands that plan without Snakemake."""
+"""The built-in studies, by the name that an experiment's `study` gives."""
 
-from paddock.driving.plan import plan as plan_driving
-from paddock.gym_tasks.plan import plan as plan_gymnasium
-from paddock.imitation.plan import plan as plan_collection
-from paddock.imitation.rounds import plan as plan_imitation
-from paddock.morphology.plan import plan as plan_morphology
-from paddock.neuroevolution.plan import plan as plan_neuroevolution
-from paddock.pac_bayes.plan import plan as plan_pac_bayes
-from paddock.programs.plan import plan as plan_programs
+from paddock.driving.study import STUDY as DRIVING
+from paddock.gym_tasks.study import STUDY as GYMNASIUM
+from paddock.imitation.study import COLLECTION, IMITATION
+from paddock.morphology.study import STUDY as MORPHOLOGY
+from paddock.neuroevolution.study import STUDY as NEUROEVOLUTION
+from paddock.pac_bayes.study import STUDY as PAC_BAYES
+from paddock.programs.study import STUDY as PROGRAMS
 
 STUDIES = {
-    "driving": plan_driving,
-    "gymnasium": plan_gymnasium,
-    "programs": plan_programs,
-    "collection": plan_collection,
-    "imitation": plan_imitation,
-    "morphology": plan_morphology,
-    "neuroevolution": plan_neuroevolution,
-    "pac_bayes": plan_pac_bayes,
+    "driving": DRIVING,
+    "gymnasium": GYMNASIUM,
+    "programs": PROGRAMS,
+    "collection": COLLECTION,
+    "imitation": IMITATION,
+    "morphology": MORPHOLOGY,
+    "neuroevolution": NEUROEVOLUTION,
+    "pac_bayes": PAC_BAYES,
 }

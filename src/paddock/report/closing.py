@@ -1,0 +1,62 @@
+"""How a command ends: with each target's scores, and where its files are."""
+
+import re
+import textwrap
+from collections.abc import Mapping, Sequence
+
+from paddock.experiment.errors import PaddockError, explain
+from paddock.experiment.factories import resolve
+from paddock.experiment.manifest import is_published
+from paddock.experiment.preparing import Prepared
+from paddock.report.members import Member
+from paddock.report.sections import Section, section_of
+from paddock.report.tables import as_text
+
+_WIDTH, _MOST_ROWS = 100, 30
+
+
+def publish_the_unfinished(prepared: Mapping[str, Prepared]) -> list[str]:
+    """Snakemake publishes no sweep or suite with a failed member. Yet that is to be shown.
+
+    Returns the causes if even this fails.
+    """
+    causes = []
+    for step, *_ in prepared.values():
+        if step.after["members"] and not is_published(step) and not step.error():
+            try:
+                resolve("paddock.report.publishing:publish")(step)
+            except (PaddockError, OSError) as error:
+                causes.append(f"Error: {explain(error)}")
+    return causes
+
+
+def closing_words(prepared: Mapping[str, Prepared], targets: Sequence[str]) -> str:
+    members = (Member.read(prepared[name].publishing) for name in targets)
+    return "".join(f"\n{_summary(section_of(each))}\n\n" for each in members if each.manifest)
+
+
+def _summary(section: Section) -> str:
+    member, shown = section.member, section.presentation
+    state = "is done" if section.is_done else "is not done. Repeat the command to try again"
+    paragraphs = [f"{member.name} {state}.\n{_wrapped(shown.headline)}"]
+    paragraphs += [as_text(table) for table in shown.tables if len(table.rows) <= _MOST_ROWS]
+    if section.parts:
+        told = (_wrapped(f"{p.member.name}: {p.presentation.headline}") for p in section.parts)
+        paragraphs.append("\n".join(told))
+    elif shown.failures and shown.failures.failed:
+        paragraphs.append(f"Failed: {shown.failures}.")
+    names = sorted({_briefly(name) for name in [*member.manifest["files"], "manifest.json"]})
+    paragraphs.append(_wrapped(f"In {member.folder}/: {'  '.join(names)}"))
+    hints = {"The page": str(member.folder / "index.html"), **shown.hints}
+    width = max(map(len, hints)) + 1
+    paragraphs.append("\n".join(f"{key + ':':<{width}}  {told}" for key, told in hints.items()))
+    return "\n\n".join(paragraphs)
+
+
+def _wrapped(text: str) -> str:
+    return textwrap.fill(text, _WIDTH, subsequent_indent="  ", break_on_hyphens=False)
+
+
+def _briefly(name: str) -> str:
+    """A folder stands for its files, and `round_N.json` for each round's."""
+    return re.sub(r"_\d+\.(json|npz)$", r"_N.\1", re.sub("/.*", "/", name))

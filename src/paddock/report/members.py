@@ -1,0 +1,56 @@
+"""An experiment as a report sees it: its published results, or why it has none."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from paddock.experiment.files import read_json
+from paddock.experiment.manifest import is_published, read_manifest
+from paddock.experiment.presentation import Results
+from paddock.experiment.runs import steps_behind
+from paddock.experiment.steps import Step
+
+
+@dataclass(frozen=True)
+class Member:
+    publishing: Step
+    manifest: dict[str, Any]
+    """Empty if it has published nothing for these settings."""
+    metrics: dict[str, float]
+
+    @classmethod
+    def read(cls, publishing: Step) -> Self:
+        """A sweep or suite with unfinished members has results too, but is not done."""
+        folder = publishing.experiment_folder
+        manifest = read_manifest(folder) or {}
+        is_partial = (
+            manifest.get("published_by") == publishing.folder.name and not manifest["digest"]
+        )
+        if is_published(publishing) or is_partial:
+            return cls(publishing, manifest, read_json(folder / "metrics.json"))
+        return cls(publishing, {}, {})
+
+    @property
+    def folder(self) -> Path:
+        return self.publishing.experiment_folder
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.publishing.settings
+
+    @property
+    def results(self) -> Results:
+        return Results(self.folder, self.settings, self.metrics, self.publishing.after["own"])
+
+    def members(self) -> list["Member"]:
+        return list(map(Member.read, self.publishing.earlier("members")))
+
+    def cause(self) -> str:
+        """Why it is not done."""
+        steps = [*steps_behind(self.publishing), self.publishing]
+        errors = (f"{step.kind} failed: {error}" for step in steps if (error := step.error()))
+        return next(errors, "It has not run to its end.")

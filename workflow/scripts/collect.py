@@ -1,3 +1,0 @@
-from paddock.experiment.job import run_job
-
-run_job("paddock.imitation.jobs:collect")

@@ -1,0 +1,3 @@
+from paddock.experiment.job import run_job
+
+run_job()
