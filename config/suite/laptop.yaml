@@ -1,4 +1,4 @@
-# The default: a real result of every study, on two cores.
+# The default: real results on two cores.
 - PPO_000
 - SAC_000
 - COLLECT_000

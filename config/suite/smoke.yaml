@@ -1,4 +1,4 @@
-# Every step of every study, too short to learn. It takes minutes.
+# Every step, too short to learn. It takes minutes.
 - PPO_smoke
 - SAC_smoke
 - COLLECT_smoke

@@ -11,6 +11,7 @@ from paddock.cli.options import AsJson
 def doctor(
     name: Annotated[str | None, typer.Argument(help="An experiment. Default: none.")] = None,
     hydra: Annotated[str, typer.Option(help='Overrides, such as "site.device=cuda".')] = "",
+    suite: Annotated[str | None, typer.Option(help="Check for a whole suite instead.")] = None,
     carla: Annotated[
         bool, typer.Option("--carla", help="Also take a test drive on the site's CARLA server.")
     ] = False,
@@ -21,7 +22,7 @@ def doctor(
     from paddock.report.checkup import examine, patient
     from paddock.report.findings import Verdict, format_findings
 
-    examined = patient(name, hydra)
+    examined = patient(name, hydra, suite)
     findings = [*examine(examined), *(examine_carla(examined.site) if carla else ())]
     is_fit = all(each.verdict != Verdict.LACKING for each in findings)
     if as_json:

@@ -10,7 +10,8 @@ from typing import Annotated
 import typer
 
 import paddock
-from paddock.experiment.errors import InputError
+from paddock.cli.kits import KITS, keep_only
+from paddock.experiment.errors import InputError, suggestion
 
 _DISTRIBUTION = "paddock-lab"
 _COPIED = ("Snakefile", "config", "profiles", "workflow")
@@ -25,18 +26,31 @@ pip install --requirement workflow/envs/requirements.txt
 ```
 
 ```sh
-paddock doctor                                   # check this machine
-snakemake --cores all results/PPO_smoke/done     # every step, in under a minute
-snakemake --profile slurm results/PPO_000/done   # on a cluster
+paddock doctor                               # check this machine
+snakemake --cores all --config suite=smoke   # every step, in minutes
+snakemake --cores all                        # real results, in results/paper/index.html
+snakemake --profile slurm                    # the same on a cluster
 ```
 
-An experiment is a file in `config/experiment/`. Facts about the machine, such as SLURM's account
-and partition, are in `config/site/local.yaml`. The manual is in `docs/` of paddock's source.
+An experiment is a file in `config/experiment/`, and is built alone as `results/NAME/done`. A suite
+is a list of them in `config/suite/`. Facts about the machine, such as SLURM's account and
+partition, are in `config/site/local.yaml`. The manual is in `docs/` of paddock's source.
 """
 
 
-def init(folder: Annotated[Path, typer.Argument(help="Made if it is not there.")]) -> None:
+def init(
+    folder: Annotated[
+        Path, typer.Argument(help="Made if it is not there. Default: this one.")
+    ] = Path(),
+    study: Annotated[
+        list[str] | None,
+        typer.Option(help=f"Take only this; repeatable. One of: {', '.join(KITS)}."),
+    ] = None,
+) -> None:
     """Write a ready experiment repository. It overwrites nothing."""
+    for name in study or []:
+        if name not in KITS:
+            raise InputError(f"There is no study '{name}'. {suggestion(name, KITS)}")
     written = {
         ".gitignore": _IGNORED_BY_GIT,
         "README.md": _README.format(version=paddock.__version__),
@@ -49,6 +63,8 @@ def init(folder: Annotated[Path, typer.Argument(help="Made if it is not there.")
             shutil.copytree(source, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
         else:
             shutil.copy(source, folder / name)
+    if study:
+        keep_only(study, folder)
     (folder / "slurm").symlink_to("profiles/slurm")  # Where `--profile slurm` looks.
     requirements = folder / "workflow" / "envs" / "requirements.txt"
     requirements.write_text(requirements.read_text().replace("--editable .", _requirement()))
@@ -58,7 +74,7 @@ def init(folder: Annotated[Path, typer.Argument(help="Made if it is not there.")
         else:
             (folder / name).write_text(text)
     print(f"{folder} is ready. Try:\n  cd {shlex.quote(str(folder))}")
-    print("  snakemake --cores all results/PPO_smoke/done")
+    print("  snakemake --cores all --config suite=smoke")
 
 
 def template() -> Path:

@@ -25,7 +25,7 @@ def stop(name: Name) -> None:
     is_here = runner is not None and runner.host == socket.gethostname()
     if runner and is_here:  # First, or it could submit the next job.
         _stop_snakemake(runner, folder)
-    was_on_slurm = _cancel_jobs(folder)
+    was_on_slurm = _cancel_jobs(_with_members(folder))
     # On another login node, Snakemake ends when it sees that its jobs were cancelled.
     if runner and not (is_here or was_on_slurm):
         raise PaddockError(f"{name} is run by {runner}. Stop it on that machine.")
@@ -47,14 +47,23 @@ def _stop_snakemake(runner: Holder, folder: Path) -> None:
         raise PaddockError(f"{folder.name} is run by {runner}, which cannot be reached from here.")
 
 
-def _cancel_jobs(folder: Path) -> bool:
+def _with_members(folder: Path) -> list[Path]:
+    members = run.after["members"] if (run := latest_run(folder)) else []
+    return [folder, *(each for member in members for each in _with_members(member.parents[1]))]
+
+
+def _cancel_jobs(folders: list[Path]) -> bool:
     """Returns whether there were any. SLURM gives them the time to save."""
-    if not (numbers := [job.id for job in slurm.jobs_of(folder)]):
+
+    def jobs() -> list[slurm.Job]:
+        return [job for folder in folders for job in slurm.jobs_of(folder)]
+
+    if not (numbers := [job.id for job in jobs()]):
         return False
     slurm.ask("scancel", *numbers)
     print(f"Cancelled on SLURM: {', '.join(numbers)}")
     deadline_s = time.monotonic() + _SLURM_EXIT_S
-    while left := slurm.jobs_of(folder):
+    while left := jobs():
         if time.monotonic() > deadline_s:
             raise PaddockError(f"SLURM job {left[0].id} is still {left[0].state}. See `squeue`.")
         time.sleep(1)

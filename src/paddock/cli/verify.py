@@ -4,13 +4,14 @@ import contextlib
 import json
 import tempfile
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from paddock.cli.options import AsJson, Name
 from paddock.experiment.endings import stop_on_signals
 from paddock.experiment.errors import InputError
+from paddock.experiment.files import hash_json
 from paddock.experiment.manifest import require_manifest
 
 
@@ -27,9 +28,9 @@ def verify(
     as_json: AsJson = False,
 ) -> None:
     """Rebuild a result from its manifest in a scratch folder. Exit 1 if the digest differs."""
-    from paddock.experiment.rebuild import differences, rebuild
-
-    original = require_manifest(name)
+    manifest = require_manifest(name)
+    if not manifest["digest"]:
+        raise InputError(f"{name} is not done. See `paddock status {name}`.")
     if scratch and scratch.exists() and any(scratch.iterdir()):
         raise InputError(f"{scratch} is not empty. Name a new folder.")
     stop_on_signals()
@@ -39,20 +40,36 @@ def verify(
                 tempfile.TemporaryDirectory("-verify", ignore_cleanup_errors=True)
             )
         )
-        rebuilt = rebuild(original, folder, str(cores or "all"), hydra)
+        verdict = _verdict(name, manifest["digest"], folder, str(cores or "all"), hydra)
+    print(json.dumps(verdict, indent=2) if as_json else _told(verdict))
+    raise typer.Exit(0 if verdict["same"] else 1)
 
-    same = original["digest"] == rebuilt["digest"]
-    found = [] if same else differences(original, rebuilt)
-    if as_json:
-        digests = {"digest": original["digest"], "rebuilt_digest": rebuilt["digest"]}
-        print(
-            json.dumps(
-                {"experiment": name, "same": same, **digests, "differences": found}, indent=2
-            )
-        )
-    elif same:
-        print(f"{name} is verified: rebuilding it gave the same digest, {rebuilt['digest']}.")
+
+def _verdict(name: str, digest: str, scratch: Path, cores: str, overrides: str) -> dict[str, Any]:
+    """A sweep or a suite is rebuilt one member after another."""
+    from paddock.experiment.rebuild import differences, rebuild
+
+    original = require_manifest(name)
+    if members := original["members"]:
+        parts = [
+            _verdict(each, members[each], scratch / each, cores, overrides) for each in members
+        ]
+        rebuilt_digest = hash_json([each["rebuilt_digest"] for each in parts])
+        found = [_told(each) for each in parts if not each["same"]]
     else:
-        print(f"{name} differs: its digest is {original['digest']},")
-        print(f"but rebuilding it gave {rebuilt['digest']}.", *found, sep="\n  ")
-    raise typer.Exit(0 if same else 1)
+        rebuilt = rebuild(original, scratch, cores, overrides)
+        rebuilt_digest, found = rebuilt["digest"], differences(original, rebuilt)
+    if original["digest"] != digest:
+        found.append("it has since been built with other settings")
+    same = digest == rebuilt_digest
+    digests = {"digest": digest, "rebuilt_digest": rebuilt_digest}
+    return {"experiment": name, "same": same, **digests, "differences": [] if same else found}
+
+
+def _told(verdict: dict[str, Any]) -> str:
+    if verdict["same"]:
+        return "{experiment} is verified: rebuilding it gave the same digest, {digest}.".format(
+            **verdict
+        )
+    told = "{experiment} differs: its digest is {digest},\nbut rebuilding it gave {rebuilt_digest}."
+    return "\n  ".join([told.format(**verdict), *verdict["differences"]])

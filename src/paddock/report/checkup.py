@@ -15,12 +15,13 @@ from typing import NamedTuple
 
 from paddock.experiment import slurm
 from paddock.experiment.compose import site_alone
-from paddock.experiment.errors import PaddockError
+from paddock.experiment.errors import InputError, PaddockError
 from paddock.experiment.needs import Needs, fit_to_partition
 from paddock.experiment.planning import Choices, plan_target
 from paddock.experiment.settings import ContainerSettings, SiteSettings
 from paddock.experiment.site import variables_with_modules
 from paddock.experiment.steps import RESULTS, Step
+from paddock.experiment.suites import DEFAULT_SUITE, PAPER
 from paddock.learners.memory import memory_limit_bytes
 from paddock.learners.placement import choose_gpu
 from paddock.parallel.plan import find_mpiexec
@@ -39,10 +40,12 @@ class Patient(NamedTuple):
     steps: list[Step]
 
 
-def patient(name: str | None, overrides: str) -> Patient:
-    if name is None:
+def patient(name: str | None, overrides: str, suite: str | None = None) -> Patient:
+    if name and suite:
+        raise InputError("Name an experiment or a --suite, but not both.")
+    if not (name or suite):
         return Patient(site_alone(overrides), [])
-    plan = plan_target(name, Choices(overrides), STUDIES)
+    plan = plan_target(name or PAPER, Choices(overrides, suite or DEFAULT_SUITE), STUDIES)
     return Patient(plan.settings.site, plan.all_steps)
 
 

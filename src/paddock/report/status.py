@@ -33,13 +33,15 @@ def read_status(folder: Path) -> Status:
     counts = Counter((each["step"], each["event"]) for each in events)
     described = [_describe(step, counts, jobs) for step in steps]
 
+    members = [read_status(each.parents[1]) for each in run.after["members"]] if run else []
     manifest = read_manifest(folder)
-    is_done = run is not None and is_published(run)
-    if runner or jobs:
+    is_done = run is not None and is_published(run) and all(e["state"] == "done" for e in members)
+    # A member that is done stays locked until the whole command ends.
+    if (runner and not is_done) or jobs or any(each["state"] == "running" for each in members):
         state = "running"
     elif is_done:
         state = "done"
-    elif any(step["state"] == "failed" for step in described):
+    elif any(step["state"] == "failed" for step in [*described, *members]):
         state = "failed"
     else:
         state = "stopped" if run else "not started"
@@ -52,6 +54,7 @@ def read_status(folder: Path) -> Status:
         "slurm_jobs": [{"id": job.id, "state": job.state, "step": job.step.name} for job in jobs],
         "digest": manifest["digest"] if manifest and is_done else None,
         "steps": described,
+        "members": members,
         "restarts": [
             {key: each[key] for key in ("time", "step", "process", "cause")}
             for each in events
@@ -88,9 +91,22 @@ def _describe(
     }
 
 
+def _in_brief(member: Status) -> str:
+    """While its command runs, a member may also be waiting for cores, or have failed."""
+    parts = member["steps"] or member["members"]
+    states = Counter(each["state"] for each in parts)
+    if failed := next((step for step in member["steps"] if step["state"] == "failed"), None):
+        return f"failed at {failed['step']}"
+    if member["state"] != "running":
+        return member["state"]
+    return ", ".join(f"{count:,} {state}" for state, count in states.items()) + (
+        " (steps)" if member["steps"] else " (runs)"
+    )
+
+
 def format_status(status: Status) -> str:
     detail = ""
-    if status["runner"]:
+    if status["runner"] and status["state"] == "running":
         detail = ", as pid {pid} on {host}".format(**status["runner"])
     elif status["slurm_jobs"]:
         detail = " on SLURM. For the steps after these jobs, repeat the command"
@@ -111,6 +127,8 @@ def format_status(status: Status) -> str:
         label = f"{step['label']}  " if step["label"] else ""
         lines.append(f"  {step['step']:<{width}}  {step['state']:<11} {label}{progress}".rstrip())
         lines += [f"      {line}" for line in (step["error"] or "").splitlines()]
+    width = max((len(member["experiment"]) for member in status["members"]), default=0)
+    lines += [f"  {each['experiment']:<{width}}  {_in_brief(each)}" for each in status["members"]]
     lines += ["  SLURM job {id} at {step}: {state}".format(**job) for job in status["slurm_jobs"]]
     if restarts := status["restarts"]:
         shown = f", the last {_RESTARTS_SHOWN}" if len(restarts) > _RESTARTS_SHOWN else ""
