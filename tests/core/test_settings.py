@@ -119,7 +119,7 @@ def test_an_experiment_file_may_come_from_windows(config, start):
 
 @pytest.mark.parametrize(
     "content",
-    [b"algo:\n\tepochs: 2", b"seed: 1\nseed: 2", "seed: 1".encode("utf-16"), b"- a list"],
+    [b"algo:\n\tepochs: 2", b"seed: 1\nseed: 2", "# für".encode("cp1252"), b"- a list"],
 )
 def test_a_broken_experiment_file_is_named(config, content):
     (config / "experiment/Mine.yaml").write_bytes(content)

@@ -80,7 +80,7 @@ def test_pairs_override_the_file(imported):
         ("ENV: {MODULES: [Agent, Terrain]}", [], "does not see it"),
         (FLAT + "RNG_SEED: 2", [], "RNG_SEED twice"),
         ("EVO:\n\tIS_EVO: true", [], r"Cannot read evo.yml(.|\n)*line 2"),
-        ("a: &a [1]\nb: [*a, *a]", [], "alias"),
+        ("a: &a [*a]", [], "alias"),
         ("[" * 5000, [], "nested"),
         ("#" * 300_000, [], "larger than 256 kB"),
         ("", [], "holds no"),

@@ -72,7 +72,7 @@ def test_a_prior_beside_the_file_is_used_with_its_seeds(imported, tmp_path):
         ({"example": "biped"}, [], "start_seed is missing"),
         (b'{"example": "biped",}', [], "line 1 column"),
         (b'{"delta": 0.1, "delta": 0.2}', [], "delta twice"),
-        (b"[" * 100_000, [], "recursion"),
+        (b"[" * 100_000, [], "nested"),
     ],
     ids=range(9),
 )

@@ -2,23 +2,20 @@
 
 import argparse
 import contextlib
-import json
 import re
 import shlex
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
-import yaml
 from pydantic import TypeAdapter, ValidationError
 
 from paddock.experiment.compose import require_repository, to_yaml
 from paddock.experiment.errors import InputError
 from paddock.experiment.files import atomic_write
-
-_LARGEST_CONFIG_KB = 256
+from paddock.experiment.user_files import LOOKALIKE
+from paddock.experiment.validation import require_no_switch_as_number
 
 
 class Remark(NamedTuple):
@@ -57,65 +54,21 @@ class FlagParser(argparse.ArgumentParser):
     def __init__(self, script: str) -> None:
         super().__init__(script, add_help=False, allow_abbrev=False)
 
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        for word in args:
+            if LOOKALIKE.search(word) or word.startswith(("\u2013", "\u2014", "\u2212")):
+                self.error(
+                    f"{word!r} has a long dash, a curly quote or a non-breaking space, as text "
+                    "copied from a document does. Retype it"
+                )
+        return super().parse_known_args(args, namespace)
+
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{self.prog}: {message}.")
 
 
-class _Loader(yaml.SafeLoader):
-    """Refuses what no configuration needs: aliases, which can blow up, and a key given twice."""
-
-    def compose_node(self, parent: Any, index: Any) -> Any:
-        if self.check_event(yaml.AliasEvent):
-            raise yaml.YAMLError("it has an alias (*name). Write the value out.")
-        return super().compose_node(parent, index)
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        keys = Counter(str(key.value) for key, _ in node.value)
-        if twice := [key for key, count in keys.items() if count > 1]:
-            raise yaml.YAMLError(f"it has the key {twice[0]} twice. Keep one.")
-        return super().construct_mapping(node, deep)
-
-
-# PyYAML takes 1e4 and 3e-4 for text.
-_Loader.add_implicit_resolver(
-    "tag:yaml.org,2002:float", re.compile(r"[-+]?[\d.]*\d\.?[eE][-+]?\d+$"), list("-+.0123456789")
-)
-
-
-def parse_yaml(text: str | bytes, source: object) -> Any:
-    try:
-        return yaml.load(text, _Loader)
-    except (yaml.YAMLError, ValueError) as error:
-        raise InputError(f"Cannot read {source}: {error}") from None
-    except RecursionError:
-        raise InputError(f"Cannot read {source}: it is nested hundreds of levels deep.") from None
-
-
-def read_yaml(path: Path) -> dict[str, Any]:
-    """Another project's configuration file."""
-    return _read_config(path, lambda content: parse_yaml(content, path))
-
-
-def read_json_config(path: Path) -> dict[str, Any]:
-    def parse(content: bytes) -> Any:
-        try:
-            return json.loads(content, object_pairs_hook=_without_twins)
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"Cannot read {path}: {error}") from None
-
-    return _read_config(path, parse)
-
-
-def _without_twins(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if twice := [key for key, count in Counter(key for key, _ in pairs).items() if count > 1]:
-        raise ValueError(f"it has the key {twice[0]} twice. Keep one.")
-    return dict(pairs)
-
-
-def _read_config(path: Path, parse: Callable[[bytes], Any]) -> dict[str, Any]:
-    if path.stat().st_size > _LARGEST_CONFIG_KB * 1024:
-        raise InputError(f"{path} is larger than {_LARGEST_CONFIG_KB} kB. Is it a configuration?")
-    if not isinstance(content := parse(path.read_bytes()), dict):
+def require_mapping(content: Any, path: Path) -> dict[str, Any]:
+    if not isinstance(content, dict):
         raise InputError(f"{path} holds no `KEY: value` lines. Is it a configuration?")
     return content
 
@@ -137,9 +90,12 @@ def required(config: Mapping[str, Any], key: str, kind: Any) -> Any:
 
 def typed(kind: Any, key: str, value: Any) -> Any:
     try:
+        require_no_switch_as_number(kind, value)
         return TypeAdapter(kind, config={"allow_inf_nan": False}).validate_python(value)
     except ValidationError as error:
         raise InputError(f"{key}: {error.errors()[0]['msg']}, but it is {value!r}.") from None
+    except ValueError as error:
+        raise InputError(f"{key}: {error}") from None
 
 
 def write_experiment(

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from types import NoneType
 from typing import Annotated, Any, Self, get_args, get_origin
 
 from pydantic import (
@@ -10,13 +11,30 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     ValidationError,
+    ValidationInfo,
+    field_validator,
 )
 from pydantic_core import ErrorDetails
 
 from paddock.experiment.errors import InputError, suggestion
 
+
+def expand_home(path: Path) -> Path:
+    try:
+        return path.expanduser()
+    except RuntimeError:
+        raise InputError(f"{path} names no user's home. For your own, start it with ~/.") from None
+
+
 # No shell expands the "~" in a YAML file or inside a quoted override.
-UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
+UserPath = Annotated[Path, AfterValidator(expand_home)]
+
+_REMEDIES = {
+    "int_parsing": "Write digits, as in 1000 or 1_000.",
+    "float_parsing": "Write digits with a point, as in 1000.5 or 3e-4.",
+    "string_type": "Put text in quotes.",
+    "invalid_key": "Inside braces a comma ends a value, so write 1,000 as 1000.",
+}
 
 
 def name_or_reference(*names: str) -> AfterValidator:
@@ -37,12 +55,40 @@ def name_or_reference(*names: str) -> AfterValidator:
 Reference = Annotated[str, name_or_reference()]
 
 
+def require_no_switch_as_number(annotation: Any, value: Any) -> None:
+    """Pydantic would take `yes` for 1."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    if bool in map(type, value if isinstance(value, list | tuple) else [value]):
+        kinds = set(_kinds_in(annotation))
+        if kinds & {int, float} and not kinds & {bool, Any}:
+            raise ValueError("it takes numbers, and not yes, no, on, off, true or false.")
+
+
+def _kinds_in(annotation: Any) -> Iterator[Any]:
+    if isinstance(annotation, type):
+        yield annotation
+    for part in get_args(annotation):
+        yield from _kinds_in(part)
+
+
 class Settings(BaseModel):
     """Base of every group of settings: immutable, and closed to unknown keys."""
 
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True
     )
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _means_what_it_says(cls, value: Any, info: ValidationInfo) -> Any:
+        annotation = cls.model_fields[str(info.field_name)].annotation
+        require_no_switch_as_number(annotation, value)
+        # A setting called `none` is the word that another program takes for nothing.
+        may_be_unset = NoneType in get_args(annotation) and info.field_name != "none"
+        if may_be_unset and isinstance(value, str) and value == "None":
+            raise ValueError("None is a word in YAML. To leave it unset, write null.")
+        return value
 
     @classmethod
     def parse(cls, values: Mapping[str, Any]) -> Self:
@@ -73,10 +119,7 @@ class Settings(BaseModel):
 
 
 def _groups_in(annotation: Any) -> Iterator[type[Settings]]:
-    if isinstance(annotation, type) and issubclass(annotation, Settings):
-        yield annotation
-    for part in get_args(annotation):
-        yield from _groups_in(part)
+    return (kind for kind in _kinds_in(annotation) if issubclass(kind, Settings))
 
 
 def _explain(problem: ErrorDetails, known_keys: list[str]) -> str:
@@ -85,6 +128,9 @@ def _explain(problem: ErrorDetails, known_keys: list[str]) -> str:
     tags = [part for part in parts if part.startswith("<")]
     key = ".".join(part for part in parts if part not in tags)
     if problem["type"] == "extra_forbidden":
+        if "." in parts[-1]:
+            outer, _, inner = parts[-1].partition(".")
+            return f"Setting '{key}' has a dot. In a file, write {outer}: {{{inner}: ...}}."
         # In `groups.*.count`, the star is for a name of the user's choice.
         known_keys = [each.replace("*", parts[min(1, len(parts) - 1)]) for each in known_keys]
         if tags and key in known_keys:
@@ -103,7 +149,12 @@ def _explain(problem: ErrorDetails, known_keys: list[str]) -> str:
         return f"{subject}: {problem['ctx']['error']}"
     if problem["type"] == "tuple_type":
         return f"{subject} must be a list, in brackets: [{problem['input']}]."
-    return f"{subject}: {problem['msg']}, but it is {problem['input']!r}."
+    if problem["type"] in ("model_type", "dict_type") and problem["input"] is None:
+        return f"{subject} is empty. Indent its keys below it, or remove the line."
+    if problem["type"] == "model_type":
+        return f"{subject} must hold `key: value` lines, but it is {problem['input']!r}."
+    remedy = _REMEDIES.get(problem["type"], "")
+    return f"{subject}: {problem['msg']}, but it is {problem['input']!r}. {remedy}".strip()
 
 
 def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from paddock.experiment.errors import InputError, suggestion
 from paddock.experiment.importing import FlagParser, Translation
+from paddock.experiment.validation import expand_home
 
 _IMAGE = "carlasim/carla:0.9.16"
 _TOO_OLD = re.compile(r"carlagear|[:_-]0\.8(\.\d+)?\b", re.IGNORECASE)
@@ -29,7 +30,7 @@ def translate(arguments: Sequence[str]) -> Translation:
     result.honour("--number_episodes", {"collection.episodes": collectors * each}, told)
     result.honour("--start_episode", {"collection.first_episode": flags.start_episode})
     result.honour("--town_name", {"collection.town": f"Town{flags.town_name:02d}"})
-    data_path = str(Path(flags.data_path).expanduser().absolute())
+    data_path = str(expand_home(Path(flags.data_path)).absolute())
     result.honour("--data_path", {"site.data_path": data_path})
     _dataset(result, flags.data_configuration_name)
     _simulator(result, flags.container_name)

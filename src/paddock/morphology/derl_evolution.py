@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from paddock.experiment.errors import InputError, suggestion
-from paddock.experiment.importing import FlagParser, Translation, parse_yaml, read_yaml, typed
+from paddock.experiment.importing import FlagParser, Translation, naming, require_mapping, typed
+from paddock.experiment.user_files import parse_yaml, read_yaml
 from paddock.experiment.validation import flatten
 from paddock.morphology.derl_keys import FIXED, FIXED_BY_WORLD, NOT_NEEDED, RANGES, TAKEN
 
@@ -22,7 +23,18 @@ _MOST_CHILDREN, _MOST_CHOICES = 32, 1000
 
 
 def translate(arguments: Sequence[str]) -> Translation:
-    given, result = _read(arguments), Translation("EVO_paper")
+    parser = FlagParser("evolution")
+    parser.add_argument("--cfg", type=Path, required=True)
+    parser.add_argument("pairs", nargs="*")
+    flags = parser.parse_intermixed_args(arguments)
+    if len(flags.pairs) % 2 or any("=" in key for key in flags.pairs[::2]):
+        raise InputError(f"Give KEY VALUE pairs, such as NODE_ID 0, not: {' '.join(flags.pairs)}")
+    with naming(flags.cfg):
+        return _translate(_read(flags.cfg, flags.pairs))
+
+
+def _translate(given: Config) -> Translation:
+    result = Translation("EVO_paper")
     config = {key: default for key, (default, _) in TAKEN.items()} | given
     world = _world(config, result)
     for key, value in given.items():
@@ -48,15 +60,9 @@ def translate(arguments: Sequence[str]) -> Translation:
     return result
 
 
-def _read(arguments: Sequence[str]) -> Config:
-    parser = FlagParser("evolution")
-    parser.add_argument("--cfg", type=Path, required=True)
-    parser.add_argument("pairs", nargs="*")
-    flags = parser.parse_intermixed_args(arguments)
-    if len(flags.pairs) % 2 or any("=" in key for key in flags.pairs[::2]):
-        raise InputError(f"Give KEY VALUE pairs, such as NODE_ID 0, not: {' '.join(flags.pairs)}")
-    given = flatten(read_yaml(flags.cfg))
-    for key, text in zip(flags.pairs[::2], flags.pairs[1::2], strict=True):
+def _read(path: Path, pairs: Sequence[str]) -> Config:
+    given = flatten(require_mapping(read_yaml(path), path))
+    for key, text in zip(pairs[::2], pairs[1::2], strict=True):
         given[key] = parse_yaml(text, key)
     known = [*TAKEN, *RANGES, *NOT_NEEDED, *FIXED]
     empty_groups = [(each.partition(".")[0], None) for each in known if "." in each]
@@ -80,13 +86,13 @@ def _positive(config: Config, *keys: str) -> list[int]:
 
 
 def _choices(key: str, value: Any) -> list[float]:
-    if len(numbers := typed(list[float], key, value)) == 1:
-        return value
+    if len(numbers := typed(list[int | float], key, value)) == 1:
+        return numbers
     first, last, step = numbers if len(numbers) == 3 else (0, 0, 0)
     if not (step > 0 and 0 <= (last - first) / step < _MOST_CHOICES):
         raise InputError(f"{key} is {value}. Give [value], or [first, last, step].")
     count = math.floor((last - first) / step + 1e-9) + 1
-    return [round(value[0] + index * value[2], 9) for index in range(count)]
+    return [round(first + index * step, 9) for index in range(count)]
 
 
 def _world(config: Config, result: Translation) -> str:

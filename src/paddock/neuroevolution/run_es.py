@@ -12,7 +12,15 @@ import gymnasium as gym
 from gymnasium.envs.registration import find_highest_version
 
 from paddock.experiment.errors import InputError, suggestion
-from paddock.experiment.importing import FlagParser, Translation, naming, read_yaml, required, typed
+from paddock.experiment.importing import (
+    FlagParser,
+    Translation,
+    naming,
+    require_mapping,
+    required,
+    typed,
+)
+from paddock.experiment.user_files import read_yaml
 from paddock.experiment.validation import flatten
 from paddock.neuroevolution.arenas.batched import batched_spec
 from paddock.neuroevolution.settings import VELOCITIES, SearchSettings
@@ -96,7 +104,7 @@ def translate(arguments: Sequence[str]) -> Translation:
 
 
 def _read(path: Path) -> Config:
-    config = flatten(read_yaml(path))
+    config = flatten(require_mapping(read_yaml(path), path))
     for key in config:
         if key not in _KNOWN:
             raise InputError(f"run_es.py has no key {key}. {suggestion(key, _KNOWN)}")

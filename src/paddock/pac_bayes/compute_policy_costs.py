@@ -10,10 +10,11 @@ from paddock.experiment.importing import (
     FlagParser,
     Translation,
     naming,
-    read_json_config,
+    require_mapping,
     required,
     typed,
 )
+from paddock.experiment.user_files import read_json_config
 from paddock.pac_bayes.settings import PacBayesSettings
 
 Config = dict[str, Any]
@@ -63,7 +64,7 @@ def translate(arguments: Sequence[str]) -> Translation:
     parser.add_argument("--num_policies", type=int, default=50)
     flags, result = parser.parse_args(arguments), Translation("PAC_paper")
     with naming(flags.config_file):
-        config = read_json_config(flags.config_file)
+        config = require_mapping(read_json_config(flags.config_file), flags.config_file)
         robot = _robot(config, result)
         trained_on = _prior(config, robot, flags.config_file, result)
         _certificate(flags, trained_on, robot, result)

@@ -8,11 +8,13 @@ from pathlib import Path
 
 from paddock.experiment.errors import InputError
 from paddock.experiment.importing import FlagParser, Translation
+from paddock.experiment.validation import expand_home
 from paddock.programs.placeholders import escape
 
 _TOWNS = (1, 2, 3, 4, 5, 6, 7, 10, 12, 13, 15)
 _ROUTES = "custom_leaderboard/leaderboard/data"
 _RENDEZVOUS_PORT = 29400
+_MOST_ENVS = 65_536
 _SWITCHES = ("use_traj_sync_ppo", "train_cpp", "carla_singularity", "debug")
 _NUMBERS = {
     "start_port": 1024,
@@ -89,13 +91,16 @@ def _parser() -> FlagParser:
 
 
 def _is_yes(word: str) -> bool:
-    return word.lower() in ("yes", "y", "true", "t", "1")
+    is_yes = word.lower() in ("yes", "y", "true", "t", "1")
+    if not is_yes and word.lower() not in ("no", "n", "false", "f", "0", "off"):
+        raise argparse.ArgumentTypeError(f"'{word}' is neither true nor false")
+    return is_yes
 
 
 def _path(flags: argparse.Namespace, flag: str) -> str:
     if not (given := getattr(flags, flag)):
         raise InputError(f"Add --{flag}. Its default is a path on the author's machine.")
-    return str(Path(given).expanduser().absolute())
+    return str(expand_home(Path(given)).absolute())
 
 
 def _places(result: Translation, flags: argparse.Namespace) -> None:
@@ -120,6 +125,8 @@ def _fleet(result: Translation, flags: argparse.Namespace) -> None:
             f"--num_envs_per_node ({envs}) must be a multiple of --num_envs_per_gpu ({per_rank}), "
             "and they and --num_nodes at least 1."
         )
+    if envs * flags.num_nodes > _MOST_ENVS:
+        raise InputError(f"--num_envs_per_node times --num_nodes may be at most {_MOST_ENVS:,}.")
     ranks = envs // per_rank
     result.honour("--num_envs_per_node", {"values.ranks": ranks}, f"values.ranks={ranks}, per node")
     sharing = "--use_traj_sync_ppo" if flags.use_traj_sync_ppo else "--num_envs_per_gpu"
