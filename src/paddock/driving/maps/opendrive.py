@@ -105,7 +105,7 @@ def read_network(path: Path) -> Network:
             if item.id in roads:
                 raise InputError(f"{path} has two roads with the id {item.id}. Rename one.")
             roads[item.id] = item
-            lane_length_m += item.length_m * max(len(each.lanes) for each in item.sections)
+            lane_length_m += item.length_m * max(len(each.lanes) or 1 for each in item.sections)
             if lane_length_m > MAX_TOTAL_LANE_LENGTH_M:
                 limit_km = MAX_TOTAL_LANE_LENGTH_M / 1000
                 raise InputError(f"{path} has more than {limit_km:,.0f} km of lanes. Split it.")
@@ -156,7 +156,11 @@ def _read_road_link(link: Element | None) -> RoadLink | None:
 
 
 def _read_section(section: Element) -> Section:
-    lanes = {int(number(lane, "id")): _read_lane(lane) for lane in section.iterfind("*/lane")}
+    lanes: dict[int, Lane] = {}
+    for lane in section.iterfind("*/lane"):
+        if (lane_id := int(number(lane, "id"))) in lanes:
+            raise ValueError(f"a <laneSection> has two lanes with the id {lane_id}. Renumber one.")
+        lanes[lane_id] = _read_lane(lane)
     centre = lanes.pop(0, None)
     return Section(number(section, "s"), lanes, centre.marks if centre else [])
 

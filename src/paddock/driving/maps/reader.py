@@ -12,7 +12,7 @@ from paddock.driving.maps.junctions import assign_phases, with_conflicts
 from paddock.driving.maps.lanes import build_lanes
 from paddock.driving.maps.opendrive import read_network
 from paddock.driving.maps.spans import cut_into_spans
-from paddock.driving.maps.strips import Strip, build_strips
+from paddock.driving.maps.strips import STEP_M, Strip, build_strips
 from paddock.driving.maps.town import (
     CELL_M,
     CONFLICT,
@@ -33,6 +33,7 @@ from paddock.experiment.errors import InputError
 
 # Positions are 32-bit floats, which resolve 8 mm at this distance.
 MAX_COORDINATE_M = 100_000.0
+_MAX_STRETCH = 10
 # A lane gets the widest spacing that keeps its chords this close to its true centre line.
 _SPACINGS_M = (1.0, 0.5, 0.25, 0.125)
 _TOLERANCE_M = 0.035
@@ -53,16 +54,12 @@ class TownFacts:
 
 def read_town(path: Path) -> tuple[Town, TownFacts]:
     network = read_network(path)
-    strips = build_strips(network)
+    with np.errstate(over="ignore", invalid="ignore"):  # What overflows is refused below.
+        strips = build_strips(network)
     driving = [strip for strip in strips if strip.surface == Surface.DRIVING]
     if not driving:
         raise InputError(f'{path} has no lane of type="driving", so nothing can drive there.')
-    for strip in strips:
-        if not np.hypot(strip.samples["x"], strip.samples["y"]).max() < MAX_COORDINATE_M:
-            raise InputError(
-                f"{path} has lanes more than {MAX_COORDINATE_M / 1000:g} km from its origin. "
-                "Export it with local coordinates."
-            )
+    _require_plausible(strips, path)
     signals = [each.kind for road in network.roads.values() for each in road.placements]
     facts = TownFacts(
         driving_lane_length_m=round(float(sum(strip.distances_m()[-1] for strip in driving)), 1),
@@ -75,6 +72,23 @@ def read_town(path: Path) -> tuple[Town, TownFacts]:
     assign_phases(town)
     _mark_kerbs(town.points)
     return town, facts
+
+
+def _require_plausible(strips: list[Strip], path: Path) -> None:
+    for samples in (strip.samples for strip in strips):
+        extents_m = np.hypot(samples["x"], samples["y"]), samples["z"], samples["half_width_m"]
+        if not np.abs(extents_m).max() < MAX_COORDINATE_M:
+            raise InputError(
+                f"{path} has lanes more than {MAX_COORDINATE_M / 1000:g} km from its origin. "
+                "Export it with local coordinates."
+            )
+    # The limit on lanes goes by the lengths that roads state, and a wild curve is far longer.
+    stated_m = STEP_M * sum(len(strip.samples) for strip in strips)
+    if sum(strip.distances_m()[-1] for strip in strips) > _MAX_STRETCH * stated_m:
+        raise InputError(
+            f"{path} has lanes more than {_MAX_STRETCH} times as long as their roads. Check that "
+            "widths and curvatures are in metres."
+        )
 
 
 def _tabulate(strips: list[Strip], signals: dict[Strip, Signal]) -> Town:

@@ -10,7 +10,7 @@ from paddock.driving.maps.curves import active_record
 from paddock.driving.maps.opendrive import Lane, Network, Placement, Road, RoadLink, Steps
 from paddock.driving.maps.town import Signal, Surface, record
 
-_STEP_M = 0.25
+STEP_M = 0.25
 _HAIR_M = 1e-6
 # Links between lane ends farther apart than this are mistakes in the file.
 _MAX_GAP_M = 4.0
@@ -90,7 +90,7 @@ def _stations(road: Road, index: int) -> np.ndarray:
     widths = [start_s + lane.extent.starts for lane in road.sections[index].lanes.values()]
     jumps = np.unique(np.concatenate([road.lane_offset.starts, *widths]))
     jumps = jumps[(start_s + _HAIR_M < jumps) & (jumps < end_s - _HAIR_M)]
-    even = np.linspace(start_s, end_s, int((end_s - start_s) / _STEP_M) + 2)
+    even = np.linspace(start_s, end_s, int((end_s - start_s) / STEP_M) + 2)
     return np.sort(np.concatenate([even, jumps - _HAIR_M, jumps + _HAIR_M]))
 
 

@@ -4,9 +4,11 @@ import gzip
 import math
 import zlib
 from collections.abc import Callable, Iterator
+from io import BufferedIOBase
 from pathlib import Path
 from typing import TypeVar
 from xml.etree.ElementTree import Element, ParseError
+from xml.parsers.expat import errors
 
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import iterparse
@@ -14,9 +16,22 @@ from defusedxml.ElementTree import iterparse
 from paddock.experiment.errors import InputError
 
 MAX_BYTES = 2**30
+# Real maps and routes shrink less than 30-fold. A file that is small when unzipped is let through.
+MAX_GZIP_RATIO, _ALWAYS_UNZIPPED_BYTES = 100, 2**23
+MAX_BYTES_PER_TAG = 2**22
 MAX_DEPTH = 64
+MAX_CHILDREN = 500_000
 MAX_ELEMENTS_PER_CHILD = 1_000_000
 MAX_MAGNITUDE = 1e30
+
+_REMEDIES = {
+    errors.XML_ERROR_INCORRECT_ENCODING: "Save it as UTF-8.",
+    errors.XML_ERROR_MISPLACED_XML_PI: "Remove what comes before <?xml.",
+    errors.XML_ERROR_DUPLICATE_ATTRIBUTE: "Keep one of the two.",
+    errors.XML_ERROR_INVALID_TOKEN: (
+        "Look there for a curly quote, a non-breaking space or a bare &, and save it as UTF-8."
+    ),
+}
 
 T = TypeVar("T")
 
@@ -30,8 +45,9 @@ def read_children(path: Path, root_tag: str, read: Callable[[Element], T]) -> It
             except ValueError as error:
                 raise ValueError(f"{child.tag} {child.get('id', '')}: {error}") from None
     except (ParseError, EOFError, zlib.error, gzip.BadGzipFile) as error:
+        remedy = _REMEDIES.get(str(error).partition(": line")[0], "Copy or export it again.")
         raise InputError(
-            f"{path} is truncated or damaged ({error}). Copy or export it again. "
+            f"{path} is truncated or damaged ({error}). {remedy} "
             "A file is read as gzip if, and only if, its name ends in .gz."
         ) from None
     except DefusedXmlException:
@@ -42,14 +58,41 @@ def read_children(path: Path, root_tag: str, read: Callable[[Element], T]) -> It
         raise InputError(f"{path}: {error}") from None
 
 
+class _Source:
+    """The parser reads a tag from its start again for each chunk, so an endless one stalls it."""
+
+    def __init__(self, file: BufferedIOBase) -> None:
+        self._file, self.bytes_since_tag = file, 0
+
+    def read(self, size: int = 2**14, /) -> bytes:
+        if self.bytes_since_tag > MAX_BYTES_PER_TAG:
+            raise ValueError(
+                f"it has a tag, text or comment of more than {MAX_BYTES_PER_TAG >> 20} MiB. "
+                "Remove that."
+            )
+        self.bytes_since_tag += size
+        return self._file.read(size)
+
+
+def _require_bounded_size(file: BufferedIOBase, stored_bytes: int) -> None:
+    limit_bytes = min(max(MAX_GZIP_RATIO * stored_bytes, _ALWAYS_UNZIPPED_BYTES), MAX_BYTES)
+    file.seek(limit_bytes)
+    if file.read(1):
+        if limit_bytes == MAX_BYTES:
+            raise ValueError(f"it holds more than {MAX_BYTES >> 30} GiB of XML. Split it.")
+        raise ValueError(
+            f"it unzips to more than {MAX_GZIP_RATIO} times its size. If that is right, unzip it."
+        )
+    file.seek(0)
+
+
 def _children(path: Path, root_tag: str) -> Iterator[Element]:
     with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-        file.seek(MAX_BYTES)
-        if file.read(1):
-            raise ValueError(f"it holds more than {MAX_BYTES >> 30} GiB of XML. Split it.")
-        file.seek(0)
-        depth = elements = 0
-        for event, element in iterparse(file, ("start", "end")):
+        _require_bounded_size(file, path.stat().st_size)
+        source = _Source(file)
+        depth = elements = children = 0
+        for event, element in iterparse(source, ("start", "end")):
+            source.bytes_since_tag = 0
             if event == "start":
                 element.tag = element.tag.rpartition("}")[2]  # Newer exports use a namespace.
                 depth, elements = depth + 1, elements + 1
@@ -61,6 +104,8 @@ def _children(path: Path, root_tag: str) -> Iterator[Element]:
                         f"than {MAX_ELEMENTS_PER_CHILD:,} descendants."
                     )
             elif (depth := depth - 1) == 1:
+                if (children := children + 1) > MAX_CHILDREN:
+                    raise ValueError(f"its root has more than {MAX_CHILDREN:,} children. Split it.")
                 yield element
                 root.clear()
                 elements = 0
