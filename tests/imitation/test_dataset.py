@@ -70,7 +70,7 @@ def test_decoding_resumes_to_the_same_bytes(tmp_path, monkeypatch):
     ("name", "content", "told"),
     [
         ("measurements_00000.json", b"", r"measurements_00000\.json"),
-        ("measurements_00000.json", b"[" * 10**5, "recursion"),
+        ("measurements_00000.json", b"[" * 10**5, "nested"),
         ("measurements_00000.json", b"[]", "no JSON object"),
         ("measurements_00000.json", b'{"playerMeasurements": 3}', "not the collector's"),
         ("measurements_00000.json", b'{"steer": 0}', "Frame 0 .* no usable label.*throttle"),

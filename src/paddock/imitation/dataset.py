@@ -2,7 +2,7 @@
 
 import functools
 import io
-import json
+import lzma
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -10,17 +10,29 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image
+from PIL.PngImagePlugin import PngImageFile
 
 from paddock.experiment.errors import InputError, suggestion
 from paddock.experiment.files import require_format
+from paddock.experiment.user_files import parse_json, read_at_most
 from paddock.imitation import layout
 
 __all__ = ["Dataset", "Episode"]
 
-_LARGEST_FILE_MB = 128
+_LARGEST_IMAGE_KB, _LARGEST_JSON_KB = 128 * 1024, 4 * 1024
+_MOST_PIXELS = 8192 * 4096
 _BAD_MARKERS = {"bad", "bad_episode"}
-_DAMAGE = (OSError, ValueError, SyntaxError, RecursionError, zipfile.BadZipFile, zlib.error)
+# zipfile raises RuntimeError for a password or an unknown method, and Pillow SyntaxError.
+_DAMAGE = (
+    OSError,
+    ValueError,
+    EOFError,
+    SyntaxError,
+    RuntimeError,
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+)
 # Protobuf's JSON leaves out whatever is zero.
 _VECTOR = {"x": 0.0, "y": 0.0, "z": 0.0}
 _ROTATION = {"pitch": 0.0, "yaw": 0.0, "roll": 0.0}
@@ -60,13 +72,16 @@ class Episode:
                 raise self._damaged("", error) from None
         self._names = {each.name for each in self._root.iterdir()}
         if path.suffix == layout.PACKED and not self._names:
-            raise InputError(f"{path} has no folder {path.stem} in it. Pack the folder itself.")
+            raise InputError(
+                f"{path} has no folder {path.stem} in it. Pack the folder itself, and not with "
+                "Compress-Archive, which may write backslashes."
+            )
         found = filter(None, map(layout.MEASUREMENTS.fullmatch, self._names))
         self._frames = sorted(int(each[1]) for each in found)
         if "format" in self.metadata:
             require_format(path, self.metadata["format"], layout.DATASET_FORMAT)
-            if len(self) != self.metadata["frames"]:
-                raise self._damaged("", f"it has {len(self)} of {self.metadata['frames']} frames")
+            if len(self) != (stated := self.metadata.get("frames")):
+                raise self._damaged("", f"it has {len(self)} of {stated} frames")
         elif self._frames:
             try:
                 self.measurements(-1)
@@ -107,34 +122,30 @@ class Episode:
         if camera not in self.cameras:
             raise InputError(f"{self.path} has no {camera}. {suggestion(camera, self.cameras)}")
         name = layout.image_name(camera, self._frames[index])
-        content = self._read(name)
+        content = self._read(name, _LARGEST_IMAGE_KB)
         try:
-            return np.array(Image.open(io.BytesIO(content), formats=["png"]).convert("RGB"))
-        except (*_DAMAGE, Image.DecompressionBombError) as error:
+            return _decode_png(content)
+        except _DAMAGE as error:
             raise self._damaged(name, error) from None
 
     def _json(self, name: str) -> dict[str, Any]:
-        content = self._read(name)
+        content = self._read(name, _LARGEST_JSON_KB)
         try:
-            fields = json.loads(content)
-        except _DAMAGE as error:
+            fields = parse_json(content)
+        except ValueError as error:
             raise self._damaged(name, error) from None
         if not isinstance(fields, dict):
             raise self._damaged(name, "it is no JSON object")
         return fields
 
-    def _read(self, name: str) -> bytes:
+    def _read(self, name: str, limit_kb: int) -> bytes:
         if name not in self._names:
             raise self._damaged("", f"it has no {name}")
         try:
             with (self._root / name).open("rb") as file:
-                content = file.read(_LARGEST_FILE_MB * 2**20)
-                is_whole = not file.read(1)
-        except (zipfile.BadZipFile, zlib.error) as error:
+                return read_at_most(file, limit_kb)
+        except _DAMAGE as error:
             raise self._damaged(name, error) from None
-        if not is_whole:
-            raise self._damaged(name, f"it is larger than {_LARGEST_FILE_MB} MB")
-        return content
 
     def _damaged(self, name: str, cause: object) -> InputError:
         return InputError(
@@ -167,6 +178,15 @@ class Dataset:
         if number not in self.paths:
             raise InputError(f"{self.folder} has no {layout.episode_name(number)}.")
         return Episode(self.paths[number])
+
+
+def _decode_png(content: bytes) -> np.ndarray:
+    picture = PngImageFile(io.BytesIO(content))  # It has read only the header so far.
+    if picture.width * picture.height > _MOST_PIXELS:
+        raise ValueError(f"it has more than {_MOST_PIXELS:,} pixels")
+    if picture.mode.startswith("I"):  # Pillow would clip nearly all of it to white.
+        raise ValueError("it is 16-bit grey, and not 8-bit colour")
+    return np.array(picture.convert("RGB"))
 
 
 def _filled(given: dict[str, Any], zeros: dict[str, Any]) -> dict[str, Any]:

@@ -4,8 +4,10 @@ import contextlib
 import hashlib
 import pickle
 import zipfile
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
+from tokenize import TokenError
 from zipfile import BadZipFile
 
 import numpy as np
@@ -15,6 +17,18 @@ from paddock.experiment.errors import InputError
 from paddock.experiment.files import atomic_write
 
 _MOST_NUMBERS = 200_000_000
+# NumPy evaluates a file's header as Python, so a damaged one fails as source code does.
+_BAD_ARRAY = (ValueError, EOFError, OverflowError, TypeError, SyntaxError, TokenError)
+# Unlike a mapped array, one in an archive gets all the memory that its header asks for.
+_BAD_ARCHIVE = (
+    LookupError,
+    RuntimeError,
+    AttributeError,
+    MemoryError,
+    OSError,
+    BadZipFile,
+    zlib.error,
+)
 
 
 def save_array(path: Path, array: np.ndarray) -> str:
@@ -28,9 +42,10 @@ def read_array(path: Path) -> np.ndarray:
     """A .npy file of real numbers. It is mapped, so a header that lies costs no memory."""
     try:
         array = np.lib.format.open_memmap(path, mode="r")
-    except (ValueError, EOFError, OverflowError) as error:
+    except _BAD_ARRAY as error:
         raise InputError(
-            f"{path} is not a whole .npy file of numbers, as numpy.save writes: {error}"
+            f"{path} is not a whole .npy file of numbers, as numpy.save writes: {error}. "
+            'Copy it again, or load the table in Python and numpy.save("costs.npy", table).'
         ) from None
     if array.dtype.kind not in "biuf":
         raise InputError(f"{path} holds {array.dtype}, but must hold real numbers.")
@@ -70,7 +85,7 @@ def reading_archive(path: Path) -> Iterator[None]:
         yield
     except pickle.UnpicklingError:
         raise InputError(f"{path} is damaged, or holds more than tensors.") from None
-    except (ValueError, KeyError, EOFError, RuntimeError, AttributeError, BadZipFile) as error:
+    except _BAD_ARRAY + _BAD_ARCHIVE as error:
         raise InputError(
             f"Cannot read a prior from {path}: {error!r}. It must be a .npy file, a prior.npz, or "
             'a torch file with a flat tensor under the key "0".'
