@@ -7,8 +7,10 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from omegaconf import OmegaConf
 
-from paddock.experiment.compose import compose, site_alone, split_overrides, to_yaml
+from paddock.experiment.compose import compose, site_alone, to_yaml
 from paddock.experiment.errors import InputError
+from paddock.experiment.overrides import as_typed as as_a_sweep_types
+from paddock.experiment.overrides import split_overrides
 from paddock.experiment.settings import ExperimentSettings
 from paddock.experiment.user_files import parse_yaml, read_yaml
 
@@ -147,6 +149,14 @@ def as_typed(value):
 def test_overrides_reach_the_settings_as_typed(config, typed):
     overrides = "  ".join(f"k{n}={as_typed(value)}" for n, value in enumerate(typed))
     assert list(composed(config, "", overrides).values()) == typed
+
+
+@settings(max_examples=4)
+@given(st.lists(arguments | st.floats(allow_nan=False), min_size=6, max_size=6))
+@example(["a\\", 'a\\"b', "${x}", "true", "1e3", {"a": [None, False, 1e-05]}, "m:f", "~/é"])
+def test_a_sweeps_values_reach_its_runs(config, varied):
+    overrides = " ".join(f"k{n}={as_a_sweep_types(value)}" for n, value in enumerate(varied))
+    assert list(composed(config, "", overrides).values()) == varied
 
 
 @given(st.lists(arguments, max_size=4), st.sampled_from([" ", "\t", " \r\n", "\xa0"]))

@@ -12,8 +12,8 @@ from paddock.experiment.endings import pass_signals_to_children
 from paddock.experiment.errors import InputError, PaddockError, explain
 from paddock.experiment.planning import choices_from, plan_target
 from paddock.experiment.preparing import Preparer
-from paddock.experiment.slurm import keep_configuration_for_jobs, last_words
-from paddock.report.closing import closing_words, publish_the_unfinished
+from paddock.experiment.slurm import keep_configuration_for_jobs
+from paddock.report.closing import causes_of_failure, closing_words, publish_the_unfinished
 from paddock.report.studies import STUDIES
 
 STARTED = time.time()
@@ -137,14 +137,14 @@ onstart:
 
 
 onerror:
+    causes = causes_of_failure(PREPARER.prepared, since=STARTED)
     if submits_to_slurm():  # What the jobs said is in their logs, far from this terminal.
-        for each in PREPARER.prepared.values():
-            for step in each.own:
-                if cause := step.error() or last_words(step.folder, since=STARTED):
-                    logger.error(f"\nError in {step.folder}: {cause}\n")
-    for cause in publish_the_unfinished(PREPARER.prepared):
-        logger.error(cause)
-    print(closing_words(PREPARER.prepared, TARGETS), end="")
+        for folder, cause in causes.items():
+            logger.error(f"\nError in {folder}: {cause}\n")
+    if causes:  # Otherwise it was only interrupted.
+        for cause in publish_the_unfinished(PREPARER.prepared):
+            logger.error(cause)
+        print(closing_words(PREPARER.prepared, TARGETS), end="")
 
 
 onsuccess:

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from paddock.experiment.compose import compose, split_overrides
+from paddock.experiment.compose import compose
 from paddock.experiment.errors import InputError, suggestion
+from paddock.experiment.overrides import split_overrides
 from paddock.experiment.steps import RESULTS
 from paddock.experiment.study import Plan, Study, find_study
 from paddock.experiment.suites import DEFAULT_SUITE, PAPER, SUITE, SuiteOfExperiments, read_suite

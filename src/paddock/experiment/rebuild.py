@@ -35,7 +35,7 @@ def rebuild(manifest: Manifest, scratch: Path, cores: str, overrides: str) -> Ma
     experiment_file.parent.mkdir(parents=True)
     site = {key: value for key, value in manifest["site"].items() if key not in _LEFT_BEHIND}
     settings = _portable({**manifest["settings"], "site": site}, manifest["path_keys"])
-    experiment_file.write_text(to_yaml(settings))
+    experiment_file.write_bytes(to_yaml(settings).encode())
 
     command = [sys.executable, "-m", "snakemake", "--cores", cores, str(RESULTS / name / "done")]
     search_path = os.getenv("PYTHONPATH"), str(Path.cwd())  # For the user's modules.

@@ -11,6 +11,7 @@ from pydantic import BeforeValidator, Field, NonNegativeInt, field_validator
 
 from paddock.experiment.errors import InputError
 from paddock.experiment.files import hash_json
+from paddock.experiment.overrides import as_typed
 from paddock.experiment.settings import ExperimentSettings
 from paddock.experiment.validation import Settings, flatten
 
@@ -79,7 +80,7 @@ class Run(NamedTuple):
 
     @property
     def overrides(self) -> str:
-        varied = (f"{key}={_as_typed(value)}" for key, value in self.values.items())
+        varied = (f"{key}={as_typed(value)}" for key, value in self.values.items())
         return " ".join([*varied, f"seed={self.seed}"])
 
 
@@ -113,20 +114,3 @@ def _in_a_name(value: Any) -> str:
     label = label_of(value)
     safe = "_".join(re.findall(r"[\w.+-]+", label, re.ASCII))[:_LONGEST_VALUE]
     return safe if safe == label else f"{safe}-{hash_json(value)[:6]}"
-
-
-def _as_typed(value: Any) -> str:
-    """In the grammar of Hydra's overrides."""
-    if isinstance(value, list | tuple):
-        return f"[{','.join(map(_as_typed, value))}]"
-    if isinstance(value, dict):
-        return f"{{{','.join(f'{key}:{_as_typed(each)}' for key, each in value.items())}}}"
-    if not isinstance(value, str):
-        return json.dumps(value)
-    # A group's choice, as in algo=sac, goes without quotes.
-    is_word = re.fullmatch(r"[A-Za-z]\w*", value, re.ASCII)
-    if is_word and value.lower() not in ("true", "false", "null", "inf", "nan"):
-        return value
-    if re.search(r"""["\\]|\$\{""", value):
-        raise InputError(f"Setting 'sweep.vary': {value} holds a quote, a backslash or ${{.")
-    return f'"{value}"'

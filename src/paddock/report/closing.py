@@ -3,16 +3,26 @@
 import re
 import textwrap
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from paddock.experiment.errors import PaddockError, explain
 from paddock.experiment.factories import resolve
 from paddock.experiment.manifest import is_published
 from paddock.experiment.preparing import Prepared
+from paddock.experiment.runs import steps_behind
+from paddock.experiment.slurm import last_words
 from paddock.report.members import Member
 from paddock.report.sections import Section, section_of
 from paddock.report.tables import as_text
 
 _WIDTH, _MOST_ROWS = 100, 30
+
+
+def causes_of_failure(prepared: Mapping[str, Prepared], since: float) -> dict[Path, str]:
+    """By step. A job that SLURM has killed leaves only its log."""
+    steps = (s for step, *_ in prepared.values() for s in [*steps_behind(step), step])
+    causes = {step.folder: step.error() or last_words(step.folder, since) for step in steps}
+    return {folder: cause for folder, cause in causes.items() if cause}
 
 
 def publish_the_unfinished(prepared: Mapping[str, Prepared]) -> list[str]:

@@ -1,5 +1,6 @@
 """An experiment as a report sees it: its published results, or why it has none."""
 
+import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -9,6 +10,8 @@ from paddock.experiment.manifest import is_published, read_manifest
 from paddock.experiment.presentation import Results
 from paddock.experiment.runs import steps_behind
 from paddock.experiment.steps import Step
+
+_LONGEST_CAUSE = 400
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,10 @@ class Member:
         return list(map(Member.read, self.publishing.earlier("members")))
 
     def cause(self) -> str:
-        """Why it is not done."""
-        steps = [*steps_behind(self.publishing), self.publishing]
-        errors = (f"{step.kind} failed: {error}" for step in steps if (error := step.error()))
-        return next(errors, "It has not run to its end.")
+        """Why it is not done, in a line. An error's log lies between its first and its last."""
+        for step in [*steps_behind(self.publishing), self.publishing]:
+            if error := step.error():
+                first, *rest = error.strip().splitlines()
+                told = " ".join([first, *(line.lstrip(" |") for line in rest[-1:])])
+                return textwrap.shorten(f"{step.kind} failed: {told}", _LONGEST_CAUSE)
+        return "It has not run to its end."

@@ -14,7 +14,8 @@ from paddock.report.studies import STUDIES
 from paddock.report.tables import shown
 
 _FORM = ",.5g"
-_LONGEST_CAUSE = 300
+# With fewer, a bootstrap has too little to draw from.
+_ENOUGH_SEEDS = 5
 
 
 class Outcome(NamedTuple):
@@ -77,7 +78,11 @@ class Comparison:
         for name, variant in self.variants.items():
             prefix = f"{name.partition(SEPARATOR)[2]}/".lstrip("/")
             keys = (f"{prefix}{self.score.metric}_{end}" for end in ("iqm", "low", "high"))
-            found |= {k: v for k, v in zip(keys, variant.iqm, strict=True) if math.isfinite(v)}
+            found |= {
+                key: round(value, 9)
+                for key, value in zip(keys, variant.iqm, strict=True)
+                if math.isfinite(value)
+            }
         failed = sum(each.failed for each in self.variants.values())
         return found | {"runs": len(self.outcomes), "runs_failed": failed}
 
@@ -101,12 +106,14 @@ class Comparison:
         told = f"interquartile mean of {self.score.metric} is {shown(best.iqm, _FORM)}"
         if len(self.variants) == 1:
             return f"The {told}."
+        values = ", ".join(map("=".join, zip(self.keys, best.labels, strict=True)))
+        if len(best.outcomes) < _ENOUGH_SEEDS:
+            return f"The best {told}, with {values}. So few seeds prove no difference."
         close = sum(
             each.iqm.low <= best.iqm.high and best.iqm.low <= each.iqm.high
             for each in self.variants.values()
             if each is not best
         )
-        values = ", ".join(map("=".join, zip(self.keys, best.labels, strict=True)))
         others = f"{close or 'none'} of the other {len(self.variants) - 1}"
         return f"The best {told}, with {values}. Its interval overlaps {others}."
 
@@ -122,8 +129,8 @@ class Comparison:
         )
         if any(each.failed for each in self.variants.values()):
             caption += " A failed run counts as infinitely bad."
-        if len(self.outcomes) < 5 * len(self.variants):
-            caption += " With fewer than five seeds, the intervals are too narrow."
+        if len(self.outcomes) < _ENOUGH_SEEDS * len(self.variants):
+            caption += f" With fewer than {_ENOUGH_SEEDS} seeds, the intervals are too narrow."
         return self._table("comparison", caption, columns | {"Failed in the runs": ""}, rows)
 
     def _by_run(self) -> Table:
@@ -131,7 +138,7 @@ class Comparison:
             [
                 *variant.labels,
                 *(each.run.seed, each.score, _failures([each])),
-                None if each.member.manifest else each.member.cause()[:_LONGEST_CAUSE],
+                None if each.member.manifest else each.member.cause(),
             ]
             for variant in self.variants.values()
             for each in variant.outcomes

@@ -30,6 +30,7 @@ def _label(variant: Variant) -> str:
 def _scores(comparison: Comparison) -> Figure:
     variants = list(comparison.variants.values())
     figure, [panel] = new_figure(height_in=min(1.4 + 0.5 * len(variants), 60))
+    panel.use_sticky_edges = False
     for row, variant in enumerate(variants):
         scores = [each.score for each in variant.outcomes if each.score is not None]
         spread = row + np.linspace(-0.2, 0.2, len(scores) + 2)[1:-1]
@@ -43,7 +44,6 @@ def _scores(comparison: Comparison) -> Figure:
     panel.set_yticks(range(len(variants)), labels)
     panel.set(xlabel=literally(comparison.score.metric), ylim=(len(variants) - 0.5, -0.5))
     panel.set_title(", ".join(comparison.keys), loc="left", fontsize="medium")
-    panel.use_sticky_edges = False
     return figure
 
 

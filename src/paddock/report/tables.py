@@ -27,7 +27,8 @@ _LATEX = {
 def shown(cell: Cell, form: str) -> str:
     if isinstance(cell, Interval):
         value, low, high = (shown(each, form) for each in cell)
-        return f"{value} ({low} to {high})"
+        is_told = math.isfinite(cell.low) or math.isfinite(cell.high)
+        return f"{value} ({low} to {high})" if is_told else value
     if cell is None or isinstance(cell, str):
         return cell or ""
     if math.isinf(cell):
