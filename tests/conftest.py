@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
+from helpers import build_suite, make_repository
 from hypothesis import settings
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
@@ -20,3 +21,13 @@ def helpers_reach_child_processes():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", str(Path(__file__).parent), prepend=os.pathsep)
         yield
+
+
+@pytest.fixture(scope="session")
+def smoke(tmp_path_factory):
+    """The smoke suite, built from nothing with no display: its repository and what it printed."""
+    repository = make_repository(tmp_path_factory.mktemp("my repository"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MUJOCO_GL", "disable")
+        patch.delenv("DISPLAY", raising=False)
+        return repository, build_suite(repository)

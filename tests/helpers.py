@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -94,6 +95,38 @@ def snakemake_command(name="PPO_smoke", overrides="", cores=2):
     where = ["--cores", str(cores)] if cores else ["--profile", "slurm"]
     command = [BIN / "snakemake", *where, f"results/{name}/done"]
     return command + (["--config", f"hydra={overrides}"] if overrides else [])
+
+
+def suite_command(suite="smoke", cores=2):
+    return [*snakemake_command(cores=cores)[:3], "--config", f"suite={suite}"]
+
+
+def build_suite(repository, *arguments, **keywords):
+    result = run(suite_command(*arguments, **keywords), repository)
+    assert result.returncode == 0, result.stdout
+    return result.stdout
+
+
+def alone(smoke, name, folder):
+    """A repository with one experiment of the smoke suite, as if only that had been built."""
+    steps = read(smoke[0] / "results" / name / "manifest.json")["steps"]
+    routes = [each for each in smoke[0].glob("results/routes/*") if each.name in steps]
+    for source in (smoke[0] / "results" / name, *routes):
+        shutil.copytree(source, folder / source.relative_to(smoke[0]))
+    return make_repository(folder)
+
+
+def write_files_of(page, repository):
+    """Those of its blocks that start with a file's name."""
+    text = (ROOT / "docs" / page).read_text()
+    for content, name in re.findall(r"```\w+\n(# (\S+\.\w+)\n.*?)```", text, re.DOTALL):
+        (repository / name).write_text(content)
+
+
+def jobs_in_plan(output):
+    """How many of each rule Snakemake says that it will run."""
+    table = output.partition("Job stats:")[2].partition("total")[0]
+    return {rule: int(count) for rule, count in re.findall(r"^(\w+) +(\d+)$", table, re.MULTILINE)}
 
 
 def copy_of(built, folder):

@@ -1,11 +1,20 @@
 """paddock outside its checkout: `init`, `doctor`, wheels, git URLs and conda."""
 
 import json
+import re
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 from helpers import BIN, ROOT, build, digest_in, make_repository, paddock, run, snakemake_command
+
+from paddock.cli.init import init
+from paddock.cli.kits import KITS
+from paddock.experiment.compose import compose, require_experiment
+from paddock.experiment.planning import Choices, plan_target
+from paddock.experiment.suites import read_suite
+from paddock.report.studies import STUDIES
 
 
 @pytest.fixture(autouse=True)
@@ -27,6 +36,31 @@ def test_init_writes_a_repository_and_overwrites_nothing(tmp_path):
     again = paddock("init", folder)
     assert again.returncode == 1 and "already has Snakefile" in again.stdout
     assert (folder / "Snakefile").read_text() == "edited"
+
+
+@pytest.mark.parametrize("study", KITS)
+def test_a_repository_with_one_study_has_all_that_it_needs_and_no_other(
+    tmp_path, monkeypatch, study
+):
+    init(tmp_path, [study])
+    monkeypatch.chdir(tmp_path)
+    included = re.findall(r'include: "(.*)"', Path("Snakefile").read_text())
+    assert sorted(included) == sorted(map(str, Path().glob("workflow/rules/*")))
+    rules = "".join(Path(each).read_text() for each in included)
+    for name in {name for suite in ("smoke", "laptop", "paper") for name in read_suite(suite)}:
+        require_experiment(name)
+    experiments = sorted(path.stem for path in Path().glob("config/experiment/*"))
+    found = {compose(Path("config"), name)["study"] for name in (experiments[0], experiments[-1])}
+    assert found - {"collection"} == {study}
+    if study != "programs":  # Those need the user's paths.
+        plan = plan_target("paper", Choices(suite="smoke"), STUDIES)
+        assert all(f'"{step.kind}",' in rules for step in plan.all_steps)
+
+
+def test_every_experiment_belongs_to_a_study():
+    patterns = [pattern for kit in KITS.values() for pattern in kit.experiments]
+    claimed = {path for each in patterns for path in ROOT.glob(f"config/experiment/{each}.yaml")}
+    assert claimed == set(ROOT.glob("config/experiment/*"))
 
 
 def checks_of(*arguments, folder):

@@ -1,26 +1,32 @@
 """docs/tutorials.md, as it is written, under real Snakemake."""
 
-import re
 
 import pytest
-from helpers import ROOT, build, events, make_repository, paddock, read, run, snakemake_command
+from helpers import (
+    build,
+    events,
+    jobs_in_plan,
+    make_repository,
+    paddock,
+    read,
+    run,
+    snakemake_command,
+    write_files_of,
+)
 
 from paddock.learners.history import read_history
 
 
 @pytest.fixture
 def repository(tmp_path):
-    make_repository(tmp_path)
-    page = (ROOT / "docs/tutorials.md").read_text()
-    for text, name in re.findall(r"```\w+\n(# (\S+)\n.*?)```", page, re.DOTALL):
-        (tmp_path / name).write_text(text)
+    write_files_of("tutorials.md", make_repository(tmp_path))
     return tmp_path
 
 
 def jobs_after_edit(repository, experiment, file, old, new):
     (repository / file).write_text((repository / file).read_text().replace(old, new))
     plan = run([*snakemake_command(experiment), "--dry-run"], repository).stdout
-    return set(re.findall(r"^(\w+) +1$", plan, re.MULTILINE)) - {"publish"}
+    return set(jobs_in_plan(plan)) - {"publish"}
 
 
 def test_an_environment(repository):

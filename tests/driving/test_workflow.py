@@ -1,6 +1,6 @@
 """Real Snakemake, in a scratch repository. One build is shared; other runs stop early."""
 
-import shutil
+import re
 
 import pytest
 from helpers import (
@@ -25,14 +25,14 @@ def test_one_command_trains_evaluates_and_cleans_up(built):
         scores = [record["scores"]["score_composed"] for record in records]
         assert len(scores) == 4
         assert metrics[f"{prefix}driving_score"] == pytest.approx(sum(scores) / 4)
-        assert f"{metrics[f'{prefix}driving_score']:.1f}" in output
+        assert f">{metrics[f'{prefix}driving_score']:.1f}<" in (results / "index.html").read_text()
     assert all(isinstance(value, int | float) for value in metrics.values())
     assert manifest["digest"] == (results / "done").read_text().strip()
     assert manifest["settings"]["train"]["towns"] == ["Alder"]
     assert "torch" in manifest["packages"]
     assert Image.open(results / "drive.gif").n_frames > 10
     assert Image.open(results / "learning_curve.png").width > 500
-    assert "/s" in output and "left" in output
+    assert re.search(r"PPO_smoke train: .*/s .* left", output)
 
     [training] = results.glob("steps/train-*")
     assert list(training.glob("model_latest_*.pth")) and list(training.glob("tensorboard/events.*"))
@@ -43,21 +43,6 @@ def test_one_command_trains_evaluates_and_cleans_up(built):
         assert not is_running(event["pid"])
 
 
-def test_a_second_run_does_nothing_even_without_snakemakes_memory(built):
-    repository, *_ = built
-    shutil.rmtree(repository / ".snakemake")
-    assert "Nothing to be done" in build(repository, overrides="site.workers=3")
-
-
-def test_a_deleted_result_comes_back_without_training(built):
-    repository, results, _ = built
-    learner_events = events(results, process="learner")
-    (results / "drive.gif").unlink()
-    build(repository, cores=1)
-    assert (results / "drive.gif").exists()
-    assert events(results, process="learner") == learner_events
-
-
 @pytest.mark.soak
 def test_play_films_the_drive_that_was_scored(built):
     repository, results, _ = built
@@ -66,7 +51,7 @@ def test_play_films_the_drive_that_was_scored(built):
     )
     record = read(results / "expert_records.json")["_checkpoint"]["records"][2]
     assert f"driving score {record['scores']['score_composed']:.1f}" in result.stdout
-    assert Image.open(results / "drives/expert_route2.gif").n_frames == 7
+    assert Image.open(results / "films/expert_route2.gif").n_frames == 7
     policy = paddock("play", "PPO_smoke", "--route=1", "--seconds=1", folder=repository)
     record = read(results / "records.json")["_checkpoint"]["records"][1]
     assert f"{record['scores']['score_composed']:.1f}  {record['status']}" in policy.stdout

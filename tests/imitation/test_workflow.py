@@ -11,9 +11,11 @@ import psutil
 import pytest
 from helpers import (
     BIN,
+    alone,
     build,
     digest_in,
     events,
+    jobs_in_plan,
     make_repository,
     paddock,
     processes_in,
@@ -125,35 +127,38 @@ def test_one_digest_and_a_rerun_fills_only_the_gaps(repository):
     assert paddock("verify", COLLECT, folder=repository).returncode == 0
 
 
-def test_a_round_is_a_target_and_the_last_gives_the_table(repository):
-    results, command = repository / "results" / DARB, [BIN / "snakemake", "--cores", "2"]
-    assert run([*command, f"results/{DARB}/round_0.json"], repository).returncode == 0
-    assert read(results / "round_0.json")["methods"]["darb"]["frames"] == 50
-    assert len(list(results.glob("steps/imitate-*/finished"))) == 1
-    assert "DA-RB" in build(repository, DARB)
+def test_a_round_is_a_target_and_the_last_gives_the_table(smoke, tmp_path):
+    target = [BIN / "snakemake", "--cores", "2", f"results/{DARB}/round_0.json"]
+    from_nothing = jobs_in_plan(run([*target, "-n"], make_repository(tmp_path / "empty")).stdout)
+    assert from_nothing["imitate"] == 1 and "compare" not in from_nothing
+    results = (repository := alone(smoke, DARB, tmp_path / "built")) / "results" / DARB
     assert len(events(results, "started", "learner")) == 2
 
     last = read(results / "round_1.json")["methods"]["darb"]
     assert (last["frames"], last["frames_added"]) == (50, 10) and last["frames_driven"] > 10
     records, metrics = read(results / "records.json")["drivers"], read(results / "metrics.json")
-    rows = list(csv.DictReader((results / "success_rates.csv").read_text().splitlines()))
-    assert len(rows) == 6 and metrics["darb_frames"] == 60
-    for row in rows:
-        own = [each for each in records[row["driver"]] if each["condition"] == row["condition"]]
-        assert float(row["success_rate"]) == 50 * sum(each["outcome"] == "success" for each in own)
-    assert metrics["success_rate"] == float(rows[0]["success_rate"])
+    rows = list(csv.DictReader((results / "tables/success_rates.csv").read_text().splitlines()))
+    assert [row["Driver"] for row in rows] == ["DA-RB", "Expert", "Blind follower"]
+    for row, drives in zip(rows, records.values(), strict=True):
+        for condition, title in (("training", "Training"), ("new_town", "New town")):
+            successes = sum(
+                e["outcome"] == "success" for e in drives if e["condition"] == condition
+            )
+            assert float(row[f"{title}, regular"]) == 50 * successes
+    assert metrics["success_rate"] == float(rows[0]["Training, regular"])
+    assert metrics["darb_frames"] == int(rows[0]["Frames used"]) == 60
     assert metrics["expert_success_rate"] == 100
     [driven] = results.glob("data/dagger-*")
     frame = next(iter(Dataset(driven))).measurements(1)
     assert frame["steer_noise"] == frame["steer_policy"] != frame["steer"]
     filmed = "{outcome} after {passed_m} m".format(**records["darb"][2])
     assert filmed in paddock("play", DARB, "--route", 2, "--seconds", 2, folder=repository).stdout
-    assert Image.open(results / "drives/policy_route2.gif").n_frames > 1
+    assert Image.open(results / "films/policy_route2.gif").n_frames > 1
     assert "Nothing is superseded" in paddock("clean", folder=repository).stdout
 
     (results / "round_0.json").write_text("as a run with other settings leaves it")
-    build(repository, DARB)
-    assert read(results / "round_0.json")["round"] == 0
+    assert run(target, repository).returncode == 0
+    assert read(results / "round_0.json")["methods"]["darb"]["frames"] == 50
 
 
 def test_cleaning_spares_a_dataset_that_another_experiment_reads(repository):

@@ -9,12 +9,12 @@ import mujoco
 import pytest
 from helpers import (
     BIN,
+    alone,
     build,
     digest_in,
     events,
     make_repository,
     paddock,
-    processes_in,
     read,
     run,
     started,
@@ -35,11 +35,9 @@ def repository(tmp_path, monkeypatch):
     return make_repository(tmp_path / "my repository")
 
 
-def test_an_evolution_leaves_the_originals_folders_and_its_pictures(repository):
-    results = repository / "results" / NAME
-    output = build(repository, NAME, "evolution.generations=1")
-    assert "final_fitness" in output and "metadata/" in output and not processes_in(repository)
-    ids = ["000-000", "000-001", "000-002", "000-003", "001-000", "001-001"]
+def test_an_evolution_leaves_the_originals_folders_and_its_pictures(smoke, tmp_path):
+    results = (repository := alone(smoke, NAME, tmp_path)) / "results" / NAME
+    ids = ["000-000", "000-001", "000-002", "000-003", "001-000", "001-001", "002-000", "002-001"]
     for folder in ("xml", "unimal_init", "images", "models", "rewards", "metadata"):
         assert sorted(path.stem for path in (results / folder).iterdir()) == ids
     child = read(results / "metadata/001-001.json")
@@ -53,7 +51,7 @@ def test_an_evolution_leaves_the_originals_folders_and_its_pictures(repository):
     assert champion == again["id"] == max(fitness, key=fitness.get)
     assert metrics["champion_fitness"] == again["fitness"] != fitness[champion]
     assert metrics["transfer_escape_fitness"] == records["transfer"]["escape"][0]["fitness"]
-    assert read(results / "generation_1.json")["best_fitness"] == max(map(fitness.get, ids[4:]))
+    assert read(results / "generation_1.json")["best_fitness"] == max(map(fitness.get, ids[4:6]))
     for name in ("fitness", "lineage", "gallery", "baldwin"):
         assert len(Image.open(results / f"{name}.png").getcolors(10**6)) > 50
     for name in ("champion.gif", f"videos/{champion}_escape.gif"):

@@ -65,7 +65,7 @@ def test_neat_on_ranks_of_which_one_is_killed_is_neat_in_this_process(tmp_path):
         assert len(Image.open(results / name).getcolors(2**24)) > 50
     played = paddock("play", "NEAT_smoke", "--episode", 4, folder=tmp_path).stdout
     assert f"return {records[4]['return']:.1f}" in played
-    assert Image.open(results / "drives/episode4.gif").n_frames > 3
+    assert Image.open(results / "films/episode4.gif").n_frames > 3
 
 
 @pytest.mark.soak

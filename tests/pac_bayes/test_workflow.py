@@ -16,9 +16,9 @@ from paddock.pac_bayes.settings import RobotSettings
 NAME = "PAC_smoke"
 
 
-def test_the_certificate_is_of_the_stored_policies_and_seeds(tmp_path):
-    results = make_repository(tmp_path) / "results" / NAME
-    assert "the expected cost is at most" in build(tmp_path, NAME)
+def test_the_certificate_is_of_the_stored_policies_and_seeds(smoke):
+    results = smoke[0] / "results" / NAME
+    assert "the expected cost is at most" in smoke[1]
 
     certificate, metrics = read(results / "certificate.json"), read(results / "metrics.json")
     seeds = certificate["seeds"] | {"test": read(results / "test.json")["seeds"]}
@@ -71,7 +71,7 @@ def test_one_digest_for_any_shards_and_workers_and_after_kills(tmp_path):
     build(repository, NAME, overrides)
     assert digests == {digest_in(repository, NAME)}
     assert "cost" in paddock("play", NAME, "--episode", 2, folder=repository).stdout
-    assert (results / "drives/seed500002.gif").exists()
+    assert (results / "films/seed500002.gif").exists()
 
 
 @pytest.mark.soak

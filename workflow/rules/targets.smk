@@ -43,10 +43,13 @@ def prepare_target(name):
             f"No rule makes its steps {', '.join(sorted(unknown))}. Include the study's rule file "
             "in the Snakefile."
         )
-    PREPARER.overrides, PREPARER.dry_run = choices.overrides, workflow.dryrun
+    executes = workflow.execution_settings is not None  # It does not for --report or --dag.
+    PREPARER.overrides, PREPARER.dry_run = choices.overrides, workflow.dryrun or not executes
     PREPARER.for_slurm = submits_to_slurm()
     PREPARER.prepare(name, plan)
     TARGETS.append(name)
+    if not executes:
+        return
     if plan.members:  # One failure at night must not stop the other runs.
         workflow.execution_settings.keep_going = True
     cores = min(workflow.resource_settings.cores or sys.maxsize, len(os.sched_getaffinity(0)))

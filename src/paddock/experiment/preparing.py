@@ -14,7 +14,7 @@ from paddock.experiment.manifest import is_published
 from paddock.experiment.needs import fit_to_partition
 from paddock.experiment.provenance import code_version
 from paddock.experiment.publishing import is_milestone_stale
-from paddock.experiment.runs import latest_run, note_latest_run
+from paddock.experiment.runs import latest_run, note_latest_run, steps_behind
 from paddock.experiment.site import link_elsewhere
 from paddock.experiment.sources import keep_given_checkpoints
 from paddock.experiment.steps import RESULTS, Step
@@ -45,11 +45,17 @@ class Preparer:
     """By name. A sweep or a suite comes after its members."""
 
     def prepare(self, name: str, plan: Plan) -> Prepared:
-        """Take the experiment's lock, and describe its steps on disk."""
+        """Take the locks of a target and its members, and describe their steps on disk."""
+        prepared = self._prepare(name, plan)
+        if warning := code_change_warning(steps_behind(prepared.publishing)):
+            self.tell(f"{name}: {warning}")
+        return prepared
+
+    def _prepare(self, name: str, plan: Plan) -> Prepared:
         if name in self.prepared:
             return self.prepared[name]
         folder = _claim(name, plan)
-        members = [self.prepare(*each) for each in plan.members.items()]
+        members = [self._prepare(*each) for each in plan.members.items()]
         publishing = self._publishing_step(folder, plan, members)
         under_way = self._steps_under_way(folder, plan)
         steps = [*plan.shared, *plan.own]
@@ -65,8 +71,6 @@ class Preparer:
                 _describe(step, as_stamp=step.folder in stale)
         for reason in sorted({step.context.get("not_repeatable", "") for step in steps} - {""}):
             self.tell(f"{name} is not repeatable: {reason}")
-        if warning := code_change_warning(folder, steps):
-            self.tell(f"{name}: {warning}")
 
         is_current = (
             not stale
@@ -140,12 +144,16 @@ def _holds_paths(value: Any) -> bool:
     return any(map(_holds_paths, value)) if isinstance(value, tuple) else isinstance(value, Path)
 
 
-def code_change_warning(folder: Path, steps: Sequence[Step]) -> str | None:
-    if stale := [s for s in steps if any(code != code_version() for code in s.code_versions())]:
-        # Removing a link would only hide the work.
-        places = [p.readlink() if p.is_symlink() else p for p in (folder, RESULTS / "routes")]
-        return (
-            f"paddock's code has changed since {len(stale)} of these steps began. They are kept. "
-            f"To start afresh: rm -r {shlex.join(map(str, places))}"
-        )
-    return None
+def code_change_warning(steps: Sequence[Step]) -> str | None:
+    stale = [s for s in steps if any(code != code_version() for code in s.code_versions())]
+    if not stale:
+        return None
+    # Towns are only downloaded.
+    homes = (s.folder.parent for s in steps if s.folder.parent.name != "towns")
+    folders = dict.fromkeys(each.parent if each.name == "steps" else each for each in homes)
+    # Removing a link would only hide the work.
+    places = [each.readlink() if each.is_symlink() else each for each in folders]
+    return (
+        f"paddock's code has changed since {len(stale)} of these steps began. They are kept. "
+        f"To start afresh: rm -r {shlex.join(map(str, places))}"
+    )

@@ -46,7 +46,7 @@ def steps_on_disk(folders: Iterable[Path]) -> list[Step]:
 
 def steps_behind(publishing: Step) -> list[Step]:
     """All that a publishing step rests on, also through its members."""
-    steps = steps_on_disk([*publishing.after["shared"], *publishing.after["own"]])
+    steps = steps_on_disk([*publishing.after["own"], *publishing.after["shared"]])
     for member in steps_on_disk(publishing.after["members"]):
         steps += steps_behind(member)
     return list({step.folder: step for step in steps}.values())

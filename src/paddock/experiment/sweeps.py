@@ -58,7 +58,7 @@ class SweepSettings(Settings):
                 raise ValueError("list the seeds under sweep.seeds.")
             if group in ("site", "study", SWEEP):
                 raise ValueError(f"'{key}' cannot be varied: runs share their {group}.")
-            if any(value in values[:place] for place, value in enumerate(values)):
+            if len(set(map(label_of, values))) < len(values):
                 raise ValueError(f"a value of '{key}' is listed twice.")
         return vary
 

@@ -45,7 +45,7 @@ def read_status(folder: Path) -> Status:
         state = "failed"
     else:
         state = "stopped" if run else "not started"
-    if code_changed := code_change_warning(folder, steps):
+    if code_changed := code_change_warning(steps):
         warnings.append(code_changed)
     return {
         "experiment": folder.name,

@@ -1,0 +1,167 @@
+"""Sweeps, of the study that docs/adding-a-study.md adds."""
+
+import csv
+import itertools
+import math
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import (
+    build,
+    jobs_in_plan,
+    make_repository,
+    paddock,
+    read,
+    run,
+    snakemake_command,
+    write_files_of,
+)
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from paddock.experiment.errors import InputError
+from paddock.experiment.planning import plan_experiment
+from paddock.experiment.sweeps import label_of, read_sweep, runs_of
+from paddock.report.iqm import interquartile_mean, with_interval
+from paddock.report.studies import STUDIES
+
+SWEEP = """
+defaults: [Gains]
+gains: [0.0]
+site: {restarts: 0}
+sweep:
+  seeds: [0]
+  vary: {episodes: [3, 0]}
+"""
+
+
+@pytest.fixture
+def repository(tmp_path, monkeypatch):
+    write_files_of("adding-a-study.md", make_repository(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+def rows_of(path):
+    return list(csv.DictReader(path.read_text().splitlines()))
+
+
+def test_a_failed_run_is_shown_and_a_new_seed_runs_alone(repository):
+    """With no episodes, the study's mean fails."""
+    snakefile, results = repository / "Snakefile", repository / "results/Sweep"
+    last = 'include: "workflow/rules/slurm.smk"'
+    snakefile.write_text(
+        snakefile.read_text().replace(last, f"{last.replace('slurm', 'gains')}\n{last}")
+    )
+    Path("config/experiment/Sweep.yaml").write_text(SWEEP)
+
+    failed = run(snakemake_command("Sweep", cores=1), repository)
+    assert failed.returncode == 1 and "Sweep is not done" in failed.stdout
+    assert (
+        not (results / "done").exists() and "failed at trial" in paddock("status", "Sweep").stdout
+    )
+    good, bad = rows_of(results / "tables/comparison.csv")
+    assert (good["Failed runs"], bad["Failed runs"], bad["best_return"]) == ("0", "1", "-inf")
+    assert "requires at least one data point" in (results / "index.html").read_text()
+
+    output = build(repository, "Sweep", "sweep.vary.episodes=[3] sweep.seeds=[0,1]")
+    assert jobs_in_plan(output) == {"trial": 1, "choice": 1, "publish": 2}
+    runs = [repository / f"results/Sweep@episodes-3@seed-{seed}" for seed in (0, 1)]
+    low, high = sorted(read(each / "metrics.json")["best_return"] for each in runs)
+    assert low < high and read(results / "metrics.json") == {
+        "episodes-3/best_return_iqm": pytest.approx((low + high) / 2),
+        "episodes-3/best_return_low": pytest.approx(low),
+        "episodes-3/best_return_high": pytest.approx(high),
+        "runs": 2,
+        "runs_failed": 0,
+    }
+    assert (results / "done").exists() and (results / "comparison.pdf").exists()
+    assert re.search(r"The best gain&#39;s return is \d", (runs[0] / "index.html").read_text())
+
+
+@pytest.mark.soak
+def test_a_sweep_of_learners_resumes_and_is_verified(repository):
+    overrides = "algo.total_samples=4000 evaluation.episodes=5 sweep.seeds=[0,1]"
+    build(repository, "CartPole_sweep@algo.learning_rate-0.001@seed-1", overrides)
+    assert jobs_in_plan(build(repository, "CartPole_sweep", overrides))["train"] == 3
+    assert (repository / "results/CartPole_sweep/curves.pdf").exists()
+    assert "is verified" in paddock("verify", "CartPole_sweep").stdout
+
+
+def test_runs_get_their_values_and_keep_their_names(repository):
+    def plans(vary):
+        overrides = f"sweep={{seeds:[4],vary:{{{vary}}}}}"
+        return plan_experiment("CartPole", overrides, STUDIES).members
+
+    found = plans("algo:[ppo,sac],env:{max_episode_steps:[50]}")
+    name = "CartPole@algo-sac@env.max_episode_steps-50@seed-4"
+    settings = found[name].settings
+    assert (settings.algo.name, settings.env.max_episode_steps, settings.seed) == ("sac", 50, 4)
+    plain = plan_experiment("CartPole", "algo=sac env.max_episode_steps=50 seed=4", STUDIES)
+    assert [each.folder.name for each in found[name].own] == [e.folder.name for e in plain.own]
+    assert list(plans("env:{max_episode_steps:[50]},algo:[sac]")) == [name]
+
+
+plain_values = (
+    st.none() | st.booleans() | st.text("a1./ é@-", max_size=30) | st.floats(allow_nan=False)
+)
+
+
+@given(st.lists(plain_values | st.lists(st.integers(), max_size=3), min_size=1, max_size=6))
+def test_distinct_values_give_distinct_names_that_a_shell_leaves_alone(values):
+    values = list({label_of(each): each for each in values}.values())
+    names = [each.name for each in runs_of("S", read_sweep({"vary": {"k": values}}), 0)]
+    assert len(set(names)) == len(values)
+    assert all(re.fullmatch(r"S@k-[\w.+-]*@seed-0", name, re.ASCII) for name in names)
+
+
+@pytest.mark.parametrize(
+    ("name", "overrides", "told"),
+    [
+        ("CartPole", "sweep.seed=[1]", "Did you mean 'seed|Did you mean 'sweep.seeds'"),
+        ("CartPole", "sweep.seeds=3", "must be a list"),
+        ("CartPole", "sweep.seeds=[1,1]", "listed twice"),
+        ("CartPole", "sweep.vary.algo.epochs=[2,2]", "listed twice"),
+        ("CartPole", "sweep.vary.algo.epochs=2", "must be a list"),
+        ("CartPole", "sweep.vary.algo.epoch=[2]", "In run .*Did you mean 'algo.epochs'"),
+        ("CartPole", "sweep.vary.site.workers=[1,2]", "cannot be varied"),
+        ("CartPole", f"sweep.seeds={list(range(501))}", "The limit is 500"),
+        ("CartPole_sweep", "seed=7", "would have no effect"),
+        ("CartPole_sweep@algo.learning_rate-0.001@seed-7", "", "has no run"),
+        ("CartPole@seed-0", "", "has no `sweep`"),
+        ("COLLECT_smoke", "sweep.seeds=[0]", "'sweep.metric' is missing"),
+    ],
+    ids=itertools.count(),
+)
+def test_a_bad_sweep_is_refused_before_anything_runs(repository, name, overrides, told):
+    with pytest.raises(InputError, match=told):
+        plan_experiment(name, overrides, STUDIES)
+
+
+@given(st.lists(st.floats(-1e6, 1e6), min_size=1, max_size=20))
+def test_the_interquartile_mean_is_scipys_trimmed_one(scores):
+    assert interquartile_mean(np.array(scores)) == pytest.approx(
+        stats.trim_mean(scores, 0.25), abs=1e-6
+    )
+
+
+def test_the_interval_is_scipys_whatever_the_order():
+    rng = np.random.default_rng(0)
+    scores = rng.exponential(size=12)
+    theirs = stats.bootstrap(
+        [scores], lambda x, axis: stats.trim_mean(x, 0.25, axis), method="percentile", rng=rng
+    )
+    ours = with_interval(list(scores))
+    assert ours[1:] == pytest.approx(theirs.confidence_interval, rel=0.05)
+    assert ours == with_interval(list(scores[::-1]))
+
+
+def test_a_failed_run_ranks_last_and_is_not_dropped():
+    scores = [1.0, 2.0, 3.0, None]
+    assert with_interval(scores)[:2] == (1.5, -math.inf)
+    assert with_interval(scores, lower_is_better=True)[::2] == (2.5, math.inf)
+    assert with_interval(scores[1:]).value == -math.inf
+    assert with_interval([4.0]) == (4, -math.inf, math.inf)
