@@ -1,8 +1,23 @@
 import re
+import shlex
+from pathlib import Path
 
-from helpers import ROOT
+import pytest
+import typer
+from helpers import ROOT, make_repository, write_files_of
+from snakemake.cli import get_argument_parser
 
+import paddock
+from paddock.cli.main import app
+from paddock.experiment.compose import require_experiment
+from paddock.experiment.errors import InputError
+from paddock.experiment.planning import choices_from, plan_target
 from paddock.experiment.settings import SiteSettings
+from paddock.report.studies import STUDIES
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+# What a command may lack here, since only its reader has it.
+THE_READERS_OWN = r"NOTHING"
 
 
 def test_every_kind_of_failure_names_a_test_that_exists():
@@ -24,7 +39,69 @@ def test_every_site_setting_is_described():
     assert [key for key in keys if f"`{key}`" not in text] == []
 
 
-def test_links_lead_to_files():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
-        for target in re.findall(r"\]\((?!https:)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+def anchors_in(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings}
+
+
+def test_links_lead_to_files_and_headings():
+    for page in PAGES:
+        for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / file if file else page
+            assert target.exists(), f"{page.name} links to {file}"
+            assert not anchor or anchor in anchors_in(target), f"{page.name}: {file}#{anchor}"
+    assert all(f"docs/{page.name}" in PAGES[0].read_text() for page in PAGES[1:])
+
+
+def test_the_public_names_are_those_that_are_described_and_typed():
+    page = (ROOT / "docs/api.md").read_text().partition("## Stored formats")[0]
+    first_cells = "".join(re.findall(r"^\| (`.*?) \|", page, re.MULTILINE))
+    stub = Path(paddock.__file__).with_suffix(".pyi").read_text()
+    typed = {name: module for module, name in re.findall(r"from (\S+) import (\w+) as", stub)}
+    assert sorted(re.findall(r"`(\w+)`", first_cells)) == paddock.__all__
+    assert typed == {name: getattr(paddock, name).__module__ for name in paddock.__all__}
+    for page in PAGES:
+        assert not re.findall(r"from paddock\.\S+ import", page.read_text()), page.name
+
+
+def commands_in(page):
+    for block in re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL):
+        for line in block.replace("\\\n", " ").splitlines():
+            for command in line.split("&&"):
+                words = shlex.split(command, comments=True)
+                if words[:1] in (["snakemake"], ["paddock"]):
+                    yield words
+
+
+def plan_as_snakemake_would(words):
+    given = get_argument_parser().parse_args(words)
+    assert (
+        not given.profile
+        or Path(
+            given.profile[0] if isinstance(given.profile, list) else given.profile, "config.yaml"
+        ).exists()
+    )
+    config = dict(each.split("=", 1) for each in given.config or [])
+    _, name, file = Path(next(iter(given.targets), "results/paper/done")).parts
+    if config.get("suite") != "paper":  # Its thousands of steps are for the soak.
+        plan = plan_target(name, choices_from(config), STUDIES)
+        assert file in {"done", *(step.context.get("milestone") for step in plan.own)}
+
+
+def parse_as_paddock_would(words):
+    command = typer.main.get_command(app).commands[words[0]]
+    given = command.make_context(words[0], words[1:]).params
+    if given.get("name") and words[0] != "import":
+        require_experiment(given["name"])
+
+
+@pytest.mark.parametrize("page", [e for e in PAGES if any(commands_in(e))], ids=lambda e: e.name)
+def test_every_command_is_understood_and_its_settings_are_valid(page, tmp_path, monkeypatch):
+    """Other tests run the tutorials' commands, and the smoke suite's, to their end."""
+    monkeypatch.chdir(make_repository(tmp_path))
+    write_files_of(page, tmp_path)
+    for program, *words in commands_in(page):
+        try:
+            (plan_as_snakemake_would if program == "snakemake" else parse_as_paddock_would)(words)
+        except InputError as error:
+            assert re.search(THE_READERS_OWN, str(error)), f"{shlex.join(words)}: {error}"

@@ -1,6 +1,5 @@
 """docs/tutorials.md, as it is written, under real Snakemake."""
 
-
 import pytest
 from helpers import (
     build,
