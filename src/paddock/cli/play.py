@@ -7,10 +7,11 @@ import typer
 
 from paddock.cli.options import Name
 from paddock.experiment.errors import InputError
-from paddock.experiment.factories import resolve, use_kept_modules
+from paddock.experiment.factories import resolve
 from paddock.experiment.manifest import published_step, require_manifest
 from paddock.experiment.runs import latest_run
 from paddock.experiment.steps import RESULTS, Step
+from paddock.experiment.user_modules import use_kept_modules
 
 
 class Who(StrEnum):

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from paddock.experiment import slurm
-from paddock.experiment.factories import keep_modules
 from paddock.experiment.locks import Busy, lock
 from paddock.experiment.manifest import is_published
 from paddock.experiment.needs import fit_to_partition
@@ -19,6 +18,7 @@ from paddock.experiment.site import link_elsewhere
 from paddock.experiment.sources import keep_given_checkpoints
 from paddock.experiment.steps import RESULTS, Step
 from paddock.experiment.study import Plan
+from paddock.experiment.user_modules import keep_modules
 from paddock.experiment.validation import changed_keys, flatten
 
 _HELD_UNTIL_EXIT = contextlib.ExitStack()

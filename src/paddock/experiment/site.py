@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from paddock.experiment.errors import InputError
-from paddock.experiment.factories import use_kept_modules
 from paddock.experiment.settings import SiteSettings
 from paddock.experiment.steps import Step
+from paddock.experiment.user_modules import use_kept_modules
 
 # `module` is a shell function. Lmod and Environment Modules both define it in this file.
 _LOAD_MODULES = '. "$MODULESHOME/init/bash" && module load "$@" >&2 && env -0'

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from paddock.experiment.errors import InputError
-from paddock.experiment.factories import source_files
 from paddock.experiment.needs import Needs
 from paddock.experiment.settings import WandbSettings
 from paddock.experiment.sources import find_checkpoint
 from paddock.experiment.steps import Step
+from paddock.experiment.user_modules import source_files
 from paddock.learners.needs import SampleCost, training_needs
 from paddock.learners.settings import LearningSettings
 from paddock.pool.settings import ChunkSpec

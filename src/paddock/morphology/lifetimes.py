@@ -5,10 +5,10 @@ import statistics
 from pathlib import Path
 
 from paddock.experiment.checkpoints import hash_weights, save_checkpoint
-from paddock.experiment.factories import kept_modules
 from paddock.experiment.files import atomic_write, copy_file, hash_json, remove_partial_files
 from paddock.experiment.progress import ProgressMeter
 from paddock.experiment.steps import Result, Step
+from paddock.experiment.user_modules import kept_modules
 from paddock.learners.history import History, recent_mean
 from paddock.learners.ppo import PPO
 from paddock.learners.ranks import Ranks

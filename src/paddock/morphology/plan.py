@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from paddock.experiment.factories import source_files
 from paddock.experiment.needs import Needs
 from paddock.experiment.steps import Step
 from paddock.experiment.study import Plan, Planner
+from paddock.experiment.user_modules import source_files
 from paddock.morphology.settings import MorphologySettings
 from paddock.morphology.worlds.catalogue import WORLDS
 

@@ -3,10 +3,10 @@
 import shutil
 
 from paddock.experiment.checkpoints import latest_paths
-from paddock.experiment.factories import kept_modules
 from paddock.experiment.files import copy_file
 from paddock.experiment.runs import steps_on_disk
 from paddock.experiment.steps import Step
+from paddock.experiment.user_modules import kept_modules
 from paddock.experiment.validation import flatten
 
 _LENGTH = "evolution.generations"

@@ -4,9 +4,9 @@ import math
 from pathlib import Path
 from typing import Any
 
-from paddock.experiment.factories import source_files
 from paddock.experiment.needs import Needs
 from paddock.experiment.study import Plan, Planner
+from paddock.experiment.user_modules import source_files
 from paddock.learners.plan import require_wandb
 from paddock.neuroevolution.settings import NeuroevolutionSettings, SearchSettings
 from paddock.parallel.plan import parallel_context, parallel_needs

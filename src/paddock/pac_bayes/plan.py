@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from paddock.experiment.errors import InputError
-from paddock.experiment.factories import source_files
 from paddock.experiment.needs import Needs, expects_gpus
 from paddock.experiment.steps import Step
 from paddock.experiment.study import Plan, Planner
+from paddock.experiment.user_modules import source_files
 from paddock.learners.plan import require_wandb
 from paddock.pac_bayes.arrays import seeds_recorded_in
 from paddock.pac_bayes.settings import BUILT_IN, PacBayesSettings, Seeds
