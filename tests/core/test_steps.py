@@ -12,6 +12,7 @@ from paddock.experiment.progress import read_progress
 from paddock.experiment.seeds import derive_seed
 from paddock.experiment.sources import find_checkpoint, given_checkpoint, keep_given_checkpoints
 from paddock.experiment.steps import Result, Step
+from paddock.experiment.user_modules import kept_modules
 
 
 def folders(tmp_path, overrides=""):
@@ -58,6 +59,23 @@ def test_a_newer_format_is_refused(tmp_path):
     write_json(tmp_path / "step.json", {"format": 99})
     with pytest.raises(InputError, match="format version 99"):
         Step.load(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("content", "told"), [({"format": 2}, "format version 2"), ({}, "no format"), ([], "no format")]
+)
+def test_all_of_a_steps_files_are_checked_for_their_version(tmp_path, content, told):
+    step = Step(tmp_path, {}, {}, {}, {})
+    readers = {
+        "step.json": lambda: Step.load(tmp_path),
+        "result.json": step.result,
+        "origin.json": step.code_versions,
+        "modules.json": lambda: kept_modules(tmp_path),
+    }
+    for name, read_it in readers.items():
+        write_json(tmp_path / name, content)
+        with pytest.raises(InputError, match=f"{name} has {told}"):
+            read_it()
 
 
 def test_a_failed_write_keeps_the_old_file_and_leaves_nothing(tmp_path):

@@ -96,6 +96,13 @@ def test_policies_come_from_a_given_prior_however_many_there_are(planned, shard)
         shard()
 
 
+def test_a_prior_of_a_newer_format_is_refused(planned):
+    np.savez("prior.npz", format=2, mu=np.zeros(3), logvar=np.zeros(3))
+    [step] = (e for e in planned(GIVEN.replace("mu.npy", "prior.npz")) if e.kind == "policies")
+    with pytest.raises(InputError, match=r"^\S*prior\.npz has format version 2"):
+        draw_policies(step)
+
+
 def test_more_environments_add_shards_and_keep_the_old(planned):
     few, more = (
         {step.folder for step in planned(f"certificate.environments={n}") if step.kind == "shard"}

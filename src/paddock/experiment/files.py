@@ -6,7 +6,7 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -56,6 +56,19 @@ def remove_partial_files(folder: Path) -> None:
         path.unlink(missing_ok=True)
 
 
+def save_array(path: Path, array: Any) -> None:
+    import numpy as np  # Slow to load, and every process imports this module.
+
+    with atomic_write(path) as file:
+        np.save(file, array, allow_pickle=False)
+
+
+def save_png(image: Any, path: Path) -> None:
+    """`image` is PIL's."""
+    with atomic_write(path) as file:
+        image.save(file, "PNG")
+
+
 def save_gif(frames: Sequence[Any], frame_ms: float, path: Path) -> None:
     """`frames` are PIL images."""
     first, *rest = frames
@@ -75,7 +88,22 @@ def read_json(path: Path) -> Any:
         raise InputError(f"{path} is damaged ({error}). Delete it and run again.") from None
 
 
+def write_versioned(path: Path, version: int, content: Mapping[str, Any]) -> None:
+    write_json(path, {"format": version, **content})
+
+
+def read_versioned(path: Path, version: int) -> dict[str, Any]:
+    """What `write_versioned` was given. Any other version is refused."""
+    content = read_json(path)
+    require_format(
+        path, content.pop("format", None) if isinstance(content, dict) else None, version
+    )
+    return content
+
+
 def require_format(path: Path, found: object, supported: int) -> None:
+    if found is None:
+        raise InputError(f"{path} has no format version: it is damaged, or is not paddock's.")
     if found != supported:
         raise InputError(
             f"{path} has format version {found}, but this paddock reads version {supported}. "

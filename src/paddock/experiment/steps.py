@@ -6,7 +6,14 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from paddock.experiment.files import hash_file, hash_json, read_json, require_format, write_json
+from paddock.experiment.files import (
+    hash_file,
+    hash_json,
+    read_json,
+    read_versioned,
+    write_json,
+    write_versioned,
+)
 from paddock.experiment.locks import LOCK_FILE
 from paddock.experiment.provenance import code_version
 from paddock.experiment.settings import SiteSettings
@@ -72,8 +79,7 @@ class Step:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        stored = read_json(folder / "step.json")
-        require_format(folder / "step.json", stored["format"], STEP_FORMAT)
+        stored = read_versioned(folder / "step.json", STEP_FORMAT)
         files, after = (
             {role: [Path(path) for path in paths] for role, paths in stored[key].items()}
             for key in ("files", "after")
@@ -144,7 +150,7 @@ class Step:
             origin = {"basis": basis, "code": []}
         if not self.is_finished() and code_version() not in origin["code"]:
             code = [*origin["code"], code_version()]
-            write_json(self.folder / _ORIGIN, {"format": STEP_FORMAT, "basis": basis, "code": code})
+            write_versioned(self.folder / _ORIGIN, STEP_FORMAT, {"basis": basis, "code": code})
 
     def code_versions(self) -> list[dict[str, Any]]:
         """All that have worked on this step, in order."""
@@ -152,7 +158,7 @@ class Step:
 
     def _origin(self) -> dict[str, Any]:
         path = self.folder / _ORIGIN
-        return read_json(path) if path.exists() else {}
+        return read_versioned(path, STEP_FORMAT) if path.exists() else {}
 
     def _drop_work(self) -> None:
         self.result_file.unlink(missing_ok=True)
@@ -161,12 +167,10 @@ class Step:
             (shutil.rmtree if path.is_dir() else Path.unlink)(path)
 
     def finish(self, result: Result) -> None:
-        write_json(self.result_file, {"format": STEP_FORMAT, **asdict(result)})
+        write_versioned(self.result_file, STEP_FORMAT, asdict(result))
 
     def result(self) -> Result:
-        stored = read_json(self.result_file)
-        require_format(self.result_file, stored.pop("format"), STEP_FORMAT)
-        return Result(**stored)
+        return Result(**read_versioned(self.result_file, STEP_FORMAT))
 
     def update_marker(self) -> None:
         """Make the file `finished` say whether the step is.

@@ -16,9 +16,9 @@ from types import CodeType
 from typing import Any
 
 from paddock.experiment.errors import InputError
-from paddock.experiment.files import read_json, write_json
+from paddock.experiment.files import read_versioned, write_versioned
 
-_KEPT_FILE = "modules.json"
+_KEPT_FILE, _KEPT_FORMAT = "modules.json", 1
 _KEPT_VARIABLE = "PADDOCK_MODULES"
 
 
@@ -90,11 +90,12 @@ def _imports(path: Path, package: str) -> Iterator[str]:
 def keep_modules(folder: Path, files: Sequence[Path]) -> None:
     if files:
         texts = [(str(path), importlib.util.decode_source(path.read_bytes())) for path in files]
-        write_json(folder / _KEPT_FILE, {"format": 1, "modules": dict(texts)})
+        write_versioned(folder / _KEPT_FILE, _KEPT_FORMAT, {"modules": dict(texts)})
 
 
 def kept_modules(folder: Path) -> dict[str, str]:
-    return read_json(path)["modules"] if (path := folder / _KEPT_FILE).exists() else {}
+    path = folder / _KEPT_FILE
+    return read_versioned(path, _KEPT_FORMAT)["modules"] if path.exists() else {}
 
 
 def use_kept_modules(folder: Path) -> None:
@@ -105,7 +106,8 @@ def use_kept_modules(folder: Path) -> None:
 
 @functools.cache
 def _kept_texts(file: str) -> dict[Path, str]:
-    return {Path(path).resolve(): text for path, text in read_json(Path(file))["modules"].items()}
+    texts = read_versioned(Path(file), _KEPT_FORMAT)["modules"]
+    return {Path(path).resolve(): text for path, text in texts.items()}
 
 
 class _KeptModules(SourceFileLoader):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from paddock.experiment.files import atomic_write
+from paddock.experiment.files import save_array
 from paddock.experiment.seeds import stream
 from paddock.experiment.steps import Result, Step
 from paddock.imitation.controls import Direction
@@ -55,7 +55,6 @@ def update_buffer(step: Step) -> Result:
 
     kept = read_buffer(step.after["buffer"][0]) if step.after["buffer"] else np.zeros(0, ENTRY)
     buffer = np.concatenate([make_room(kept, len(added), rng) if critical else kept, added])
-    with atomic_write(step.folder / _FILE) as file:
-        np.save(file, buffer)
+    save_array(step.folder / _FILE, buffer)
     metrics = {"frames_driven": len(labels), "frames_added": len(added), "frames": len(buffer)}
     return Result(hashlib.sha256(buffer.tobytes()).hexdigest(), {**metrics}, [_FILE])

@@ -7,7 +7,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from paddock.experiment.figures import new_figure, save_figure
-from paddock.experiment.files import copy_file, hash_json, read_json, write_json
+from paddock.experiment.files import copy_file, hash_json, read_versioned, write_versioned
 from paddock.experiment.seeds import stream
 from paddock.experiment.steps import Result, Step
 from paddock.imitation.buffer import read_buffer
@@ -23,7 +23,8 @@ Round = dict[str, Any]
 
 def compare(step: Step) -> Result:
     rounds = [
-        read_json(e.folder / e.context["milestone"])["methods"] for e in step.earlier("rounds")
+        read_versioned(each.folder / each.context["milestone"], RECORDS_FORMAT)["methods"]
+        for each in step.earlier("rounds")
     ]
     last = step.earlier("rounds")[-1]
     methods, folder = last.settings["methods"], step.folder
@@ -38,7 +39,7 @@ def compare(step: Step) -> Result:
     records |= {name: read_records(step.after[name][0]) for name in _REFERENCES}
     frames = {name: sum(each[name]["frames_added"] for each in rounds) for name in methods}
 
-    write_json(folder / RECORDS_FILE, {"format": RECORDS_FORMAT, "drivers": records})
+    write_versioned(folder / RECORDS_FILE, RECORDS_FORMAT, {"drivers": records})
     plots = save_figure(_plot(rounds, records), folder, "success_rates")
     buffers = {name: last.earlier(name)[0] for name in methods}
     draw_sheet(dict(itertools.starmap(_newest_frames, buffers.items())), folder / SHEET_FILE)
@@ -66,7 +67,7 @@ def suite_of(comparison: Step, driver: str) -> Step:
     """The step that scored the `expert`, the `blind` follower or the best `policy`."""
     if driver in _REFERENCES:
         return comparison.earlier(driver)[0]
-    best = next(iter(read_json(comparison.folder / RECORDS_FILE)["drivers"]))
+    best = next(iter(read_versioned(comparison.folder / RECORDS_FILE, RECORDS_FORMAT)["drivers"]))
     return comparison.earlier("rounds")[-1].earlier(best)[2]
 
 

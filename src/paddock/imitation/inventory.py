@@ -3,7 +3,7 @@
 from collections import Counter
 from pathlib import Path
 
-from paddock.experiment.files import hash_json, write_json
+from paddock.experiment.files import hash_json, write_versioned
 from paddock.experiment.steps import Result, Step
 from paddock.imitation.controls import Control, Direction
 from paddock.imitation.dataset import Dataset, Episode
@@ -16,7 +16,7 @@ _INDEX_FILE, _ROWS = "episodes.json", 8
 def take_inventory(step: Step) -> Result:
     dataset, numbers = Dataset(Path(step.context["data"])), range(*step.settings["episodes"])
     episodes = [{"episode": number, **dataset.episode(number).metadata} for number in numbers]
-    write_json(step.folder / _INDEX_FILE, {"format": DATASET_FORMAT, "episodes": episodes})
+    write_versioned(step.folder / _INDEX_FILE, DATASET_FORMAT, {"episodes": episodes})
     shown = map(dataset.episode, numbers[:: max(len(numbers) // _ROWS, 1)][:_ROWS])
     rows = {_title(each): _tiles(each, row) for row, each in enumerate(shown)}
     draw_sheet(rows, step.folder / SHEET_FILE)

@@ -9,7 +9,7 @@ from paddock.driving.cameras.weather import WEATHERS
 from paddock.driving.routes.stage import Stage
 from paddock.driving.task.state import STEP_S
 from paddock.driving.trials import carla_of
-from paddock.experiment.files import hash_json, read_json, write_json
+from paddock.experiment.files import hash_json, read_json, write_json, write_versioned
 from paddock.experiment.progress import ProgressMeter
 from paddock.experiment.seeds import derive_seed
 from paddock.experiment.steps import Result, Step
@@ -116,5 +116,5 @@ def score(step: Step) -> Result:
         pulse.report_progress(done := done + 1)
         meter.report(done)
     records = list(map(read_json, by_path))
-    write_json(step.folder / RECORDS_FILE, {"format": RECORDS_FORMAT, "records": records})
+    write_versioned(step.folder / RECORDS_FILE, RECORDS_FORMAT, {"episodes": records})
     return Result(hash_json(records), files=[RECORDS_FILE])

@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import NormalDist
 from typing import Any, NamedTuple, Self
 
-from paddock.experiment.files import read_json, require_format
+from paddock.experiment.files import read_versioned
 
 RECORDS_FILE, RECORDS_FORMAT = "records.json", 1
 NAMES = {
@@ -23,9 +23,7 @@ _Z = NormalDist().inv_cdf(0.975)
 
 
 def read_records(folder: Path) -> Records:
-    stored = read_json(folder / RECORDS_FILE)
-    require_format(folder / RECORDS_FILE, stored["format"], RECORDS_FORMAT)
-    return stored["records"]
+    return read_versioned(folder / RECORDS_FILE, RECORDS_FORMAT)["episodes"]
 
 
 class Rate(NamedTuple):

@@ -15,7 +15,7 @@ from PIL import Image
 
 from paddock.driving.cameras.settings import yaw_and_kind
 from paddock.experiment.errors import InputError
-from paddock.experiment.files import hash_json, read_json, require_format, write_json
+from paddock.experiment.files import hash_json, read_versioned, write_json
 from paddock.experiment.progress import ProgressDisplay, ProgressMeter
 from paddock.experiment.steps import Result, Step
 from paddock.imitation.controls import Control, Direction
@@ -43,8 +43,7 @@ def fit_image(image: np.ndarray, width_px: int, height_px: int) -> np.ndarray:
 
 class Samples:
     def __init__(self, folder: Path) -> None:
-        about = read_json(folder / _ABOUT)
-        require_format(folder / _ABOUT, about["format"], SAMPLES_FORMAT)
+        about = read_versioned(folder / _ABOUT, SAMPLES_FORMAT)
         self.cameras: list[str] = about["cameras"]
         self.yaws_deg = np.array([yaw_and_kind(camera)[0] for camera in self.cameras])
         self.labels = np.fromfile(folder / _LABELS, LABEL)
@@ -61,7 +60,7 @@ def make_samples(step: Step) -> Result:
     about = {"format": SAMPLES_FORMAT, "cameras": cameras, "image_shape": [height_px, width_px, 3]}
     about |= {"episodes": 0, "frames": 0, "digest": ""}
     if all((step.folder / name).exists() for name in (_ABOUT, _IMAGES, _LABELS)):
-        about = read_json(about_file)
+        about |= read_versioned(about_file, SAMPLES_FORMAT)
     meter = ProgressMeter(step.folder, about["episodes"], len(numbers), "episodes")
     display = ProgressDisplay(step)
     with (

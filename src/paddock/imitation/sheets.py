@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from paddock.driving.cameras.rig import Label
-from paddock.experiment.files import atomic_write
+from paddock.experiment.files import save_png
 from paddock.imitation.controls import Control, Direction
 
 SHEET_FILE, COLUMNS = "contact_sheet.png", 6
@@ -58,5 +58,4 @@ def draw_sheet(rows: Mapping[str, Sequence[Tile]], path: Path) -> None:
             left = _GAP_PX + column * column_px
             sheet.paste(tile.picture(), (left, top + _LINE_PX))
             pen.text((left, top + _LINE_PX + height_px), tile.caption(), "dimgrey", font)
-    with atomic_write(path) as file:
-        sheet.save(file, "png")
+    save_png(sheet, path)

@@ -47,7 +47,7 @@ def require_recipe(folder: Path, recipe: Mapping[str, Any]) -> None:
     remedy = "Name another folder in site.data_path, or move this one away."
     if "recipe" not in stored:
         raise InputError(f"{folder} holds a dataset that paddock did not collect. {remedy}")
-    require_format(path, stored["format"], layout.DATASET_FORMAT)
+    require_format(path, stored.get("format"), layout.DATASET_FORMAT)
     if changes := changed_keys(stored["recipe"], recipe):
         raise InputError(f"{folder} was collected otherwise: {', '.join(changes)}. {remedy}")
 

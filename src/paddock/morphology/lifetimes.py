@@ -5,7 +5,13 @@ import statistics
 from pathlib import Path
 
 from paddock.experiment.checkpoints import hash_weights, save_checkpoint
-from paddock.experiment.files import atomic_write, copy_file, hash_json, remove_partial_files
+from paddock.experiment.files import (
+    atomic_write,
+    copy_file,
+    hash_json,
+    remove_partial_files,
+    save_png,
+)
 from paddock.experiment.progress import ProgressMeter
 from paddock.experiment.steps import Result, Step
 from paddock.experiment.user_modules import kept_modules
@@ -73,8 +79,7 @@ def _live_one(step: Step, birth: Birth, place: int, group_size: int) -> None:
     with atomic_write(path("xml")) as file:
         file.write(standalone_xml(birth.genome).encode())
     store(path("unimal_init"), birth.plain())
-    with atomic_write(path("images")) as file:
-        portrait(birth.genome).save(file, "PNG")
+    save_png(portrait(birth.genome), path("images"))
 
     known = {**birth.without_genome(), "world": step.settings["world"]}
     known["limbs"] = birth.genome.limb_count

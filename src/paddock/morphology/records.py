@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from paddock.experiment.files import hash_json, read_json, require_format, write_json
+from paddock.experiment.files import hash_json, read_versioned, write_versioned
 from paddock.experiment.steps import Result, Step
 from paddock.morphology.bodies.genome import Genome
 
@@ -21,13 +21,11 @@ Outcome = dict[str, Any]
 
 
 def store(path: Path, content: dict[str, Any]) -> None:
-    write_json(path, {"format": FORMAT, **content})
+    write_versioned(path, FORMAT, content)
 
 
 def load(path: Path) -> dict[str, Any]:
-    content = read_json(path)
-    require_format(path, content.pop("format", None), FORMAT)
-    return content
+    return read_versioned(path, FORMAT)
 
 
 def file_of(kind: str, body_id: str) -> str:

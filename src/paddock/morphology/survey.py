@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from paddock.experiment.figures import save_figure
-from paddock.experiment.files import atomic_write, copy_file, hash_json
+from paddock.experiment.files import copy_file, hash_json, save_png
 from paddock.experiment.steps import Result, Step
 from paddock.morphology.films import film
 from paddock.morphology.pictures.plots import plot_fitness, plot_learning, plot_lineage
@@ -78,8 +78,7 @@ def _draw(step: Step, generations: Sequence[list[Outcome]], best: list[Outcome])
         "The best": tiles(best),
         "From its founder to the champion": tiles(ancestors),
     }
-    with atomic_write(step.folder / "gallery.png") as file:
-        gallery(rows).save(file, "PNG")
+    save_png(gallery(rows), step.folder / "gallery.png")
 
     curves = [list(map(curve, survivors(each))) for each in generations]
     figures = {

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from paddock.experiment.figures import save_figure
-from paddock.experiment.files import hash_json, read_json, save_gif, write_json
+from paddock.experiment.files import hash_json, read_versioned, save_gif, write_json
 from paddock.experiment.seeds import stream
 from paddock.experiment.steps import Result, Step
 from paddock.pac_bayes.arrays import read_costs, save_array
@@ -48,7 +48,8 @@ def choose_posterior(step: Step) -> Result:
 
 
 def _posterior_before(step: Step) -> np.ndarray:
-    return np.array(read_json(step.after["posterior"][0] / "certificate.json")["posterior"])
+    path = step.after["posterior"][0] / "certificate.json"
+    return np.array(read_versioned(path, CERTIFICATE_FORMAT)["posterior"])
 
 
 def put_to_test(step: Step) -> Result:

@@ -8,12 +8,14 @@ import numpy as np
 from numpy.lib.npyio import NpzFile
 
 from paddock.experiment.errors import InputError
+from paddock.experiment.files import require_format
 from paddock.experiment.seeds import stream
 from paddock.experiment.steps import Result, Step
 from paddock.pac_bayes.arrays import read_array, reading_archive, save_array
 from paddock.pac_bayes.robot import make_robot
 from paddock.pac_bayes.settings import RobotSettings
 
+PRIOR_FORMAT = 1
 POLICIES_FILE, _MOST_WEIGHTS = "policies.npy", 200_000_000
 
 
@@ -42,6 +44,8 @@ def policies_before(step: Step) -> np.ndarray:
 
 def _read_part(path: Path, name: str, weights: int) -> np.ndarray:
     """`mu` or `logvar`, from a .npy file, paddock's prior.npz, or the original's .pt."""
+    if path.suffix == ".npz":
+        require_format(path, _version_of(path), PRIOR_FORMAT)
     array = read_array(path) if path.suffix == ".npy" else _from_archive(path, name)
     if array.size != weights:
         raise InputError(f"{path} has {array.size:,} weights, but the robot takes {weights:,}.")
@@ -49,6 +53,12 @@ def _read_part(path: Path, name: str, weights: int) -> np.ndarray:
     if not (array < 160 if name == "logvar" else np.abs(array) < 1e30).all():
         raise InputError(f"{path} holds NaN, or numbers too large for a {name}.")
     return array.astype(np.float32).ravel()
+
+
+def _version_of(path: Path) -> object:
+    """An archive that the user made needs none."""
+    with reading_archive(path), path.open("rb") as file, NpzFile(file) as stored:
+        return stored["format"].item() if "format" in stored else PRIOR_FORMAT
 
 
 def _from_archive(path: Path, name: str) -> np.ndarray:

@@ -14,12 +14,12 @@ from paddock.experiment.steps import Result, Step
 from paddock.learners.history import HISTORY_FILE, History, write_history
 from paddock.learners.logbook import open_logbook
 from paddock.learners.resuming import Resumable
+from paddock.pac_bayes.policies import PRIOR_FORMAT
 from paddock.pac_bayes.robot import make_robot
 from paddock.pac_bayes.settings import PriorSettings, RobotSettings
 from paddock.parallel.lead import Map
 from paddock.supervisor import pulse
 
-PRIOR_FORMAT = 1
 _MOMENTS = ("exp_avg", "exp_avg_sq")
 
 

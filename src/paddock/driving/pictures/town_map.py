@@ -8,7 +8,7 @@ import numpy as np
 
 from paddock.driving.maps.town import Signal, Town
 from paddock.driving.pictures.canvas import SIGNS, Canvas, places
-from paddock.experiment.files import atomic_write
+from paddock.experiment.files import save_png
 
 _MAP_PX = 1600
 _ROUTES = ("#ff8c1a", "#2f7ed8", "#18a999", "#e4457b", "#8e5bd9", "#e0c000")
@@ -29,5 +29,4 @@ def draw_map(town: Town, routes: Sequence[np.ndarray], title: str, path: Path) -
         canvas.stop_line(town, lane, SIGNS[town.lanes["signal"][lane]])
     size = f"{extent.real:,.0f} m x {extent.imag:,.0f} m"
     canvas.caption(f"{title}   {size}   red: light, violet: stop, white: yield", 20)
-    with atomic_write(path) as file:
-        canvas.image().save(file, "PNG")
+    save_png(canvas.image(), path)

@@ -12,7 +12,7 @@ import numpy as np
 from paddock.driving.maps.town import CONFLICT, LANE, POINT, SPAN, Town
 from paddock.driving.routes.course import GATE, ROUTE, SCENARIO, WAYPOINT, Course, Script
 from paddock.experiment.errors import InputError
-from paddock.experiment.files import atomic_write, read_json, require_format, write_json
+from paddock.experiment.files import read_versioned, save_array, write_versioned
 
 STAGE_FORMAT = 1
 _RECORDS = {
@@ -63,18 +63,19 @@ class Stage:
 
     def save(self, folder: Path) -> None:
         for name, array in (self.town._asdict() | self.course._asdict()).items():
-            with atomic_write(folder / "stage" / f"{name}.npy") as file:
-                np.save(file, array)
-        about = {"format": STAGE_FORMAT, "town": self.town_name, "route_ids": self.route_ids}
-        about["unsupported_scenarios"] = self.unsupported_scenarios
-        write_json(folder / "stage" / "about.json", about)
+            save_array(folder / "stage" / f"{name}.npy", array)
+        about = {
+            "town": self.town_name,
+            "route_ids": self.route_ids,
+            "unsupported_scenarios": self.unsupported_scenarios,
+        }
+        write_versioned(folder / "stage" / "about.json", STAGE_FORMAT, about)
 
     @classmethod
     @functools.cache
     def load(cls, folder: Path) -> Self:
         """Maps the arrays instead of reading them: workers start at once and share the memory."""
-        about = read_json(folder / "stage" / "about.json")
-        require_format(folder / "stage", about["format"], STAGE_FORMAT)
+        about = read_versioned(folder / "stage" / "about.json", STAGE_FORMAT)
 
         def array(name: str) -> np.ndarray:
             # Copy-on-write, because numba would compile again for read-only arrays.
