@@ -52,6 +52,13 @@ class Doomed(CartPoleEnv):
         os.abort()
 
 
+class Priceless(CartPoleEnv):
+    def step(self, action):
+        observation, _, *rest = super().step(action)
+        return observation, np.nan, *rest
+
+
+gym.register("Priceless-v0", Priceless)
 gym.register("Doomed-v0", Doomed, nondeterministic=True)
 gym.register("Faulty-v0", Faulty)
 gym.register("Unrepeatable-v0", Unrepeatable, nondeterministic=True)

@@ -1,4 +1,4 @@
-"""Score drivers on a step's routes. Each record is stored as its drive ends, so none is redone."""
+"""Score drivers on a step's routes."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,38 +7,31 @@ from paddock.driving.scoring import CRASHED, leaderboard_file
 from paddock.driving.simulators import make_simulator
 from paddock.driving.trials import Driver, carla_of, run_trials, traffic_of, trials_of
 from paddock.experiment.errors import PaddockError
-from paddock.experiment.files import hash_json, read_json, write_json
-from paddock.experiment.progress import ProgressMeter
+from paddock.experiment.files import hash_json, write_json
 from paddock.experiment.steps import Result, Step
 from paddock.supervisor import pulse
+from paddock.supervisor.records import RecordStore
 
 
 def score_drivers(step: Step, drivers: Mapping[str, Driver]) -> dict[str, Result]:
     """`drivers` are given by prefix. Each one's records go to `<prefix>records.json`."""
     trials, traffic, carla = trials_of(step), traffic_of(step), carla_of(step)
-    paths = {
-        prefix: [step.folder / "drives" / f"{prefix}{index}.json" for index in range(len(trials))]
-        for prefix in drivers
-    }
-    done = sum(path.exists() for prefix in drivers for path in paths[prefix])
-    meter = ProgressMeter(step.folder, done, len(drivers) * len(trials), "drives")
+    store = RecordStore(step.folder, "drives", len(trials), prefixes=drivers)
     for driver in drivers.values():  # Compiling the kernels is start-up, and no freeze.
         driver(make_simulator([trials[0].stage], traffic, carla, strict=False))
-    pulse.report_progress(done)
+    pulse.report_progress(store.done)
 
     results = {}
     for prefix, driver in drivers.items():
-        scored = {index for index, path in enumerate(paths[prefix]) if path.exists()}
+        scored = set(range(len(trials))) - set(store.missing(prefix))
         for record in run_trials(trials, traffic, driver, skip=scored, carla=carla):
-            write_json(paths[prefix][record["index"]], record)
-            pulse.report_progress(done := done + 1)
-            meter.report(done)
+            store.add(record["index"], record, prefix)
             if record["status"] == CRASHED:
                 stage, route, _ = trials[record["index"]]
                 name = stage.route_name(route)
                 warning = f"{name} keeps crashing the simulator. It counts as failed."
                 pulse.announce("route_set_aside", route=name, warning=warning)
-        results[prefix] = _sum_up(step, prefix, [read_json(path) for path in paths[prefix]])
+        results[prefix] = _sum_up(step, prefix, store.read(prefix))
     return results
 
 

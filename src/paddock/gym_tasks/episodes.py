@@ -1,4 +1,4 @@
-"""Play an evaluation's episodes. Their seeds have a purpose of their own, so training saw none."""
+"""Play an evaluation's episodes."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,9 +6,9 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from paddock.experiment.seeds import derive_seed
 from paddock.experiment.steps import Step
 from paddock.learners.evaluation import agent_to_evaluate
+from paddock.learners.returns import episode_seed
 from paddock.supervisor import pulse
 
 Policy = Callable[[Any], Any]
@@ -29,9 +29,9 @@ def play_episode(
     env: gym.Env, policy: Policy, seed: int, index: int, watch: Callable[[], None] = lambda: None
 ) -> dict[str, Any]:
     """`watch` is called before every step."""
-    episode_seed = derive_seed(seed, "evaluation", index)
-    observation, _ = env.reset(seed=episode_seed)
-    env.action_space.seed(episode_seed)
+    own_seed = episode_seed(seed, index)
+    observation, _ = env.reset(seed=own_seed)
+    env.action_space.seed(own_seed)
     total, steps, terminated, truncated = 0.0, 0, False, False
     while not (terminated or truncated):
         watch()

@@ -9,8 +9,7 @@ from paddock.driving.cameras.weather import WEATHERS
 from paddock.driving.routes.stage import Stage
 from paddock.driving.task.state import STEP_S
 from paddock.driving.trials import carla_of
-from paddock.experiment.files import hash_json, read_json, write_json, write_versioned
-from paddock.experiment.progress import ProgressMeter
+from paddock.experiment.files import hash_json, write_versioned
 from paddock.experiment.seeds import derive_seed
 from paddock.experiment.steps import Result, Step
 from paddock.imitation.controls import Control
@@ -18,6 +17,7 @@ from paddock.imitation.drive import CRASHED, SUCCESS, Draw, Drive, Rig
 from paddock.imitation.rates import RECORDS_FILE, RECORDS_FORMAT
 from paddock.imitation.settings import EYE, SuiteSettings
 from paddock.supervisor import pulse
+from paddock.supervisor.records import RecordStore
 
 Driver = Callable[[Drive], Control | None]
 """It gives None if its image was lost. The car then holds its last control."""
@@ -101,20 +101,15 @@ def attempt(trial: Trial, driver: Driver, rig: Rig) -> dict[str, Any]:
 
 
 def score(step: Step) -> Result:
-    """Each record is stored as its drive ends, so none is redone."""
     (driver, rig), wanted = driver_of(step), trials_of(step)
-    by_path = {step.folder / "drives" / f"{index}.json": each for index, each in enumerate(wanted)}
-    missing = [path for path in by_path if not path.exists()]
-    done = len(by_path) - len(missing)
-    meter = ProgressMeter(step.folder, done, len(by_path), "drives")
-    for path in missing:
-        write_json(path, record := attempt(trial := by_path[path], driver, rig))
+    store = RecordStore(step.folder, "drives", len(wanted))
+    for index in store.missing():
+        trial = wanted[index]
+        store.add(index, record := attempt(trial, driver, rig))
         if record["outcome"] == CRASHED:
             name = trial.stage.route_name(trial.draw.route)
             warning = f"{name} keeps crashing the simulator. It counts as failed."
             pulse.announce("route_set_aside", route=name, warning=warning)
-        pulse.report_progress(done := done + 1)
-        meter.report(done)
-    records = list(map(read_json, by_path))
+    records = store.read()
     write_versioned(step.folder / RECORDS_FILE, RECORDS_FORMAT, {"episodes": records})
     return Result(hash_json(records), files=[RECORDS_FILE])

@@ -2,18 +2,19 @@
 
 import contextlib
 from pathlib import Path
-from statistics import fmean, pstdev
-from typing import Any
 
-import numpy as np
-
-from paddock.experiment.errors import InputError, PaddockError
+from paddock.experiment.errors import InputError
 from paddock.experiment.figures import save_figure
-from paddock.experiment.files import hash_json, read_json, write_json
-from paddock.experiment.progress import ProgressMeter
-from paddock.experiment.seeds import derive_seed
+from paddock.experiment.files import hash_json
 from paddock.experiment.steps import Result, Step
 from paddock.learners.history import read_history
+from paddock.learners.returns import (
+    RECORDS_FILE,
+    episode_seed,
+    metrics_of,
+    require_finite_return,
+    write_records,
+)
 from paddock.neuroevolution.arenas.separate import Separate, make_task
 from paddock.neuroevolution.pictures import draw_network, plot_fitness
 from paddock.neuroevolution.policies.model import Model
@@ -22,8 +23,8 @@ from paddock.neuroevolution.trials import play, player, try_one
 from paddock.parallel.lead import in_this_process
 from paddock.pool.film import Film
 from paddock.supervisor import pulse
+from paddock.supervisor.records import Record, RecordStore
 
-RECORDS_FORMAT = 1
 _EPISODES_AT_ONCE = 20
 
 
@@ -42,59 +43,40 @@ def _model_and_task(step: Step) -> tuple[Model, TaskSettings]:
     return model, task
 
 
-def _episode_seed(seed: int, index: int) -> int:
-    """As in the Gymnasium study, so that its learners meet the same starts."""
-    return derive_seed(seed, "evaluation", index)
-
-
 def evaluate(step: Step) -> Result:
     model, task = _model_and_task(step)
-    records = _test(step, model, task)
-    write_json(step.folder / "records.json", {"format": RECORDS_FORMAT, "episodes": records})
-    returns = [record["return"] for record in records]
-    metrics = {
-        "test_return": fmean(returns),
-        "test_deviation": pstdev(returns),
-        "test_length": fmean(record["length"] for record in records),
-        "test_episodes": len(records),
-    }
+    write_records(step.folder, records := _test(step, model, task))
+    metrics = metrics_of(records)
 
     [evolution], name = step.earlier("evolve"), step.experiment_folder.name
     target = evolution.settings["evolution"]["target_return"]
-    title, files = f"{name}: {task.id}", ["records.json"]
+    title, files = f"{name}: {task.id}", [RECORDS_FILE]
     history = read_history(evolution.folder)
     fitness = plot_fitness(history, metrics["test_return"], target, title)
     files += save_figure(fitness, step.folder, "fitness")
     if model.design.hidden_sizes is None:
         files += save_figure(draw_network(model, title), step.folder, "network")
-    rounded = {key: round(value, 3) for key, value in metrics.items()}
-    return Result(hash_json(records), rounded, files)
+    return Result(hash_json(records), metrics, files)
 
 
-def _test(step: Step, model: Model, task: TaskSettings) -> list[dict[str, Any]]:
-    """The records are stored as they come, so a restart plays only the rest."""
-    count, path = step.settings["episodes"], step.folder / "episodes.json"
-    records = read_json(path) if path.exists() else []
-    meter = ProgressMeter(step.folder, len(records), count, "episodes")
-    map_tasks = in_this_process(player(task, model.design))
-    pulse.report_progress(len(records))
-    while indices := range(count)[len(records) :][:_EPISODES_AT_ONCE]:
-        seeds = [_episode_seed(step.settings["seed"], index) for index in indices]
+def _test(step: Step, model: Model, task: TaskSettings) -> list[Record]:
+    store = RecordStore(step.folder, "episodes", step.settings["episodes"])
+    map_tasks, missing = in_this_process(player(task, model.design)), store.missing()
+    pulse.report_progress(store.done)
+    for first in range(0, len(missing), _EPISODES_AT_ONCE):
+        indices = missing[first : first + _EPISODES_AT_ONCE]
+        seeds = [episode_seed(step.settings["seed"], index) for index in indices]
         returns, lengths = try_one(map_tasks, model.genes, seeds, _EPISODES_AT_ONCE)
         for index, [total], [length] in zip(indices, returns, lengths, strict=True):
-            if not np.isfinite(total):
-                raise PaddockError(f"{task.id} gave test episode {index} a return of {total}.")
-            records.append({"index": index, "return": float(total), "length": int(length)})
-        write_json(path, records)
-        pulse.report_progress(len(records))
-        meter.report(len(records))
-    return records
+            require_finite_return(task.id, index, total)
+            store.add(index, {"index": index, "return": float(total), "length": int(length)})
+    return store.read()
 
 
 def film(step: Step, index: int, duration_s: float, path: Path, seed: int | None = None) -> float:
     """Play a whole episode of an evaluation and save its start as a GIF. Returns its return."""
     model, task = _model_and_task(step)
-    seeds = [_episode_seed(step.settings["seed"] if seed is None else seed, index)]
+    seeds = [episode_seed(step.settings["seed"] if seed is None else seed, index)]
     with contextlib.closing(Separate(task, model.design, seeds, "rgb_array")) as arena:
         frames = Film(arena.envs[0], task.id, duration_s)
         outcomes = play(arena, model.design, [model.genes], 1, frames.watch)
