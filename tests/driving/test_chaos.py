@@ -129,7 +129,7 @@ def test_a_fault_changes_no_bit_and_leaves_nothing(built, tmp_path, seed, victim
     assert (results / "done").read_text() == (built[1] / "done").read_text()
     # Starting afresh would give the same digest.
     if saved and len(events(results, "ready", "learner")) > 1:
-        assert events(results, "resumed")[0]["samples"] >= max(saved) * SAMPLES_PER_UPDATE
+        assert events(results, "resumed")[0]["done"] >= max(saved) * SAMPLES_PER_UPDATE
 
 
 @pytest.mark.soak

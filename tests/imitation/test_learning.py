@@ -12,6 +12,7 @@ from small_datasets import write_original
 
 from paddock.driving.cameras.settings import CameraSettings
 from paddock.driving.routes.sources import random_stage
+from paddock.experiment.endings import Stopped
 from paddock.experiment.errors import InputError
 from paddock.experiment.steps import Step
 from paddock.imitation.backbones import ResNet34, load_pretrained
@@ -119,11 +120,11 @@ def training_step(folder, data):
     training = TrainingSettings(steps=200, batch_size=16, learning_rate=3e-3).plain()
     read = {"seed": 0, "network": TINY.plain(), "training": training}
     read["cameras"] = CameraSettings().plain()
-    site = {"site": {"checkpoint_every_s": 0, "device": "cpu"}}
+    site = {"site": {"checkpoint_every_s": 3600, "device": "cpu"}}
     return step("imitate", read, None, site, samples=[samples], buffer=[buffer], policy=[])
 
 
-def test_training_learns_and_resumes_to_the_same_bits(tmp_path, monkeypatch):
+def test_training_learns_saves_when_stopped_and_resumes_to_the_same_bits(tmp_path, monkeypatch):
     monkeypatch.setattr(torch, "set_flush_denormal", lambda _: None)  # It would outlast the test.
     data = write_original(tmp_path / "data", [90])
     calm, broken = (training_step(tmp_path / name, data) for name in ("calm", "broken"))
@@ -135,9 +136,11 @@ def test_training_learns_and_resumes_to_the_same_bits(tmp_path, monkeypatch):
     assert 0 < policy.error_covariance[0, 0] < 0.2**2
 
     def dying(training, batch):
-        return update(training, batch) if training._done < 170 else 1 / 0
+        if training._done == 170:  # Twenty updates after the state that it must save.
+            raise Stopped(143)
+        return update(training, batch)
 
-    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+    with monkeypatch.context() as patch, pytest.raises(Stopped):
         patch.setattr(Training, "_update", dying)
         imitate(broken)
     assert (broken.folder / "model_latest_000000150.pth").exists()

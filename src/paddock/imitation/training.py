@@ -1,7 +1,7 @@
 """The learner's process: fit CILRS to a replay buffer."""
 
+import copy
 import math
-import time
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader
 
 from paddock.driving.cameras.settings import CameraSettings
-from paddock.experiment.checkpoints import hash_weights, load_latest, save_latest
+from paddock.experiment.checkpoints import hash_weights
 from paddock.experiment.errors import PaddockError
 from paddock.experiment.progress import ProgressMeter
 from paddock.experiment.seeds import derive_seed, stream
@@ -28,6 +28,7 @@ from paddock.learners.history import HISTORY_FILE, History, write_history
 from paddock.learners.logbook import open_logbook
 from paddock.learners.memory import keep_freed_memory
 from paddock.learners.ranks import Ranks
+from paddock.learners.resuming import Resumable
 from paddock.supervisor import pulse
 
 _ERRORS = (*Control._fields, "speed")
@@ -64,13 +65,11 @@ class Training:
         )
         self._done = 0
         self.history: History = []
-        if state := load_latest(
-            step.folder, lambda text: pulse.announce("fell_back", warning=text)
-        ):
+        self._checkpoints = Resumable(step.folder, step.site, "steps")
+        if state := self._checkpoints.resume():
             self.network.load_state_dict(state["weights"])
             self._optimiser.load_state_dict(state["optimiser"])
-            self._done, self.history = state["steps"], state["history"]
-            pulse.announce("resumed", steps=self._done)
+            self._done, self.history = state["done"], state["history"]
 
     def _first_network(self) -> CILRS:
         if earlier := self._step.after["policy"]:
@@ -83,14 +82,15 @@ class Training:
 
     def run(self) -> None:
         step, site, total = self._step, self._step.site, self._settings.steps
-        size, saved_s = self._settings.batch_size, time.monotonic()
+        size = self._settings.batch_size
         meter = ProgressMeter(step.folder, self._done, total, "steps")
         loaders = _LOADERS_FOR_A_GPU if self._device.type == "cuda" else 0
         loader = DataLoader(
             self._batches, None, sampler=range(self._done, total), num_workers=loaders
         )
         recent: list[Tensor] = []
-        with open_logbook(step.folder, self._done * size, site.wandb, step.settings) as log:
+        logbook = open_logbook(step.folder, self._done * size, site.wandb, step.settings)
+        with logbook as log, self._checkpoints:
             for batch in loader:
                 recent.append(self._update(batch.to(self._device)))
                 pulse.report_progress(self._done)
@@ -98,11 +98,9 @@ class Training:
                     continue
                 report, recent = self._report(torch.stack(recent).mean(dim=0)), []
                 self.history.append({"samples": self._done * size, **report})
+                self._checkpoints.offer(self._done, self._state())
                 log(report, self._done * size)
                 meter.report(self._done, f"loss {report['loss']:.4f}")
-                if time.monotonic() - saved_s > site.checkpoint_every_s:
-                    save_latest(step.folder, self._done, self._state(), site.checkpoints_kept)
-                    saved_s = time.monotonic()
 
     def _update(self, batch: Batch) -> Tensor:
         share = (self._done + 1) / (self._settings.steps + 1)
@@ -123,8 +121,9 @@ class Training:
         return {"loss": (errors * self._weights).sum().item(), **by_name}
 
     def _state(self) -> dict[str, Any]:
-        state = {"weights": self.network.state_dict(), "optimiser": self._optimiser.state_dict()}
-        return {**state, "steps": self._done, "history": self.history}
+        """A copy, as the next update changes the tensors of a `state_dict` in place."""
+        live = {"weights": self.network.state_dict(), "optimiser": self._optimiser.state_dict()}
+        return {**copy.deepcopy(live), "history": [*self.history]}
 
     @torch.inference_mode()
     def held_out_errors(self) -> np.ndarray:

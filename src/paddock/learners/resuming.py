@@ -1,6 +1,7 @@
-"""Checkpoints for a loop whose state is a tree of arrays and JSON values."""
+"""Checkpoints for a loop in one process, and what all that resume have in common."""
 
 import time
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -25,17 +26,31 @@ def warn_of_fallback(text: str) -> None:
     pulse.announce("fell_back", warning=text)
 
 
-class Resumable:
-    """Saves the latest state on offer from time to time, and when its `with` block ends anyhow."""
+def announce_resumed(done: int, unit: str) -> None:
+    pulse.announce("resumed", done=done, unit=unit)
 
-    def __init__(self, folder: Path, site: SiteSettings) -> None:
-        self._folder, self._site = folder, site
+
+class Resumable:
+    """Saves the latest state on offer from time to time, and when its `with` block ends anyhow.
+
+    `pack` turns a state into tensors and plain values by name, and is called only to save it.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        site: SiteSettings,
+        unit: str,
+        pack: Callable[[Any], Mapping[str, Any]] = dict,
+    ) -> None:
+        self._folder, self._site, self._unit, self._pack = folder, site, unit, pack
         self._unsaved: tuple[int, Any] | None = None
 
-    def resume(self) -> Any:
-        """The newest state that can be read, or None."""
-        stored = load_latest(self._folder, warn_of_fallback)
-        return stored and from_tensor(stored["arrays"])
+    def resume(self) -> dict[str, Any] | None:
+        """The newest state that can be read, as it was packed and with its `done`."""
+        if stored := load_latest(self._folder, warn_of_fallback):
+            announce_resumed(stored["done"], self._unit)
+        return stored
 
     def __enter__(self) -> Self:
         self._saved_s = time.monotonic()
@@ -53,7 +68,6 @@ class Resumable:
     def _save(self) -> None:
         if self._unsaved:
             done, state = self._unsaved
-            save_latest(
-                self._folder, done, {"arrays": to_tensor(state)}, self._site.checkpoints_kept
-            )
+            stored = {"done": done, **self._pack(state)}
+            save_latest(self._folder, done, stored, self._site.checkpoints_kept)
             self._unsaved, self._saved_s = None, time.monotonic()

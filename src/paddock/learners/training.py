@@ -20,7 +20,7 @@ from paddock.learners.learner import Learner
 from paddock.learners.logbook import Log, open_logbook
 from paddock.learners.ppo import PPO
 from paddock.learners.ranks import Ranks
-from paddock.learners.resuming import warn_of_fallback
+from paddock.learners.resuming import announce_resumed, warn_of_fallback
 from paddock.learners.sac import SAC
 from paddock.learners.saves import Saves, State
 from paddock.learners.settings import parse_algo
@@ -40,7 +40,7 @@ class Training:
         self._best: dict[str, Any] | None = None
         if state := self._saves.resume(warn_of_fallback):
             self.history, self._best = state["history"], state["best"]
-            pulse.announce("resumed", samples=self.samples)
+            announce_resumed(self.samples, "samples")
         self._unsaved: State | None = None
         """The state after the latest update. With it, SIGTERM need not wait for the next."""
 

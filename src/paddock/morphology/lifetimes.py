@@ -89,7 +89,8 @@ def _live_one(step: Step, birth: Birth, place: int, group_size: int) -> None:
         by_episode = evaluate(step, birth, learner.agent)
     except BlowUp as error:
         store(path("error_metadata"), known | {"error": str(error)})
-        pulse.announce("body_failed", warning=f"Body {birth.id} has failed. {error}")
+        warning = f"Body {birth.id} has failed. {error}"
+        pulse.announce("body_failed", body=birth.id, warning=warning)
         return
 
     save_checkpoint(path("models"), {"agent": learner.agent.export(), "samples": training.samples})

@@ -1,7 +1,6 @@
-"""The lead's loop: ask, try, tell; validate champions, keep models, and stop at the target."""
+"""The lead's search: ask, try, tell; validate champions, keep models, and stop at the target."""
 
 import math
-import time
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +9,11 @@ import numpy as np
 from paddock.experiment.checkpoints import latest_paths
 from paddock.experiment.errors import PaddockError
 from paddock.experiment.files import hash_json
-from paddock.experiment.progress import ProgressMeter
 from paddock.experiment.seeds import derive_seed
 from paddock.experiment.settings import SiteSettings
 from paddock.experiment.steps import Result, Step
 from paddock.learners.history import HISTORY_FILE, History, write_history
-from paddock.learners.logbook import open_logbook
-from paddock.learners.resuming import Resumable
+from paddock.learners.searching import run_search
 from paddock.neuroevolution.lengthening import take_over_shorter_run
 from paddock.neuroevolution.policies.design import Genes
 from paddock.neuroevolution.policies.model import Model
@@ -24,7 +21,6 @@ from paddock.neuroevolution.settings import SearchSettings
 from paddock.neuroevolution.strategies.interface import make_strategy
 from paddock.neuroevolution.trials import design_of, try_one, try_population
 from paddock.parallel.lead import Map
-from paddock.supervisor import pulse
 
 
 class Evolution:
@@ -36,40 +32,29 @@ class Evolution:
         self._settings, self._map, self._folder, self._site = settings, map_tasks, folder, site
         self._design = design_of(settings)
         self._strategy = make_strategy(settings.strategy, self._design, settings.seed)
-        self._checkpoints = Resumable(folder, site)
         self.history: History = []
         self._champions: dict[str, Genes] = {}
         """The `final` so far, and the `best` by validation."""
-        if state := self._checkpoints.resume():
-            self.history, self._champions = state["history"], state["champions"]
-            self._strategy.restore(state["strategy"])
-            pulse.announce("resumed", generation=len(self.history))
 
     def run(self) -> Result:
-        total, done = self._settings.evolution.generations, len(self.history)
-        meter = ProgressMeter(self._folder, done, total, "generations")
-        settings = self._settings.plain()
-        with (
-            open_logbook(self._folder, done, self._site.wandb, settings, "generation") as log,
-            self._checkpoints,
-        ):
-            pulse.report_progress(done)
-            while done < total and not self._has_reached_target():
-                start_s = time.monotonic()
-                row = self._live(generation=done)
-                self.history.append(row)
-                pulse.report_progress(done := done + 1)
-                self._checkpoints.offer(done, self._state())
-                log(row | {"time/generation_s": time.monotonic() - start_s}, done)
-                meter.report(done, f"best {row['return/best']:.1f}, mean {row['return/mean']:.1f}")
+        total, settings = self._settings.evolution.generations, self._settings.plain()
+        run_search(self, total, "generation", self._folder, self._site, settings)
         # After the last checkpoint, since a longer run that takes it over would not validate here.
         if "return/validation" not in self.history[-1]:
-            self.history[-1] = self.history[-1] | self._validate(self._champions["final"], done - 1)
+            self.history[-1] |= self._validate(self._champions["final"], len(self.history) - 1)
         return self._write_results()
 
-    def _state(self) -> dict[str, Any]:
+    def advance(self) -> str:
+        self.history.append(row := self._live(generation=len(self.history)))
+        return f"return: best {row['return/best']:.1f}, mean {row['return/mean']:.1f}"
+
+    def state(self) -> dict[str, Any]:
         strategy, champions = self._strategy.state(), {**self._champions}
         return {"strategy": strategy, "history": [*self.history], "champions": champions}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.history, self._champions = state["history"], state["champions"]
+        self._strategy.restore(state["strategy"])
 
     def _live(self, generation: int) -> dict[str, float]:
         given, population = self._settings.evolution, self._strategy.ask(generation)
@@ -123,7 +108,7 @@ class Evolution:
         scores = (row.get("return/validation", -math.inf) for row in self.history)
         return max(scores, default=-math.inf)
 
-    def _has_reached_target(self) -> bool:
+    def has_reached_target(self) -> bool:
         target = self._settings.evolution.target_return
         last = self.history[-1] if self.history else {}
         return target is not None and last.get("return/validation", -math.inf) >= target
@@ -146,7 +131,7 @@ class Evolution:
         if "best" in self._champions:
             metrics["validation_return"] = round(self._best_validation(), 3)
         if given.target_return is not None:
-            metrics["target_reached"] = int(self._has_reached_target())
+            metrics["target_reached"] = int(self.has_reached_target())
         periodic = map(_model_of, range(given.save_every, done + 1, given.save_every))
         return Result(
             hash_json([digests, self.history]), metrics, [*models, HISTORY_FILE, *periodic]

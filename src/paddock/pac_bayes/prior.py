@@ -9,16 +9,13 @@ import torch
 
 from paddock.experiment.errors import InputError
 from paddock.experiment.files import atomic_write
-from paddock.experiment.progress import ProgressMeter
 from paddock.experiment.steps import Result, Step
 from paddock.learners.history import HISTORY_FILE, History, write_history
-from paddock.learners.logbook import open_logbook
-from paddock.learners.resuming import Resumable
+from paddock.learners.searching import run_search
 from paddock.pac_bayes.policies import PRIOR_FORMAT
 from paddock.pac_bayes.robot import make_robot
 from paddock.pac_bayes.settings import PriorSettings, RobotSettings
 from paddock.parallel.lead import Map
-from paddock.supervisor import pulse
 
 _MOMENTS = ("exp_avg", "exp_avg_sq")
 
@@ -40,7 +37,7 @@ class _Search:
     def kept(self) -> np.ndarray:
         return self._best if self._settings.keep == "best" else self._latest()
 
-    def iterate(self) -> dict[str, float]:
+    def advance(self) -> str:
         given, prior, iteration = self._settings, self._latest(), len(self.history)
         draws = range(iteration * given.batch, (iteration + 1) * given.batch)
         chunks = (
@@ -65,7 +62,10 @@ class _Search:
             part.grad = torch.from_numpy(gradient / given.batch)
         self._adam.step()
         self.history.append(row)
-        return row
+        return f"cost {row['cost']:.3f}"
+
+    def has_reached_target(self) -> bool:
+        return False
 
     def state(self) -> dict[str, Any]:
         moments = [[self._adam.state[part][key] for key in _MOMENTS] for part in self._parts]
@@ -85,21 +85,8 @@ class _Search:
 def learn_prior(step: Step, map_tasks: Map) -> Result:
     settings = PriorSettings.parse(step.settings["prior"])
     weights = make_robot(RobotSettings.parse(step.settings["robot"])).weights
-    search, checkpoints = _Search(settings, weights, map_tasks), Resumable(step.folder, step.site)
-    if state := checkpoints.resume():
-        search.restore(state)
-        pulse.announce("resumed", iteration=len(search.history))
-    done = len(search.history)
-    meter = ProgressMeter(step.folder, done, settings.iterations, "iterations")
-    logbook = open_logbook(step.folder, done, step.site.wandb, step.settings, "iteration")
-    with logbook as log, checkpoints:
-        pulse.report_progress(done)
-        while done < settings.iterations:
-            row = search.iterate()
-            pulse.report_progress(done := done + 1)
-            checkpoints.offer(done, search.state())
-            log(row, done)
-            meter.report(done, f"cost {row['cost']:.3f}")
+    search = _Search(settings, weights, map_tasks)
+    run_search(search, settings.iterations, "iteration", step.folder, step.site, step.settings)
 
     mu, logvar = kept = search.kept()
     seeds: dict[str, Any] = settings.model_dump(include={"first_seed", "environments"})
