@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 import torch
+from gymnasium import spaces
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
@@ -12,6 +13,7 @@ from small_datasets import write_original
 
 from paddock.driving.cameras.settings import CameraSettings
 from paddock.driving.routes.sources import random_stage
+from paddock.experiment.checkpoints import save_checkpoint
 from paddock.experiment.endings import Stopped
 from paddock.experiment.errors import InputError
 from paddock.experiment.steps import Step
@@ -26,6 +28,8 @@ from paddock.imitation.rates import Rate
 from paddock.imitation.samples import LABEL, make_samples
 from paddock.imitation.settings import NetworkSettings, SuiteSettings, TrainingSettings
 from paddock.imitation.training import Training, imitate
+from paddock.learners import settings as learners
+from paddock.learners.agent import Agent
 
 TINY = NetworkSettings(backbone="small", width_px=16, height_px=16, hidden=32, dropout=0.1)
 
@@ -60,6 +64,16 @@ def test_resnet_34_has_the_published_size_and_takes_torchvisions_weights(tmp_pat
         torch.save(content, tmp_path / "other.pth")
         with pytest.raises(InputError, match=r"training\.pretrained"):
             load_pretrained(network.backbone, tmp_path / "other.pth")
+
+
+def test_a_model_of_the_other_kind_is_refused_both_ways(tmp_path):
+    Policy(CILRS(TINY), np.eye(3), {}).save(tmp_path / "camera.pth")
+    agent = Agent(spaces.Box(-1, 1, (2,)), spaces.Discrete(2), learners.NetworkSettings())
+    save_checkpoint(tmp_path / "ppo.pth", {"agent": agent.export()})
+    with pytest.raises(InputError, match=r"camera\.pth holds a camera policy.* PPO or SAC"):
+        Agent.load(tmp_path / "camera.pth")
+    with pytest.raises(InputError, match=r"ppo\.pth holds a policy of PPO.* camera policy"):
+        Policy.load(tmp_path / "ppo.pth")
 
 
 def test_side_cameras_steer_back_to_the_road():

@@ -6,7 +6,7 @@ import pickle
 import zipfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import torch
 
@@ -16,6 +16,7 @@ from paddock.experiment.files import atomic_write, remove_partial_files, require
 CHECKPOINT_FORMAT = 1
 # A network disk gives these for a sound file.
 _PASSING_ERRORS = (errno.EIO, errno.ESTALE)
+_MODELS = {"agent": "a policy of PPO or SAC", "cilrs": "a camera policy of an imitation experiment"}
 
 
 class Unreadable(InputError):
@@ -50,6 +51,15 @@ def load_checkpoint(path: Path) -> dict[str, Any]:
         raise Unreadable(f"{path} was not written by paddock.")
     require_format(path, state["format"], CHECKPOINT_FORMAT)
     return state
+
+
+def load_model(path: Path, kind: Literal["agent", "cilrs"]) -> dict[str, Any]:
+    """What a checkpoint holds under the key `kind`."""
+    state = load_checkpoint(path)
+    if kind not in state:
+        found = next((told for key, told in _MODELS.items() if key in state), "no finished policy")
+        raise InputError(f"{path} holds {found}. Name a model that holds {_MODELS[kind]}.")
+    return state[kind]
 
 
 def latest_paths(folder: Path) -> list[Path]:

@@ -8,8 +8,7 @@ import numpy as np
 import torch
 
 from paddock.driving.cameras.settings import CameraSettings
-from paddock.experiment.checkpoints import load_checkpoint, save_checkpoint
-from paddock.experiment.errors import InputError
+from paddock.experiment.checkpoints import load_model, save_checkpoint
 from paddock.experiment.sources import given_checkpoint
 from paddock.experiment.steps import Step
 from paddock.imitation.controls import Control, Direction
@@ -42,10 +41,7 @@ class Policy:
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        if not (state := load_checkpoint(path).get("cilrs")):
-            raise InputError(
-                f"{path} is no camera policy. Name a model of an imitation experiment."
-            )
+        state = load_model(path, "cilrs")
         network = CILRS(NetworkSettings.parse(state["network"]))
         network.load_state_dict(state["weights"])
         return cls(network.eval(), np.array(state["error_covariance"]), state["optics"])

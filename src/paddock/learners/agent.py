@@ -8,7 +8,7 @@ import torch
 from gymnasium import spaces
 from torch import Tensor, nn
 
-from paddock.experiment.checkpoints import load_checkpoint
+from paddock.experiment.checkpoints import load_model
 from paddock.experiment.errors import InputError, suggestion
 from paddock.learners.critics import TwinCritics, value_network
 from paddock.learners.dense import trunk
@@ -141,7 +141,7 @@ class Agent(nn.Module):
 
         If it has an encoder of the user's own, name it too: no file may choose what code is run.
         """
-        stored = load_checkpoint(Path(path))["agent"]
+        stored = load_model(Path(path), "agent")
         settings = NetworkSettings.parse(stored["network"])
         if settings.encoder not in (None, encoder):
             raise InputError(
