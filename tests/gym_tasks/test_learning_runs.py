@@ -91,7 +91,14 @@ def test_play_films_the_episode_that_was_scored(undisturbed):
     told = paddock("play", "Pendulum", "--episode=1", "--seconds=1", folder=repository).stdout
     record = read(repository / "results/Pendulum/records.json")["episodes"][1]
     assert f"return {record['return']:.1f}" in told
-    assert Image.open(repository / "results/Pendulum/drives/episode1.gif").n_frames > 5
+    assert Image.open(repository / "results/Pendulum/films/episode1.gif").n_frames > 5
+    for option, told in [
+        ("--episode=999", "no episode 999"),
+        ("--driver=blind", "no blind driver"),
+    ]:
+        assert (
+            f"Pendulum has {told}" in paddock("play", "Pendulum", option, folder=repository).stdout
+        )
 
 
 def test_weights_and_biases_gets_every_update_offline(tmp_path, monkeypatch):

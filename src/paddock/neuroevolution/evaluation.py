@@ -1,7 +1,6 @@
 """The evaluation job: test the champion on fresh episodes, and draw the pictures."""
 
 import contextlib
-from pathlib import Path
 
 from paddock.experiment.errors import InputError
 from paddock.experiment.figures import save_figure
@@ -15,20 +14,19 @@ from paddock.learners.returns import (
     require_finite_return,
     write_records,
 )
-from paddock.neuroevolution.arenas.separate import Separate, make_task
+from paddock.neuroevolution.arenas.separate import make_task
 from paddock.neuroevolution.pictures import draw_network, plot_fitness
 from paddock.neuroevolution.policies.model import Model
 from paddock.neuroevolution.settings import TaskSettings
-from paddock.neuroevolution.trials import play, player, try_one
+from paddock.neuroevolution.trials import player, try_one
 from paddock.parallel.lead import in_this_process
-from paddock.pool.film import Film
 from paddock.supervisor import pulse
 from paddock.supervisor.records import Record, RecordStore
 
 _EPISODES_AT_ONCE = 20
 
 
-def _model_and_task(step: Step) -> tuple[Model, TaskSettings]:
+def model_and_task(step: Step) -> tuple[Model, TaskSettings]:
     model = Model.load(step.after["evolve"][0] / f"model_{step.settings['model']}.npz")
     task, design = TaskSettings.parse(step.settings["env"]), model.design
     with contextlib.closing(make_task(task)) as env:
@@ -44,7 +42,7 @@ def _model_and_task(step: Step) -> tuple[Model, TaskSettings]:
 
 
 def evaluate(step: Step) -> Result:
-    model, task = _model_and_task(step)
+    model, task = model_and_task(step)
     write_records(step.folder, records := _test(step, model, task))
     metrics = metrics_of(records)
 
@@ -71,14 +69,3 @@ def _test(step: Step, model: Model, task: TaskSettings) -> list[Record]:
             require_finite_return(task.id, index, total)
             store.add(index, {"index": index, "return": float(total), "length": int(length)})
     return store.read()
-
-
-def film(step: Step, index: int, duration_s: float, path: Path, seed: int | None = None) -> float:
-    """Play a whole episode of an evaluation and save its start as a GIF. Returns its return."""
-    model, task = _model_and_task(step)
-    seeds = [episode_seed(step.settings["seed"] if seed is None else seed, index)]
-    with contextlib.closing(Separate(task, model.design, seeds, "rgb_array")) as arena:
-        frames = Film(arena.envs[0], task.id, duration_s)
-        outcomes = play(arena, model.design, [model.genes], 1, frames.watch)
-    frames.save(path)
-    return outcomes.returns.item()

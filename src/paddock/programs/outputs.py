@@ -13,7 +13,7 @@ from paddock.programs.program import matching
 
 log = logging.getLogger(__name__)
 _PADDOCKS_OWN = {
-    *("done", "events.jsonl", "manifest.json", "metrics.json", "steps", "drives"),
+    *("done", "events.jsonl", "manifest.json", "metrics.json", "steps", "films"),
     *("step.json", "result.json", "origin.json", "progress.json", "finished", "job.log"),
     *("error.txt", ".lock", "cost.json", "index.html", "tables"),
 }
