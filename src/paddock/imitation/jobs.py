@@ -9,8 +9,7 @@ from paddock.experiment.sources import given_checkpoint
 from paddock.experiment.steps import Result, Step
 from paddock.imitation.writer import collecting_into
 from paddock.learners.job import placed_as_learner
-from paddock.supervisor.gpus import wait_for_gpu_slot
-from paddock.supervisor.steps import add_server, finish, supervisor_for, worker_for
+from paddock.supervisor.steps import run_alone, worker_for
 
 
 def collect(step: Step) -> Result | None:
@@ -28,8 +27,7 @@ def score(step: Step) -> None:
 
 def imitate(step: Step) -> None:
     learner = worker_for(step, "learner", "paddock.imitation.training:imitate")
-    with supervisor_for(step) as supervisor:
-        finish(step, supervisor, placed_as_learner(learner, step.site))
+    run_alone(step, placed_as_learner(learner, step.site))
 
 
 def _recipe(step: Step) -> dict[str, object]:
@@ -46,16 +44,10 @@ def _drive(
     step: Step, name: str, work: str, container: ContainerSettings | None, index: int = 0
 ) -> None:
     """One process with a simulator of its own, and a slot on a GPU."""
-    site = step.site
-    with supervisor_for(step) as supervisor:
-        wants_gpu = step.context["uses_gpu"] or site.gpus
-        worker = dataclasses.replace(
-            worker_for(step, name, work),
-            container=container,
-            needs_paths=[Path(step.context["data"]).resolve()] if step.products else [],
-            gpus=wait_for_gpu_slot(supervisor, name) if wants_gpu else [],
-            memory_cap_mb=site.simulator_memory_mb,
-        )
-        if server := step.context.get("server"):
-            worker = add_server(supervisor, server, worker, index)
-        finish(step, supervisor, worker)
+    worker = dataclasses.replace(
+        worker_for(step, name, work),
+        container=container,
+        needs_paths=[Path(step.context["data"]).resolve()] if step.products else [],
+        memory_cap_mb=step.site.simulator_memory_mb,
+    )
+    run_alone(step, worker, wants_gpu=bool(step.context["uses_gpu"] or step.site.gpus), index=index)

@@ -14,6 +14,7 @@ from paddock.experiment.progress import ProgressDisplay
 from paddock.experiment.site import enter
 from paddock.experiment.steps import Result, Step
 from paddock.supervisor import pulse
+from paddock.supervisor.gpus import wait_for_gpu_slot
 from paddock.supervisor.spec import ProcessSpec, maths_threads
 from paddock.supervisor.supervisor import Supervisor
 
@@ -48,14 +49,20 @@ def finish(step: Step, supervisor: Supervisor, worker: ProcessSpec) -> None:
     display.show()
 
 
+def run_alone(step: Step, worker: ProcessSpec, *, wants_gpu: bool = False, index: int = 0) -> None:
+    """With the step's server, if it has one, as this node's `index`-th client."""
+    with supervisor_for(step) as supervisor:
+        if wants_gpu:
+            worker = dataclasses.replace(worker, gpus=wait_for_gpu_slot(supervisor, worker.name))
+        if server := step.context.get("server"):
+            worker = add_server(supervisor, server, worker, index)
+        finish(step, supervisor, worker)
+
+
 def evaluate_under_supervision(step: Step, name: str, work: str) -> None:
     """For a step that scores something, in one process."""
     container = step.site.containers.evaluator
-    worker = dataclasses.replace(worker_for(step, name, work), container=container)
-    with supervisor_for(step) as supervisor:
-        if server := step.context.get("server"):
-            worker = add_server(supervisor, server, worker, index=0)
-        finish(step, supervisor, worker)
+    run_alone(step, dataclasses.replace(worker_for(step, name, work), container=container))
 
 
 def do_work(folder: Path, work: Callable[[Step], Result | None]) -> None:
