@@ -63,7 +63,7 @@ def test_the_other_learner_comes_with_its_own_settings(config):
         ("algo=sac algo.bufer_size=2", "Did you mean 'algo.buffer_size'"),
         ("algo=sac algo.total_samples=400", "leaves nothing"),
         ("algo.name=td3", "should be ppo or sac"),
-        ("algo.ranks=3", "cannot share 4 chunks"),
+        ("algo.ranks=3", "Setting 'algo.ranks': 3 cannot share 4 chunks"),
         ("algo.network.encoder=mine.py", "'algo.network.encoder': 'mine.py' is not of the form"),
     ],
 )

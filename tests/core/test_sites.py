@@ -51,7 +51,7 @@ def test_where_a_run_happens_does_not_name_its_steps():
     site = "site.nodes=2 site.slurm.account=lab site.containers.simulators.image=x"
     here, there = (training_of("PPO_smoke", f"algo.ranks=2 {each}") for each in ("", site))
     assert here.folder == there.folder
-    with pytest.raises(InputError, match=r"site\.nodes is 2, which cannot share 1 ranks"):
+    with pytest.raises(InputError, match=r"^Setting 'site\.nodes': 2 cannot share 1 ranks"):
         training_of("PPO_smoke", "site.nodes=2")
 
 

@@ -21,7 +21,9 @@ References = Mapping[str, str | None]
 
 def require_wandb(wandb: WandbSettings) -> None:
     if wandb.project and not importlib.util.find_spec("wandb"):
-        raise InputError("site.wandb.project is set, but wandb is not installed: pip install wandb")
+        raise InputError(
+            "Setting 'site.wandb.project': wandb is not installed. Unset it, or: pip install wandb"
+        )
 
 
 def plan_training(

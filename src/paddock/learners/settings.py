@@ -13,9 +13,9 @@ from pydantic import (
     model_validator,
 )
 
-from paddock.experiment.errors import InputError
 from paddock.experiment.settings import ExperimentSettings
 from paddock.experiment.validation import Reference, Settings, UserPath
+from paddock.experiment.validators import bad_setting, tag_by_name
 from paddock.pool.settings import PoolSettings
 
 Sizes = Annotated[tuple[Annotated[int, Field(ge=1, le=16_384)], ...], Field(max_length=64)]
@@ -79,10 +79,11 @@ class AlgoSettings(Settings):
 
     def check_against(self, pool: PoolSettings) -> None:
         if pool.chunks % self.rank_count(pool.chunks):
-            raise InputError(
-                f"algo.ranks is {self.ranks}, which cannot share {pool.chunks} chunks (pool.envs / "
+            raise bad_setting(
+                "algo.ranks",
+                f"{self.ranks} cannot share {pool.chunks} chunks (pool.envs / "
                 "pool.chunk_size) evenly. Make pool.envs a multiple of "
-                f"{pool.chunk_size * self.rank_count(pool.chunks)}."
+                f"{pool.chunk_size * self.rank_count(pool.chunks)}.",
             )
 
 
@@ -109,11 +110,14 @@ class PPOSettings(AlgoSettings):
 
     def check_against(self, pool: PoolSettings) -> None:
         super().check_against(pool)
-        samples = self.rollout_steps * pool.envs // self.rank_count(pool.chunks)
-        if samples < 2 * self.minibatches:
-            raise InputError(
-                f"algo.minibatches is {self.minibatches}, too many for a rank's rollout of "
-                f"{samples} samples. Lower it, or raise algo.rollout_steps or pool.envs."
+        self.check_minibatches(pool.envs // self.rank_count(pool.chunks), "pool.envs")
+
+    def check_minibatches(self, envs_per_rank: int, envs_key: str) -> None:
+        if (samples := self.rollout_steps * envs_per_rank) < 2 * self.minibatches:
+            raise bad_setting(
+                "algo.minibatches",
+                f"{self.minibatches} are too many for a rank's rollout of {samples} samples. "
+                f"Lower it, or raise algo.rollout_steps or {envs_key}.",
             )
 
 
@@ -140,29 +144,26 @@ class SACSettings(AlgoSettings):
     def check_against(self, pool: PoolSettings) -> None:
         super().check_against(pool)
         if self.batch_size % (ranks := self.rank_count(pool.chunks)):
-            raise InputError(f"algo.batch_size must be a multiple of the {ranks} ranks.")
+            raise bad_setting("algo.batch_size", f"it must be a multiple of the {ranks} ranks.")
         if self.warm_up_samples >= self.total_samples:
-            raise InputError(
-                f"algo.warm_up_samples ({self.warm_up_samples}) leaves nothing of "
-                f"algo.total_samples ({self.total_samples}) to learn from. Lower it."
+            raise bad_setting(
+                "algo.warm_up_samples",
+                f"{self.warm_up_samples} leaves nothing of "
+                f"algo.total_samples ({self.total_samples}) to learn from. Lower it.",
             )
         if self.buffer_size < 4 * pool.envs:
-            raise InputError(
-                f"algo.buffer_size must be at least 4 times pool.envs, {4 * pool.envs}."
+            raise bad_setting(
+                "algo.buffer_size", f"it must be at least 4 times pool.envs, {4 * pool.envs}."
             )
-
-
-def _tag_of(algo: Any) -> str:
-    return (
-        f"<{algo.get('name', 'ppo') if isinstance(algo, Mapping) else getattr(algo, 'name', '')}>"
-    )
 
 
 class _HasAlgo(Settings):
     algo: Annotated[
         Annotated[PPOSettings, Tag("<ppo>")] | Annotated[SACSettings, Tag("<sac>")],
         Discriminator(
-            _tag_of, custom_error_type="algo", custom_error_message="Its name should be ppo or sac"
+            tag_by_name("ppo"),
+            custom_error_type="algo",
+            custom_error_message="Its name should be ppo or sac",
         ),
     ] = PPOSettings()
 
@@ -182,8 +183,9 @@ class LearningSettings(_HasAlgo, ExperimentSettings):
     def _algo_fits_pool(self) -> Self:
         self.algo.check_against(self.pool)
         if (ranks := self.algo.rank_count(self.pool.chunks)) % self.site.nodes:
-            raise InputError(
-                f"site.nodes is {self.site.nodes}, which cannot share {ranks} ranks evenly. Make "
-                "algo.ranks a multiple of it."
+            raise bad_setting(
+                "site.nodes",
+                f"{self.site.nodes} cannot share {ranks} ranks evenly. Make "
+                "algo.ranks a multiple of it.",
             )
         return self

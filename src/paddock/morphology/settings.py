@@ -105,9 +105,5 @@ class MorphologySettings(ExperimentSettings):
     def _fits_a_lifetime(self) -> Self:
         if self.algo.ranks != 1 or self.algo.preempt_stragglers:
             raise ValueError("A lifetime is one process. Remove algo.ranks and preempt_stragglers.")
-        if (samples := self.algo.rollout_steps * self.lifetime.envs) < 2 * self.algo.minibatches:
-            raise ValueError(
-                f"algo.minibatches is too many for a rollout of {samples} samples. Lower it, or "
-                "raise algo.rollout_steps or lifetime.envs."
-            )
+        self.algo.check_minibatches(self.lifetime.envs, "lifetime.envs")
         return self

@@ -1,6 +1,5 @@
 """The neuroevolution study's settings."""
 
-from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -18,6 +17,7 @@ from pydantic import (
 
 from paddock.experiment.settings import ExperimentSettings
 from paddock.experiment.validation import Settings
+from paddock.experiment.validators import tag_by_name
 from paddock.pool.settings import EnvSettings
 
 Probability = Annotated[float, Field(ge=0, le=1)]
@@ -147,12 +147,6 @@ class NeatSettings(_Strategy):
         return self
 
 
-def _tag_of(strategy: Any) -> str:
-    if isinstance(strategy, Mapping):
-        return f"<{strategy.get('name', 'simple_evolution')}>"
-    return f"<{getattr(strategy, 'name', '')}>"
-
-
 STRATEGY_NAMES = ("simple_genetic", "simple_evolution", "openai_es", "cma_es", "neat")
 StrategySettings = Annotated[
     Annotated[EliteSettings, Tag("<simple_genetic>")]
@@ -161,7 +155,7 @@ StrategySettings = Annotated[
     | Annotated[CmaSettings, Tag("<cma_es>")]
     | Annotated[NeatSettings, Tag("<neat>")],
     Discriminator(
-        _tag_of,
+        tag_by_name("simple_evolution"),
         custom_error_type="strategy",
         custom_error_message=f"Its name should be one of {', '.join(STRATEGY_NAMES)}",
     ),
