@@ -51,12 +51,14 @@ def play(
 
 def _player_of(name: str) -> Player:
     from paddock.experiment.study import find_study
+    from paddock.experiment.suites import SUITE
+    from paddock.experiment.sweeps import SWEEP
     from paddock.report.studies import STUDIES
 
     # An evolution has bodies to show long before it has a manifest.
     unfinished = None if read_manifest(RESULTS / name) else latest_run(RESULTS / name)
     settings = unfinished.settings if unfinished else require_manifest(name)["settings"]
-    if settings["study"] in ("sweep", "suite"):
+    if settings["study"] in (SWEEP, SUITE):
         members = list(require_manifest(name)["members"])
         raise InputError(
             f"{name} is a {settings['study']}. Name one of its runs: {', '.join(members)}."

@@ -24,11 +24,13 @@ _LOOK_EVERY_S = 0.05
 
 
 def answer_of(step: Step) -> Answer:
-    return resolve(step.context["parallel"]["answerer"])(step)
+    answerer: Answerer = resolve(step.context["parallel"]["answerer"])
+    return answerer(step)
 
 
 def lead_with(step: Step, map_tasks: Map) -> Result:
-    return resolve_main(step.context["parallel"]["lead"])(step, map_tasks)
+    lead: Lead = resolve_main(step.context["parallel"]["lead"])
+    return lead(step, map_tasks)
 
 
 def lead_locally(step: Step, *addresses: str) -> Result:

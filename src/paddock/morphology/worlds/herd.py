@@ -22,7 +22,6 @@ _TOTALS = np.dtype([(name, float) for name in ("task", "control_cost", "effort",
 _RESET_NOISE, _THING_DROP_M, _SIDE_MARGIN_M = 0.005, 0.1, 1.0
 # MuJoCo objects only at 1e10. A body that was flung across the world would win long before.
 _FASTEST_MPS = 100.0
-_HEAD_BODY = 1
 Observations = dict[str, np.ndarray]
 
 
