@@ -13,7 +13,7 @@ _NAMES_BY_MODULE = {
     "driving.scene": ["Scene"],
     "driving.task.state": ["Event", "Outcome"],
     "experiment.errors": ["InputError", "PaddockError"],
-    "experiment.factories": ["source_files"],
+    "experiment.user_modules": ["source_files"],
     "experiment.figures": ["new_figure", "save_figure"],
     "experiment.files": ["atomic_write", "hash_json"],
     "experiment.needs": ["Needs"],

@@ -5,7 +5,6 @@ from paddock.driving.task.state import Event as Event
 from paddock.driving.task.state import Outcome as Outcome
 from paddock.experiment.errors import InputError as InputError
 from paddock.experiment.errors import PaddockError as PaddockError
-from paddock.experiment.factories import source_files as source_files
 from paddock.experiment.figures import new_figure as new_figure
 from paddock.experiment.figures import save_figure as save_figure
 from paddock.experiment.files import atomic_write as atomic_write
@@ -25,6 +24,7 @@ from paddock.experiment.study import Plan as Plan
 from paddock.experiment.study import Planner as Planner
 from paddock.experiment.study import Score as Score
 from paddock.experiment.study import Study as Study
+from paddock.experiment.user_modules import source_files as source_files
 from paddock.experiment.validation import Settings as Settings
 from paddock.imitation.dataset import Dataset as Dataset
 from paddock.imitation.dataset import Episode as Episode

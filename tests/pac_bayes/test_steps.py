@@ -7,9 +7,9 @@ from helpers import events, make_repository
 from toy_robots import Archer
 
 from paddock.experiment.errors import InputError
-from paddock.experiment.manifest import publish_milestone
 from paddock.experiment.planning import plan_experiment
 from paddock.experiment.preparing import Preparer
+from paddock.experiment.publishing import publish_milestone
 from paddock.experiment.rebuild import _portable
 from paddock.pac_bayes import jobs
 from paddock.pac_bayes.certificate import choose_posterior
