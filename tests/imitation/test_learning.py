@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 import torch
+from gymnasium import spaces
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
@@ -12,6 +13,8 @@ from small_datasets import write_original
 
 from paddock.driving.cameras.settings import CameraSettings
 from paddock.driving.routes.sources import random_stage
+from paddock.experiment.checkpoints import save_checkpoint
+from paddock.experiment.endings import Stopped
 from paddock.experiment.errors import InputError
 from paddock.experiment.steps import Step
 from paddock.imitation.backbones import ResNet34, load_pretrained
@@ -25,6 +28,8 @@ from paddock.imitation.rates import Rate
 from paddock.imitation.samples import LABEL, make_samples
 from paddock.imitation.settings import NetworkSettings, SuiteSettings, TrainingSettings
 from paddock.imitation.training import Training, imitate
+from paddock.learners import settings as learners
+from paddock.learners.agent import Agent
 
 TINY = NetworkSettings(backbone="small", width_px=16, height_px=16, hidden=32, dropout=0.1)
 
@@ -59,6 +64,16 @@ def test_resnet_34_has_the_published_size_and_takes_torchvisions_weights(tmp_pat
         torch.save(content, tmp_path / "other.pth")
         with pytest.raises(InputError, match=r"training\.pretrained"):
             load_pretrained(network.backbone, tmp_path / "other.pth")
+
+
+def test_a_model_of_the_other_kind_is_refused_both_ways(tmp_path):
+    Policy(CILRS(TINY), np.eye(3), {}).save(tmp_path / "camera.pth")
+    agent = Agent(spaces.Box(-1, 1, (2,)), spaces.Discrete(2), learners.NetworkSettings())
+    save_checkpoint(tmp_path / "ppo.pth", {"agent": agent.export()})
+    with pytest.raises(InputError, match=r"camera\.pth holds a camera policy.* PPO or SAC"):
+        Agent.load(tmp_path / "camera.pth")
+    with pytest.raises(InputError, match=r"ppo\.pth holds a policy of PPO.* camera policy"):
+        Policy.load(tmp_path / "ppo.pth")
 
 
 def test_side_cameras_steer_back_to_the_road():
@@ -119,11 +134,11 @@ def training_step(folder, data):
     training = TrainingSettings(steps=200, batch_size=16, learning_rate=3e-3).plain()
     read = {"seed": 0, "network": TINY.plain(), "training": training}
     read["cameras"] = CameraSettings().plain()
-    site = {"site": {"checkpoint_every_s": 0, "device": "cpu"}}
+    site = {"site": {"checkpoint_every_s": 3600, "device": "cpu"}}
     return step("imitate", read, None, site, samples=[samples], buffer=[buffer], policy=[])
 
 
-def test_training_learns_and_resumes_to_the_same_bits(tmp_path, monkeypatch):
+def test_training_learns_saves_when_stopped_and_resumes_to_the_same_bits(tmp_path, monkeypatch):
     monkeypatch.setattr(torch, "set_flush_denormal", lambda _: None)  # It would outlast the test.
     data = write_original(tmp_path / "data", [90])
     calm, broken = (training_step(tmp_path / name, data) for name in ("calm", "broken"))
@@ -135,9 +150,11 @@ def test_training_learns_and_resumes_to_the_same_bits(tmp_path, monkeypatch):
     assert 0 < policy.error_covariance[0, 0] < 0.2**2
 
     def dying(training, batch):
-        return update(training, batch) if training._done < 170 else 1 / 0
+        if training._done == 170:  # Twenty updates after the state that it must save.
+            raise Stopped(143)
+        return update(training, batch)
 
-    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+    with monkeypatch.context() as patch, pytest.raises(Stopped):
         patch.setattr(Training, "_update", dying)
         imitate(broken)
     assert (broken.folder / "model_latest_000000150.pth").exists()

@@ -7,9 +7,9 @@ from helpers import events, make_repository
 from toy_robots import Archer
 
 from paddock.experiment.errors import InputError
-from paddock.experiment.manifest import publish_milestone
 from paddock.experiment.planning import plan_experiment
 from paddock.experiment.preparing import Preparer
+from paddock.experiment.publishing import publish_milestone
 from paddock.experiment.rebuild import _portable
 from paddock.pac_bayes import jobs
 from paddock.pac_bayes.certificate import choose_posterior
@@ -94,6 +94,13 @@ def test_policies_come_from_a_given_prior_however_many_there_are(planned, shard)
     np.save("mu.npy", np.zeros(4))
     with pytest.raises(InputError, match=r"mu\.npy has 4 weights, but the robot takes 3"):
         shard()
+
+
+def test_a_prior_of_a_newer_format_is_refused(planned):
+    np.savez("prior.npz", format=2, mu=np.zeros(3), logvar=np.zeros(3))
+    [step] = (e for e in planned(GIVEN.replace("mu.npy", "prior.npz")) if e.kind == "policies")
+    with pytest.raises(InputError, match=r"^\S*prior\.npz has format version 2"):
+        draw_policies(step)
 
 
 def test_more_environments_add_shards_and_keep_the_old(planned):

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from paddock.experiment.errors import InputError
-from paddock.experiment.factories import source_files
 from paddock.experiment.needs import Needs
 from paddock.experiment.settings import WandbSettings
 from paddock.experiment.sources import find_checkpoint
 from paddock.experiment.steps import Step
+from paddock.experiment.user_modules import source_files
 from paddock.learners.needs import SampleCost, training_needs
 from paddock.learners.settings import LearningSettings
 from paddock.pool.settings import ChunkSpec
@@ -21,7 +21,9 @@ References = Mapping[str, str | None]
 
 def require_wandb(wandb: WandbSettings) -> None:
     if wandb.project and not importlib.util.find_spec("wandb"):
-        raise InputError("site.wandb.project is set, but wandb is not installed: pip install wandb")
+        raise InputError(
+            "Setting 'site.wandb.project': wandb is not installed. Unset it, or: pip install wandb"
+        )
 
 
 def plan_training(

@@ -5,10 +5,16 @@ import statistics
 from pathlib import Path
 
 from paddock.experiment.checkpoints import hash_weights, save_checkpoint
-from paddock.experiment.factories import kept_modules
-from paddock.experiment.files import atomic_write, copy_file, hash_json, remove_partial_files
+from paddock.experiment.files import (
+    atomic_write,
+    copy_file,
+    hash_json,
+    remove_partial_files,
+    save_png,
+)
 from paddock.experiment.progress import ProgressMeter
 from paddock.experiment.steps import Result, Step
+from paddock.experiment.user_modules import kept_modules
 from paddock.learners.history import History, recent_mean
 from paddock.learners.ppo import PPO
 from paddock.learners.ranks import Ranks
@@ -73,8 +79,7 @@ def _live_one(step: Step, birth: Birth, place: int, group_size: int) -> None:
     with atomic_write(path("xml")) as file:
         file.write(standalone_xml(birth.genome).encode())
     store(path("unimal_init"), birth.plain())
-    with atomic_write(path("images")) as file:
-        portrait(birth.genome).save(file, "PNG")
+    save_png(portrait(birth.genome), path("images"))
 
     known = {**birth.without_genome(), "world": step.settings["world"]}
     known["limbs"] = birth.genome.limb_count
@@ -84,7 +89,8 @@ def _live_one(step: Step, birth: Birth, place: int, group_size: int) -> None:
         by_episode = evaluate(step, birth, learner.agent)
     except BlowUp as error:
         store(path("error_metadata"), known | {"error": str(error)})
-        pulse.announce("body_failed", warning=f"Body {birth.id} has failed. {error}")
+        warning = f"Body {birth.id} has failed. {error}"
+        pulse.announce("body_failed", body=birth.id, warning=warning)
         return
 
     save_checkpoint(path("models"), {"agent": learner.agent.export(), "samples": training.samples})
