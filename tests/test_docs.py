@@ -16,8 +16,8 @@ from paddock.experiment.settings import SiteSettings
 from paddock.report.studies import STUDIES
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-# What a command may lack here, since only its reader has it.
-THE_READERS_OWN = r"NOTHING"
+# What a command may lack here, since only its reader has it: their data, or an earlier result.
+THE_READERS_OWN = r"/data/|Is experiment DARB_000 finished"
 
 
 def test_every_kind_of_failure_names_a_test_that_exists():
@@ -73,7 +73,7 @@ def commands_in(page):
                     yield words
 
 
-def plan_as_snakemake_would(words):
+def plan_as_snakemake_would(words, imported):
     given = get_argument_parser().parse_args(words)
     assert (
         not given.profile
@@ -83,15 +83,20 @@ def plan_as_snakemake_would(words):
     )
     config = dict(each.split("=", 1) for each in given.config or [])
     _, name, file = Path(next(iter(given.targets), "results/paper/done")).parts
-    if config.get("suite") != "paper":  # Its thousands of steps are for the soak.
-        plan = plan_target(name, choices_from(config), STUDIES)
+    # Those suites are planned by their own tests, and an imported experiment by its importer's.
+    is_shipped_suite = name == "paper" and config.get("suite", "laptop") in ("laptop", "paper")
+    choices = choices_from(config)
+    if not (is_shipped_suite or name in imported):
+        plan = plan_target(name, choices, STUDIES)
         assert file in {"done", *(step.context.get("milestone") for step in plan.own)}
 
 
-def parse_as_paddock_would(words):
+def parse_as_paddock_would(words, imported):
     command = typer.main.get_command(app).commands[words[0]]
     given = command.make_context(words[0], words[1:]).params
-    if given.get("name") and words[0] != "import":
+    if words[0] == "import":  # Each importer's tests give it real files.
+        imported.add(given["name"])
+    elif given.get("name"):
         require_experiment(given["name"])
 
 
@@ -100,8 +105,10 @@ def test_every_command_is_understood_and_its_settings_are_valid(page, tmp_path, 
     """Other tests run the tutorials' commands, and the smoke suite's, to their end."""
     monkeypatch.chdir(make_repository(tmp_path))
     write_files_of(page, tmp_path)
+    imported = set()
     for program, *words in commands_in(page):
         try:
-            (plan_as_snakemake_would if program == "snakemake" else parse_as_paddock_would)(words)
+            check = plan_as_snakemake_would if program == "snakemake" else parse_as_paddock_would
+            check(words, imported)
         except InputError as error:
             assert re.search(THE_READERS_OWN, str(error)), f"{shlex.join(words)}: {error}"

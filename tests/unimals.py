@@ -16,7 +16,7 @@ def body(*limbs):
 QUADRUPED = body(limb("centre", 45, 135), limb("centre", 135, 135))
 
 
-def herd_in(world, envs=2, genome=QUADRUPED, episode_steps=1000, seed=0):
-    herd = Herd(genome.plain(), world, envs, episode_steps, control_cost=1e-3)
+def herd_in(world, envs=2, genome=QUADRUPED, max_episode_steps=1000, seed=0):
+    herd = Herd(genome.plain(), world, envs, max_episode_steps, control_cost=1e-3)
     herd.reset(seed=seed)
     return herd

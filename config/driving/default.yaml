@@ -1,7 +1,7 @@
 # @package _global_
 study: driving
 
-train:
+training:
   routes: {count: 50, length_m: 1000}
 
 evaluation:

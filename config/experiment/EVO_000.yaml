@@ -8,7 +8,7 @@ seed: 0
 world: FT
 evolution: {founders: 40, generations: 8, children: 10, lag: 1, bodies_per_job: 5}
 selection: {tournament: aging, entrants: 8}
-lifetime: {envs: 32, episode_steps: 250, evaluation_episodes: 8}
+lifetime: {envs: 32, max_episode_steps: 250, evaluation_episodes: 8}
 algo:
   total_samples: 80_000
   rollout_steps: 32

@@ -10,5 +10,5 @@ world: FT
 # Nine generations of 32 live at once, as on the paper's 288 workers.
 evolution: {founders: 576, generations: 107, children: 32, lag: 9, bodies_per_job: 1}
 selection: {tournament: aging, entrants: 4}
-lifetime: {envs: 32, episode_steps: 1000}
+lifetime: {envs: 32, max_episode_steps: 1000}
 transfer: {bodies: 10}

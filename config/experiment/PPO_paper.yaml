@@ -8,7 +8,7 @@ task:
   observation: birds_eye
   birds_eye: {size_px: 256, px_per_m: 2, behind_px: 100}
   reward: carl
-train:
+training:
   routes: {count: 500, length_m: 1000, scenario_every_m: 100}
 evaluation:
   routes: {scenario_every_m: 100}

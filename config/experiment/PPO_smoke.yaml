@@ -7,10 +7,10 @@ algo:
   total_samples: 32_768
   threads: 1
 pool: {envs: 32, chunk_size: 8}
-train:
+training:
   towns: [Alder]
   routes: {count: 4, length_m: 200}
 evaluation:
   towns: [Hazel]
   routes: {count: 4, length_m: 200}
-  animation_s: 5
+  film_s: 5

@@ -8,6 +8,7 @@ from paddock.driving.settings import DrivingSettings
 from paddock.experiment.compose import compose
 from paddock.experiment.errors import InputError
 from paddock.experiment.planning import choices_from
+from paddock.experiment.sweeps import read_sweep
 from paddock.gym_tasks.settings import GymnasiumSettings
 from paddock.imitation.settings import CollectionSettings, ImitationSettings
 from paddock.morphology.settings import MorphologySettings
@@ -30,6 +31,7 @@ def settings(config, name="PPO_000", overrides=""):
 )
 def test_shipped_experiments_are_valid(config, path):
     composed = compose(config, path.stem)
+    read_sweep(composed.pop("sweep", {}))
     if composed["study"] == "programs":
         assert ProgramsSettings.parse(composed).crew == {"server", "client", "learner"}
         return
@@ -73,10 +75,10 @@ def test_a_learners_mistakes_are_named(config, overrides, told):
 
 
 def test_overrides_reach_keys_that_no_file_mentions(config):
-    typed = "seed=3  algo.value_clip_range=1e-1 train.towns=[1, 10HD] site.towns_folder='/a b'"
+    typed = "seed=3  algo.value_clip_range=1e-1 training.towns=[1, 10HD] site.towns_folder='/a b'"
     found = settings(config, overrides=typed)
     assert (found.seed, found.algo.value_clip_range) == (3, 0.1)
-    assert found.train.towns == ("1", "10HD")
+    assert found.training.towns == ("1", "10HD")
     assert str(found.site.towns_folder) == "/a b"
 
 
@@ -97,7 +99,7 @@ def test_an_override_chooses_from_a_group(config):
         ("algo.minibatches=100000", "algo.minibatches"),
         ("seed 1", "key=value"),
         ("site=moon", "site/moon"),
-        ("train.towns=[Alder", "train.towns=[Alder"),
+        ("training.towns=[Alder", "training.towns=[Alder"),
     ],
 )
 def test_bad_overrides_are_explained(config, override, message):

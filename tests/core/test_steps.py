@@ -27,7 +27,7 @@ def folders(tmp_path, overrides=""):
         ("seed=1", {"train", "evaluate"}),
         ("evaluation.model=best", {"evaluate"}),
         ("evaluation.routes.count=9", {"Hazel", "evaluate", "baselines"}),
-        ("train.routes.seed=5", {"Alder", "train", "evaluate"}),
+        ("training.routes.seed=5", {"Alder", "train", "evaluate"}),
         ("traffic.walkers=0", {"train", "evaluate", "baselines"}),
     ],
 )

@@ -102,7 +102,7 @@ def test_a_town_without_room_says_so(tmp_path):
 
 
 def test_files_are_in_carls_form_and_a_folder_of_them_is_used_as_it_is(run_routes_job):
-    made = run_routes_job("train.routes.files=2")
+    made = run_routes_job("training.routes.files=2")
     names = ["route_Alder_00.xml.gz", "route_Alder_01.xml.gz"]
     assert sorted(path.name for path in made.glob("route_*")) == names
     route = ElementTree.fromstring(gzip.decompress((made / names[1]).read_bytes()))[0]
@@ -111,7 +111,7 @@ def test_files_are_in_carls_form_and_a_folder_of_them_is_used_as_it_is(run_route
     assert [child.tag for child in route] == ["weathers", "waypoints", "scenarios"]
     assert list(route[1][0].attrib) == ["x", "y", "z", "pitch", "yaw", "roll", "command"]
 
-    adopted = run_routes_job(f"train.routes.folder={made} train.towns=null")
+    adopted = run_routes_job(f"training.routes.folder={made} training.towns=null")
     assert adopted != made
     assert all((adopted / name).read_bytes() == (made / name).read_bytes() for name in names)
     np.testing.assert_equal(Stage.load(adopted).course, Stage.load(made).course)
@@ -122,7 +122,9 @@ def test_densifying_keeps_weather_and_scenarios(tmp_path, run_routes_job):
     file = write_routes(tmp_path, [(10, 1.75), (90, 1.75)])
     extras = '<weather fog_density="7"/><scenarios><scenario type="ControlLoss"/></scenarios>'
     file.write_text(file.read_text().replace("</route>", f"{extras}</route>"))
-    made = run_routes_job(f"site.towns_folder={tmp_path} train.routes.file={file} train.towns=null")
+    made = run_routes_job(
+        f"site.towns_folder={tmp_path} training.routes.file={file} training.towns=null"
+    )
     [route] = read_routes(made / "route_Mine_00.xml.gz")
     assert route.weathers == ({"route_percentage": "0", "fog_density": "7"},)
     assert [each.get("type") for each in route.scenarios] == ["ControlLoss"]

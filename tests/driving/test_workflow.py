@@ -28,7 +28,7 @@ def test_one_command_trains_evaluates_and_cleans_up(built):
         assert f">{metrics[f'{prefix}driving_score']:.1f}<" in (results / "index.html").read_text()
     assert all(isinstance(value, int | float) for value in metrics.values())
     assert manifest["digest"] == (results / "done").read_text().strip()
-    assert manifest["settings"]["train"]["towns"] == ["Alder"]
+    assert manifest["settings"]["training"]["towns"] == ["Alder"]
     assert "torch" in manifest["packages"]
     assert Image.open(results / "drive.gif").n_frames > 10
     assert Image.open(results / "learning_curve.png").width > 500

@@ -35,7 +35,7 @@ RUNS = {
     "PPO-views": (
         "PPO_smoke",
         "task.observation=birds_eye task.birds_eye={size_px:36,behind_px:6} task.reward=roach "
-        "train.routes.scenario_every_m=100",
+        "training.routes.scenario_every_m=100",
     ),
 }
 FAULTS = [("rank", SIGKILL), ("rank", SIGSTOP), ("simulator", SIGKILL), ("snakemake", SIGKILL)]

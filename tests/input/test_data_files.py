@@ -21,7 +21,7 @@ from paddock.driving.maps.reader import read_town
 from paddock.driving.routes.files import POSITION, Route, read_routes, write_routes
 from paddock.experiment.errors import InputError
 from paddock.imitation.dataset import Episode
-from paddock.pac_bayes.arrays import read_costs, save_array, seeds_recorded_in
+from paddock.pac_bayes.arrays import read_costs, save_hashed, seeds_recorded_in
 
 tenths = st.integers(-9999, 9999).map(lambda each: each / 10)
 rows = st.tuples(tenths, tenths, tenths, tenths, st.integers(1, 6))
@@ -56,7 +56,7 @@ def test_a_road_has_its_length_and_place_in_any_encoding(folder, length_m, x, en
     )
 )
 def test_a_matrix_is_read_as_it_was_saved(folder, costs):
-    save_array(folder / "a.npy", costs.T)
+    save_hashed(folder / "a.npy", costs.T)
     assert read_costs(folder / "a.npy").tolist() == costs.T.tolist()
 
 

@@ -223,7 +223,7 @@ def test_a_body_that_is_still_among_the_best_is_not_retrained_again(tmp_path, mo
 
     first = retrain("", QUADRUPED)
     assert retrain("evolution.generations=3", QUADRUPED._replace(head_density=900.0)) != first
-    assert retrain("lifetime.episode_steps=9", QUADRUPED) != first
+    assert retrain("lifetime.max_episode_steps=9", QUADRUPED) != first
     monkeypatch.setattr(lifetimes, "learner_for", None)
     assert retrain("evolution.generations=4", QUADRUPED) == first
 

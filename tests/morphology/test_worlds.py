@@ -101,7 +101,7 @@ def test_pushing_counts_once_the_thing_is_reached(world, margin_m, mass_kg):
 
 
 def test_exploration_pays_once_for_each_cell():
-    herd = herd_in("exploration", 1, episode_steps=6)
+    herd = herd_in("exploration", 1, max_episode_steps=6)
     cells = [(0.2, -0.2), (1, 0), (1.4, 0.4), (0, 1), (-3, -3), (1, 0), (1, 0)]
     assert [glide(herd, each)[0] for each in cells] == [0, 1, 0, 1, 1, 0, 1]  # The last is anew.
 
@@ -113,7 +113,7 @@ def test_escape_pays_for_the_radius_and_ends_at_42():
 
 
 def test_controls_cost_and_an_episode_reports_its_terms():
-    herd, actions = herd_in("FT", 1, episode_steps=30), np.full((1, 8), 0.5, np.float32)
+    herd, actions = herd_in("FT", 1, max_episode_steps=30), np.full((1, 8), 0.5, np.float32)
     start_m, steps = herd.batch.qpos[0, 0], []
     while not (steps and (steps[-1][2] | steps[-1][3])):
         steps.append(herd.step(actions))
@@ -157,7 +157,7 @@ def test_the_heights_are_those_of_mujocos_ground_and_the_body_stands_on_it(world
 
 
 def test_varied_terrain_is_new_in_each_episode_and_place_and_starts_flat():
-    herd = herd_in("VT", episode_steps=1)
+    herd = herd_in("VT", max_episode_steps=1)
     grounds = [each.hfield("ground").data * 1.2 for each in herd.ground.models]
     herd.step(np.zeros((2, 8), np.float32))
     grounds += [each.hfield("ground").data * 1.2 for each in herd.ground.models]
@@ -168,7 +168,7 @@ def test_varied_terrain_is_new_in_each_episode_and_place_and_starts_flat():
 
 
 def test_the_physics_meets_the_terrain_of_the_episode():
-    herd = herd_in("obstacle", 1, episode_steps=40)
+    herd = herd_in("obstacle", 1, max_episode_steps=40)
     for _ in range(2):
         heights = herd.ground.models[0].hfield("ground").data
         assert 50 * 10**2 <= np.count_nonzero(heights) <= 50 * 60**2
@@ -197,7 +197,7 @@ def test_the_height_map_and_the_goal_turn_with_the_head():
 @pytest.mark.parametrize("world", ["MVT", "patrol", "exploration"])
 def test_a_snapshot_restores_every_bit(world):
     actions = np.random.default_rng(0).uniform(-1, 1, (40, 2, 8)).astype(np.float32)
-    herd, other = herd_in(world, episode_steps=15), herd_in(world, episode_steps=15, seed=9)
+    herd, other = herd_in(world, max_episode_steps=15), herd_in(world, max_episode_steps=15, seed=9)
     *_, (latest, *_) = map(herd.step, actions[:20])
     assert encode(other.restore(decode(encode(herd.snapshot())))) == encode(latest)
     assert encode(list(map(herd.step, actions[20:]))) == encode(list(map(other.step, actions[20:])))

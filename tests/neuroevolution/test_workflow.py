@@ -49,7 +49,7 @@ def test_neat_on_ranks_of_which_one_is_killed_is_neat_in_this_process(tmp_path):
         os.kill(rank_pid(results, 2), signal.SIGKILL)
         assert snakemake.wait() == 0, (tmp_path / "output.txt").read_text()
     [resumed] = events(results, "resumed")
-    assert 3 <= resumed["generation"] < 30 and not processes_in(tmp_path)
+    assert 3 <= resumed["done"] < 30 and not processes_in(tmp_path)
 
     settings = NeuroevolutionSettings.parse(compose(tmp_path / "config", "NEAT_smoke", LONGER))
     map_tasks = in_this_process(player(settings.env, design_of(settings)))

@@ -62,9 +62,10 @@ def test_the_gradient_is_that_of_the_expected_cost():
     assert not advantages_of(np.ones(4), ranked=True).any()
 
 
-@pytest.mark.parametrize("keep", ["last", "best"])
+@pytest.mark.parametrize("keep", ["final", "best"])
 def test_the_prior_learns_on_its_own_seeds_and_resumes_exactly(planned, monkeypatch, keep):
-    settings = f"prior={{iterations:60,mu_rate:0.2,logvar_rate:0.2,environments:7,keep:{keep}}}"
+    rates = "mu_learning_rate:0.2,logvar_learning_rate:0.2"
+    settings = f"prior={{iterations:60,{rates},environments:7,keep:{keep}}}"
     step, seeds, costs = planned(settings)[0], [], Archer.costs
 
     def watched(robot, seed, policies):

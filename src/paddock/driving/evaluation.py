@@ -81,7 +81,7 @@ def evaluate(step: Step) -> Result:
     files = [*result.files, *plot_training(step)]
     # The first route, however it went: a chosen one would flatter the policy.
     animation = step.folder / "drive.gif"
-    film(step, trials_of(step)[0], driver, step.settings["animation_s"], animation)
+    film(step, trials_of(step)[0], driver, step.settings["film_s"], animation)
     files += [animation.name] * animation.exists()
     return Result(result.digest, result.metrics | _scenario_counts(step), files)
 

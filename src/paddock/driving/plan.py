@@ -44,11 +44,11 @@ def _training(
     steps_folder: Path, settings: DrivingSettings, test_routes: list[Step]
 ) -> tuple[Step, list[Step]]:
     """The training step, and those that make its routes."""
-    in_carla, task, given = settings.simulator == "carla", settings.task, settings.train
+    in_carla, task, given = settings.simulator == "carla", settings.task, settings.training
     if in_carla:
         require_carla(settings.site, settings.carla.servers)
     downloads, routes = plan_routes(
-        "train.towns", given.towns, given.routes, settings.site, TRAINING_TOWNS
+        "training.towns", given.towns, given.routes, settings.site, TRAINING_TOWNS
     )
     if settings.pool.envs < len(routes):
         raise InputError(
@@ -93,7 +93,7 @@ def _scoring(
         steps_folder,
         settings,
         "paddock.driving.evaluation:evaluate",
-        {**trials, "task": sight, "animation_s": settings.evaluation.animation_s},
+        {**trials, "task": sight, "film_s": settings.evaluation.film_s},
         needs_of(cost),
         model,
         references={"task.observation": settings.task.observation},

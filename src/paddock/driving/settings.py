@@ -99,7 +99,7 @@ class EvaluationSettings(Settings):
     model: ModelChoice = "final"
     simulator: SimulatorName | None = None
     """Unset: the training's."""
-    animation_s: float = Field(default=60.0, gt=0, le=600)
+    film_s: float = Field(default=60.0, gt=0, le=600)
     """Simulated time shown in `drive.gif`."""
 
 
@@ -111,7 +111,7 @@ class DrivingSettings(_HasCarla, LearningSettings):
     simulator: SimulatorName = "embedded"
     task: TaskSettings = TaskSettings()
     traffic: TrafficSettings = TrafficSettings()
-    train: TrainingSettings = TrainingSettings()
+    training: TrainingSettings = TrainingSettings()
     evaluation: EvaluationSettings = EvaluationSettings()
 
     @classmethod

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from paddock.experiment.errors import InputError
-from paddock.experiment.files import read_json, write_json
+from paddock.experiment.files import read_versioned, write_json
 from paddock.experiment.needs import Needs
 from paddock.experiment.steps import STEP_FORMAT, Step
 from paddock.experiment.study import Plan
@@ -52,7 +52,7 @@ def metered(step: Step) -> Iterator[None]:
 
 def _shifts(folder: Path) -> list[Shift]:
     try:
-        return [Shift(*each) for each in read_json(folder / _FILE)["shifts"]]
+        return [Shift(*each) for each in read_versioned(folder / _FILE, STEP_FORMAT)["shifts"]]
     except (FileNotFoundError, InputError):  # It is not synced, so a power cut can empty it.
         return []
 

@@ -1,6 +1,6 @@
 """The collection and imitation studies, and how their results are shown."""
 
-from paddock.experiment.files import read_json
+from paddock.experiment.files import read_versioned
 from paddock.experiment.presentation import (
     Failures,
     Interval,
@@ -12,7 +12,7 @@ from paddock.experiment.presentation import (
 )
 from paddock.experiment.study import Score, Study
 from paddock.imitation import plan, rounds
-from paddock.imitation.rates import NAMES, RECORDS_FILE, Rate, Records
+from paddock.imitation.rates import NAMES, RECORDS_FILE, RECORDS_FORMAT, Rate, Records
 
 _SOURCE = "DA-RB, Prakash et al. 2020", "https://github.com/autonomousvision/data_aggregation"
 # In the training town and in the new one. All but cloning start from data with noise, as ours do.
@@ -66,7 +66,10 @@ def _simulator(results: Results) -> str:
 
 
 def present_imitation(results: Results) -> Presentation:
-    drivers, metrics = read_json(results.folder / RECORDS_FILE)["drivers"], results.metrics
+    drivers, metrics = (
+        read_versioned(results.folder / RECORDS_FILE, RECORDS_FORMAT)["drivers"],
+        results.metrics,
+    )
     best, conditions = next(iter(drivers)), _conditions(drivers["expert"])
     first = conditions[0]
     return Presentation(

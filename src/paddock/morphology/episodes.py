@@ -18,7 +18,7 @@ Watcher = Callable[[Herd, np.ndarray], None]
 
 def herd_arguments(step: Step, birth: Birth, envs: int) -> dict[str, Any]:
     """`step` is one of lifetimes, here and below."""
-    rules = {key: step.settings["lifetime"][key] for key in ("episode_steps", "control_cost")}
+    rules = {key: step.settings["lifetime"][key] for key in ("max_episode_steps", "control_cost")}
     return {"genome": birth.genome.plain(), "world": step.settings["world"], "envs": envs, **rules}
 
 

@@ -26,7 +26,7 @@ MOST_BODIES = 100_000
 
 class LifetimeSettings(Settings):
     envs: int = Field(default=32, ge=1, le=4096)
-    episode_steps: PositiveInt = 1000
+    max_episode_steps: PositiveInt = 1000
     control_cost: NonNegativeFloat = 1e-3
     """Times the sum of squared controls. It is part of the reward, but not of the fitness."""
     evaluation_episodes: int = Field(default=10, ge=1, le=1000)

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.lib.npyio import NpzFile
 
 from paddock.experiment.errors import InputError
-from paddock.experiment.files import atomic_write
+from paddock.experiment.files import save_array
 
 _MOST_NUMBERS = 200_000_000
 # NumPy evaluates a file's header as Python, so a damaged one fails as source code does.
@@ -31,10 +31,9 @@ _BAD_ARCHIVE = (
 )
 
 
-def save_array(path: Path, array: np.ndarray) -> str:
+def save_hashed(path: Path, array: np.ndarray) -> str:
     """Returns a hash of its content."""
-    with atomic_write(path) as file:
-        np.save(file, array, allow_pickle=False)
+    save_array(path, array)
     return hashlib.sha256(f"{array.shape}".encode() + array.tobytes()).hexdigest()
 
 

@@ -10,7 +10,7 @@ from paddock.experiment.figures import save_figure
 from paddock.experiment.files import hash_json, read_versioned, save_gif, write_json
 from paddock.experiment.seeds import stream
 from paddock.experiment.steps import Result, Step
-from paddock.pac_bayes.arrays import read_costs, save_array
+from paddock.pac_bayes.arrays import read_costs, save_hashed
 from paddock.pac_bayes.bounds import FORMS, certify, kl_inverse, optimise, rounded_up
 from paddock.pac_bayes.matrix import joined
 from paddock.pac_bayes.plots import plot_bounds
@@ -41,7 +41,7 @@ def choose_posterior(step: Step) -> Result:
     log.info("%s: the bound is %s.", step.experiment_folder.name, rounded_up(found["kl_inverse"]))
     stored = {"format": CERTIFICATE_FORMAT, "bound": found["kl_inverse"], **sources, **found}
     write_json(step.folder / "certificate.json", stored)
-    save_array(step.folder / "posterior.npy", np.array(found["posterior"]))
+    save_hashed(step.folder / "posterior.npy", np.array(found["posterior"]))
     keys = ("bound", *FORMS, "empirical_cost", "kl", "delta", "environments", "policies")
     metrics = {key: stored[key] for key in keys}
     return Result(hash_json(stored), metrics, ["certificate.json", "posterior.npy"])
@@ -71,7 +71,7 @@ def put_to_test(step: Step) -> Result:
     curve = _curve(_costs_before(step), tested.mean(axis=0, dtype=float), delta)
     stored = {"format": CERTIFICATE_FORMAT, "seeds": step.settings["seeds"], **metrics}
     write_json(step.folder / "test.json", stored | {"by_environments": curve})
-    digest = hash_json([save_array(step.folder / "test_costs.npy", tested), stored])
+    digest = hash_json([save_hashed(step.folder / "test_costs.npy", tested), stored])
 
     title = f"{step.experiment_folder.name}: {step.settings['robot']['name']}"
     figure = plot_bounds(curve, metrics.get("untrained_test_cost"), delta, title)

@@ -22,8 +22,8 @@ _TAKEN: dict[str, tuple[Any, str]] = {
     "delta": (float, "certificate.delta"),
     "num_itr": (int, "prior.iterations"),
     "num_policy_eval": (int, "prior.pairs"),
-    "lr_mu": (float, "prior.mu_rate"),
-    "lr_logvar": (float, "prior.logvar_rate"),
+    "lr_mu": (float, "prior.mu_learning_rate"),
+    "lr_logvar": (float, "prior.logvar_learning_rate"),
 }
 _ARGUMENTS: dict[str, dict[str, tuple[Any, str]]] = {
     "quadrotor": {
@@ -105,7 +105,7 @@ def _prior(config: Config, robot: str, config_file: Path, result: Translation) -
         raise InputError(f"grad_method is {method}. Choose from: ES, utility.")
     result.honour("grad_method", {"prior.ranked": method == "utility"})
     first, count = (required(config, key, int) for key in ("start_seed", "num_trials"))
-    seeds = {"prior.first_seed": first, "prior.environments": count, "prior.batch": count}
+    seeds = {"prior.first_seed": first, "prior.environments": count, "prior.batch_size": count}
     result.honour("start_seed, num_trials", seeds | {"prior.chunk_size": count // 120 + 1})
 
     name = config.get("load_prior_from", config.get("save_file_v", robot))

@@ -9,7 +9,7 @@ import numpy as np
 from paddock.experiment.errors import InputError
 from paddock.experiment.progress import ProgressMeter
 from paddock.experiment.steps import Result, Step
-from paddock.pac_bayes.arrays import read_array, save_array
+from paddock.pac_bayes.arrays import read_array, save_hashed
 from paddock.pac_bayes.policies import policies_before
 from paddock.pac_bayes.robot import FAILED_COST, make_robot, require_full_reset, roll_out_or_fail
 from paddock.pac_bayes.settings import RobotSettings, Seeds
@@ -31,14 +31,14 @@ def fill_shard(step: Step) -> Result:
         for seed in seeds[len(rows) :]:
             rows.append(roll_out_or_fail(robot, seed, policies))
             if time.monotonic() - saved_s > step.site.checkpoint_every_s or len(rows) == len(seeds):
-                save_array(path, np.array(rows))
+                save_hashed(path, np.array(rows))
                 saved_s = time.monotonic()
                 # Failures are no progress, or a robot that always crashes would get a matrix.
                 pulse.report_progress(_count_sound(rows))
                 meter.report(len(rows))
     finally:
         if rows:
-            save_array(path, np.array(rows))
+            save_hashed(path, np.array(rows))
             pulse.report_progress(_count_sound(rows))
     sound = [at for at, row in enumerate(rows) if not np.isnan(row).all()]
     try:
@@ -67,5 +67,5 @@ def join_shards(step: Step) -> Result:
         raise InputError("Every rollout failed. The robot's `costs` gave only NaN, or crashed.")
     if failed:
         log.warning("Warning: %d of %d rollouts failed, and each costs 1.", failed, costs.size)
-    digest = save_array(step.folder / "costs.npy", costs)
+    digest = save_hashed(step.folder / "costs.npy", costs)
     return Result(digest, {"rollouts_failed": failed}, ["costs.npy"])

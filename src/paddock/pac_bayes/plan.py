@@ -96,7 +96,10 @@ class _Planner(Planner):
         settings, prior = self._settings, self._settings.prior
         require_wandb(settings.site.wandb)
         read = {"seed": settings.seed, "robot": self.robot, "prior": prior.plain()}
-        chunks, rollouts = math.ceil(prior.batch / prior.chunk_size), 2 * prior.pairs * prior.batch
+        chunks, rollouts = (
+            math.ceil(prior.batch_size / prior.chunk_size),
+            2 * prior.pairs * prior.batch_size,
+        )
         needs = parallel_needs(
             settings.site, chunks, prior.iterations * rollouts * self._rollout_min
         )

@@ -11,7 +11,7 @@ from paddock.experiment.errors import InputError
 from paddock.experiment.files import require_format
 from paddock.experiment.seeds import stream
 from paddock.experiment.steps import Result, Step
-from paddock.pac_bayes.arrays import read_array, reading_archive, save_array
+from paddock.pac_bayes.arrays import read_array, reading_archive, save_hashed
 from paddock.pac_bayes.robot import make_robot
 from paddock.pac_bayes.settings import RobotSettings
 
@@ -34,7 +34,7 @@ def draw_policies(step: Step) -> Result:
         mu, logvar = np.zeros(weights), np.full(weights, 2 * math.log(given["sigma"]))
     streams = (stream(given["seed"], "policy", index) for index in range(given["count"]))
     policies = mu + np.exp(logvar / 2) * [each.standard_normal(weights, "f4") for each in streams]
-    digest = save_array(step.folder / POLICIES_FILE, policies.astype(np.float32))
+    digest = save_hashed(step.folder / POLICIES_FILE, policies.astype(np.float32))
     return Result(digest, files=[POLICIES_FILE])
 
 

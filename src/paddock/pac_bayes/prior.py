@@ -24,7 +24,7 @@ class _Search:
     def __init__(self, settings: PriorSettings, weights: int, map_tasks: Map) -> None:
         self._settings, self._map = settings, map_tasks
         self._parts = [torch.zeros(weights), torch.full([weights], 2 * math.log(settings.sigma))]
-        rates = settings.mu_rate, settings.logvar_rate
+        rates = settings.mu_learning_rate, settings.logvar_learning_rate
         groups = zip(self._parts, rates, strict=True)
         self._adam = torch.optim.Adam([{"params": part, "lr": rate} for part, rate in groups])
         self.history: History = []
@@ -39,27 +39,27 @@ class _Search:
 
     def advance(self) -> str:
         given, prior, iteration = self._settings, self._latest(), len(self.history)
-        draws = range(iteration * given.batch, (iteration + 1) * given.batch)
+        draws = range(iteration * given.batch_size, (iteration + 1) * given.batch_size)
         chunks = (
-            draws[at : at + given.chunk_size] for at in range(0, given.batch, given.chunk_size)
+            draws[at : at + given.chunk_size] for at in range(0, given.batch_size, given.chunk_size)
         )
         answers = self._map({"prior": prior, "draws": list(each)} for each in chunks)
         gradients, cost, failed = (sum(rest, first) for first, *rest in zip(*answers, strict=True))
-        if failed == 2 * given.pairs * given.batch:
+        if failed == 2 * given.pairs * given.batch_size:
             raise InputError(
                 f"Every rollout of iteration {iteration + 1} failed. The robot's `costs` gave "
                 "only NaN, or crashed."
             )
         row = {
             "iteration": iteration + 1,
-            "cost": cost / given.batch,
+            "cost": cost / given.batch_size,
             "sigma": float(np.exp(prior[1] / 2).mean()),
             "failed": failed,
         }
         if row["cost"] < min((each["cost"] for each in self.history), default=math.inf):
             self._best = prior
         for part, gradient in zip(self._parts, gradients, strict=True):
-            part.grad = torch.from_numpy(gradient / given.batch)
+            part.grad = torch.from_numpy(gradient / given.batch_size)
         self._adam.step()
         self.history.append(row)
         return f"cost {row['cost']:.3f}"

@@ -96,7 +96,7 @@ class PriorSettings(Seeds):
     environments: PositiveInt = 1_000_000
     """Iterations take them in turn, and start again when there are no more."""
     iterations: int = Field(default=100, ge=0, le=1_000_000)
-    batch: int = Field(default=48, ge=1, le=100_000)
+    batch_size: int = Field(default=48, ge=1, le=100_000)
     """Environments in an iteration."""
     pairs: int = Field(default=25, ge=1, le=10_000)
     """Of mirrored policies, drawn anew for each environment."""
@@ -104,11 +104,11 @@ class PriorSettings(Seeds):
     """Environments in one task. Workers take whole chunks."""
     sigma: PositiveFloat = 2.0
     """At the start, when the mean is zero."""
-    mu_rate: NonNegativeFloat = 1.0
-    logvar_rate: NonNegativeFloat = 0.01
+    mu_learning_rate: NonNegativeFloat = 1.0
+    logvar_learning_rate: NonNegativeFloat = 0.01
     ranked: bool = False
     """Follow the costs' ranks instead of the costs."""
-    keep: Literal["last", "best"] = "last"
+    keep: Literal["final", "best"] = "final"
     """`best` is by training cost, which suits a batch of all the environments."""
     given: GivenPrior | None = None
     """Then nothing is learnt."""

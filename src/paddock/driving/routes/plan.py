@@ -36,7 +36,7 @@ def plan_routes(
         try:
             name, town_files, fetching = _source_of(town, site)
         except InputError as error:
-            named_by = f"Setting '{key}'" if towns else f"{source} (see {key})"
+            named_by = f"{source} (see {key})" if given and not towns else f"Setting '{key}'"
             raise InputError(f"{named_by}: {error}") from None
         files = {"town": town_files}
         wanted: dict[str, Any] = {"town": name}

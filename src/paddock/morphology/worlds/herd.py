@@ -46,12 +46,17 @@ class Herd:
     deterministic, careful, set_aside = True, False, ()
 
     def __init__(
-        self, genome: dict[str, Any], world: str, envs: int, episode_steps: int, control_cost: float
+        self,
+        genome: dict[str, Any],
+        world: str,
+        envs: int,
+        max_episode_steps: int,
+        control_cost: float,
     ) -> None:
         # Otherwise MuJoCo also appends each warning to a file in the working folder.
         mujoco.set_mju_user_warning(print)
         self.world, self.num_envs = find_world(world), envs
-        self._episode_steps, self._control_cost = episode_steps, control_cost
+        self._max_episode_steps, self._control_cost = max_episode_steps, control_cost
         bones = bones_of(body := Genome.of(genome))
         self.model = model = compile_model(body, self.world)
         self.ground, self.batch = Ground(self.world, model, envs), Batch(model, envs, nthread=1)
@@ -99,7 +104,7 @@ class Herd:
         terminated = (height_m <= self._lowest_m) | task.is_won(after)
         if self.world.ends_at_sides:
             terminated |= np.abs(after.head[:, 1]) >= self.world.width_m / 2 - _SIDE_MARGIN_M
-        truncated = self.steps >= self._episode_steps
+        truncated = self.steps >= self._max_episode_steps
         observations, infos = self._observe(), {}
         if (ended := terminated | truncated).any():
             infos = self._last_words(observations, ended)
