@@ -4,6 +4,7 @@ import csv
 import itertools
 import math
 import re
+import time
 from pathlib import Path
 
 import numpy as np
@@ -23,8 +24,10 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from paddock.experiment.errors import InputError
-from paddock.experiment.planning import plan_experiment
+from paddock.experiment.planning import Choices, plan_experiment, plan_target
+from paddock.experiment.preparing import Preparer
 from paddock.experiment.sweeps import label_of, read_sweep, runs_of
+from paddock.report.closing import causes_of_failure, publish_the_unfinished
 from paddock.report.iqm import interquartile_mean, with_interval
 from paddock.report.studies import STUDIES
 
@@ -77,9 +80,40 @@ def test_a_failed_run_is_shown_and_a_new_seed_runs_alone(repository):
         "episodes-3/best_return_high": pytest.approx(high),
         "runs": 2,
         "runs_failed": 0,
+        "runs_unfinished": 0,
     }
     assert (results / "done").exists() and (results / "comparison.pdf").exists()
+    (stale := runs[1] / "steps/trial-0123456789").mkdir()
+    assert str(stale.relative_to(repository)) in paddock("clean", "Sweep").stdout
     assert re.search(r"The best gain&#39;s return is \d", (runs[0] / "index.html").read_text())
+
+
+def test_a_run_that_has_not_ended_is_no_failure(repository):
+    plan = plan_experiment("Gains", "sweep.seeds=[0,1]", STUDIES)
+    (preparer := Preparer(print)).prepare("Gains", plan)
+    (failing := plan.members["Gains@seed-0"].own[0]).error_file.write_text("It broke.")
+    assert causes_of_failure(preparer.prepared, since=0) == {failing.folder: "It broke."}
+    assert not causes_of_failure(preparer.prepared, since=time.time() + 1)
+
+    assert not publish_the_unfinished(preparer.prepared)
+    results = repository / "results/Gains"
+    assert read(results / "metrics.json") == {"runs": 2, "runs_failed": 1, "runs_unfinished": 1}
+    causes = [row["Why it has no score"] for row in rows_of(results / "tables/runs.csv")]
+    assert causes == ["trial failed: It broke.", "It has not run to its end."]
+    assert "inf" not in (results / "tables/comparison.csv").read_text()
+
+
+def test_a_given_model_is_neither_swept_by_seed_nor_taken_while_it_changes(repository):
+    (model := Path("results/CartPole/model_final.pth")).parent.mkdir(parents=True)
+    model.write_text("of other settings")
+    Path("config/experiment/Again.yaml").write_text(
+        "defaults: [CartPole]\nevaluation: {model: CartPole}"
+    )
+    with pytest.raises(InputError, match="would be the same"):
+        plan_experiment("Again", "sweep.seeds=[0,1]", STUDIES)
+    Path("config/suite/chain.yaml").write_text("[Again, CartPole]")
+    with pytest.raises(InputError, match="Build results/CartPole/done first"):
+        Preparer(print).prepare("paper", plan_target("paper", Choices(suite="chain"), STUDIES))
 
 
 @pytest.mark.soak
@@ -127,6 +161,7 @@ def test_distinct_values_give_distinct_names_that_a_shell_leaves_alone(values):
         ("CartPole", "sweep.vary.algo.epochs=[2,2]", "listed twice"),
         ("CartPole", "sweep.vary.algo.epochs=2", "must be a list"),
         ("CartPole", "sweep.vary.algo.epoch=[2]", "In run .*Did you mean 'algo.epochs'"),
+        ("CartPole", "sweep.vary.algo.lr=[0.1]", "Did you mean 'algo.learning_rate'"),
         ("CartPole", "sweep.vary.site.workers=[1,2]", "cannot be varied"),
         ("CartPole", f"sweep.seeds={list(range(501))}", "The limit is 500"),
         ("CartPole_sweep", "seed=7", "would have no effect"),

@@ -16,6 +16,7 @@ from paddock.experiment.runs import (
     latest_run,
     steps_on_disk,
     superseded_steps,
+    with_members,
 )
 from paddock.experiment.slurm import jobs_of
 from paddock.experiment.steps import Step
@@ -28,7 +29,7 @@ def clean(
     as_json: AsJson = False,
 ) -> None:
     """List the steps that no published result or latest run needs, with their sizes."""
-    experiments = [find_experiment(name)] if name else experiment_folders()
+    experiments = with_members(find_experiment(name)) if name else experiment_folders()
     running = [folder for folder in experiments if holder(folder) or jobs_of(folder)]
     with contextlib.ExitStack() as locks:
         for folder in experiments if delete else []:
@@ -37,7 +38,7 @@ def clean(
         folders = [
             folder
             for folder in superseded_steps()
-            if (not name or experiments[0] in folder.parents)
+            if (not name or any(each in folder.parents for each in experiments))
             and not any(each in folder.parents for each in running)
             and not holder(folder)
         ]
@@ -74,6 +75,8 @@ def _changes(folder: Path) -> list[str]:
     if not (folder / "step.json").exists():
         return []
     old = Step.load(folder)
+    if old.after.get("members"):  # It holds no work.
+        return []
     run = latest_run(old.experiment_folder)
     present = [run, *steps_on_disk(run.after["own"])] if run else []
     new = next((step for step in present if step.kind == old.kind), old)

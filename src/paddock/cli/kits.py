@@ -50,8 +50,8 @@ def keep_only(studies: Iterable[str], folder: Path) -> None:
         for suite in suites:
             _drop_lines(suite, f"- {pattern}")
     for suite in suites:
-        if "\n- " not in (text := suite.read_text()):
-            suite.write_text(f"{text}- {kept[0].experiments[0]}\n")
+        if "\n- " not in suite.read_text():
+            suite.write_text(f"# List the report's experiments here.\n- {kept[0].experiments[0]}\n")
 
 
 def _drop_lines(path: Path, pattern: str) -> None:

@@ -12,7 +12,7 @@ from paddock.experiment import slurm
 from paddock.experiment.endings import ask_to_end, wait_for_ends
 from paddock.experiment.errors import PaddockError
 from paddock.experiment.locks import LOCK_FILE, Holder, holder
-from paddock.experiment.runs import find_experiment, latest_run
+from paddock.experiment.runs import find_experiment, latest_run, with_members
 from paddock.experiment.settings import SiteSettings
 
 _SNAKEMAKE_EXIT_S, _SLURM_EXIT_S = 10.0, 120.0
@@ -25,7 +25,7 @@ def stop(name: Name) -> None:
     is_here = runner is not None and runner.host == socket.gethostname()
     if runner and is_here:  # First, or it could submit the next job.
         _stop_snakemake(runner, folder)
-    was_on_slurm = _cancel_jobs(_with_members(folder))
+    was_on_slurm = _cancel_jobs(with_members(folder))
     # On another login node, Snakemake ends when it sees that its jobs were cancelled.
     if runner and not (is_here or was_on_slurm):
         raise PaddockError(f"{name} is run by {runner}. Stop it on that machine.")
@@ -45,11 +45,6 @@ def _stop_snakemake(runner: Holder, folder: Path) -> None:
         raise PaddockError(f"{folder.name} is run by another user, as {runner}.") from None
     if holder(folder) == runner:
         raise PaddockError(f"{folder.name} is run by {runner}, which cannot be reached from here.")
-
-
-def _with_members(folder: Path) -> list[Path]:
-    members = run.after["members"] if (run := latest_run(folder)) else []
-    return [folder, *(each for member in members for each in _with_members(member.parents[1]))]
 
 
 def _cancel_jobs(folders: list[Path]) -> bool:

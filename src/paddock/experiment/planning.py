@@ -79,6 +79,7 @@ def plan_experiment(name: str, overrides: str, studies: Studies) -> Plan:
         return _plan_run(source, runs[name], overrides, studies)
 
     members = {run.name: _plan_run(source, run, overrides, studies) for run in runs.values()}
+    _require_seeds_to_matter(members)
     first = next(iter(members.values())).settings
     if not (sweep.metric or find_study(first.study, studies).score):
         raise InputError("Setting 'sweep.metric' is missing. Name one of the runs' metrics.")
@@ -86,6 +87,18 @@ def plan_experiment(name: str, overrides: str, studies: Studies) -> Plan:
         study=SWEEP, site=first.site, sweep=sweep, of_study=first.study, runs=tuple(runs.values())
     )
     return Plan(settings, [], [], members)
+
+
+def _require_seeds_to_matter(runs: Mapping[str, Plan]) -> None:
+    """Copies of one result would give an interval of no width."""
+    seen: dict[tuple[str, ...], str] = {}
+    for name, plan in runs.items():
+        work = name.rpartition(SEPARATOR)[0], *(step.folder.name for step in plan.own)
+        if (twin := seen.setdefault(work, name)) != name:
+            raise InputError(
+                f"Setting 'sweep.seeds': {twin} and {name} would be the same, as none of their "
+                "steps reads `seed`. To score a model on other episodes, vary evaluation.seed."
+            )
 
 
 def _plan_run(source: str, run: Run, overrides: str, studies: Studies) -> Plan:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from paddock.experiment import slurm
+from paddock.experiment.errors import InputError
 from paddock.experiment.locks import Busy, lock
 from paddock.experiment.manifest import is_published
 from paddock.experiment.needs import fit_to_partition
@@ -47,9 +48,21 @@ class Preparer:
     def prepare(self, name: str, plan: Plan) -> Prepared:
         """Take the locks of a target and its members, and describe their steps on disk."""
         prepared = self._prepare(name, plan)
+        self._require_settled_sources()
         if warning := code_change_warning(steps_behind(prepared.publishing)):
             self.tell(f"{name}: {warning}")
         return prepared
+
+    def _require_settled_sources(self) -> None:
+        """A step is named by the model that it is given, so that must be final by now."""
+        changing = {RESULTS / name for name, each in self.prepared.items() if not each.is_current}
+        for name, each in self.prepared.items():
+            given = (path for step in each.own for paths in step.files.values() for path in paths)
+            for source in changing & {path.parent for path in given} - {RESULTS / name}:
+                raise InputError(
+                    f"{name} starts from a result of {source.name}, which this command would "
+                    f"change. Build {source}/done first, with the same overrides."
+                )
 
     def _prepare(self, name: str, plan: Plan) -> Prepared:
         if name in self.prepared:

@@ -44,6 +44,12 @@ def steps_on_disk(folders: Iterable[Path]) -> list[Step]:
     return [Step.load(folder) for folder in folders if (folder / "step.json").exists()]
 
 
+def with_members(experiment_folder: Path) -> list[Path]:
+    """It, and all the runs and experiments of a sweep or suite."""
+    members = run.after["members"] if (run := latest_run(experiment_folder)) else []
+    return [experiment_folder, *(e for each in members for e in with_members(each.parents[1]))]
+
+
 def steps_behind(publishing: Step) -> list[Step]:
     """All that a publishing step rests on, also through its members."""
     steps = steps_on_disk([*publishing.after["own"], *publishing.after["shared"]])

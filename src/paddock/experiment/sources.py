@@ -4,6 +4,7 @@ from pathlib import Path
 
 from paddock.experiment.errors import InputError
 from paddock.experiment.files import copy_file
+from paddock.experiment.manifest import read_manifest
 from paddock.experiment.steps import RESULTS, Step
 
 
@@ -12,7 +13,10 @@ def find_checkpoint(key: str, given: Path, experiment_folder: Path) -> Path:
     if given.suffix != ".pth":
         if len(given.parts) > 1:
             raise InputError(f"Setting '{key}': give a .pth file or an experiment's name: {given}.")
-        path, remedy = RESULTS / given / "model_final.pth", f"Is experiment {given} finished?"
+        path = RESULTS / given / "model_final.pth"
+        remedy = f"Is experiment {given} finished? Build it first, with a command of its own."
+        if runs := list((read_manifest(path.parent) or {}).get("members", [])):
+            remedy = f"{given} has no model of its own. Name one of its runs, such as {runs[0]}."
     else:
         others = sorted(each.name for each in given.parent.glob("*.pth"))
         path, remedy = given, f"That folder has {', '.join(others) or 'no checkpoints'}."

@@ -107,8 +107,9 @@ class Step:
         """Why the latest job failed, if it did."""
         return self.folder / "error.txt"
 
-    def error(self) -> str | None:
-        return self.error_file.read_text() if self.error_file.exists() else None
+    def error(self, since: float = 0) -> str | None:
+        path = self.error_file
+        return path.read_text() if path.exists() and path.stat().st_mtime >= since else None
 
     @property
     def kind(self) -> str:

@@ -61,6 +61,8 @@ class Score(NamedTuple):
 
     metric: str
     lower_is_better: bool = False
+    caveat: str = ""
+    """What a reader must know before comparing runs by it."""
 
 
 @dataclass(frozen=True)

@@ -141,6 +141,9 @@ def _explain(problem: ErrorDetails, known_keys: list[str]) -> str:
         if misplaced:
             return f"Unknown setting '{key}'. Did you mean {' or '.join(map(repr, misplaced))}?"
         siblings = [known for known in known_keys if known.rpartition(".")[0] == group]
+        for known in siblings:  # As lr is for learning_rate.
+            if name == "".join(word[0] for word in known.rpartition(".")[2].split("_")):
+                return f"Unknown setting '{key}'. Did you mean '{known}'?"
         return f"Unknown setting '{key}'. {suggestion(key, siblings)}"
     if problem["type"] == "missing":
         return f"Setting '{key}' is missing. Give it in the experiment file."

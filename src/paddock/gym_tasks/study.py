@@ -32,7 +32,7 @@ def present(results: Results) -> Presentation:
         ],
     )
     return Presentation(
-        f"The policy's return is {metrics['test_return']:.1f}, beside "
+        f"In {task}, the policy's return is {metrics['test_return']:.1f}, beside "
         f"{metrics['random_return']:.1f} for random actions.",
         [returns],
         {"learning_curve.png": "Return in training."},

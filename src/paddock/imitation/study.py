@@ -70,12 +70,9 @@ def present_imitation(results: Results) -> Presentation:
         read_versioned(results.folder / RECORDS_FILE, RECORDS_FORMAT)["drivers"],
         results.metrics,
     )
-    best, conditions = next(iter(drivers)), _conditions(drivers["expert"])
-    first = conditions[0]
+    best = next(iter(drivers))
     return Presentation(
-        f"{NAMES[best]} does best, and succeeds on "
-        f"{Rate.of(drivers[best], condition=first).success_rate:.0f}% of the routes under "
-        f"{first.replace('_', ' ')} conditions.",
+        _headline(drivers, metrics),
         [_success_rates(drivers, metrics)],
         {
             "success_rates.png": "Success after each round.",
@@ -85,6 +82,20 @@ def present_imitation(results: Results) -> Presentation:
         Failures(int(metrics["drives_failed"]), int(metrics["drives"]), f"drives of {NAMES[best]}"),
         films_and_curves(results),
     )
+
+
+def _headline(drivers: dict[str, Records], metrics: dict[str, float]) -> str:
+    (name, best), *others = (
+        (NAMES[each], Rate.of(records, condition="training"))
+        for each, records in drivers.items()
+        if f"{each}_frames" in metrics
+    )
+    told = f"{name} succeeds on {best.success_rate:.0f}% of the routes in the training town."
+    if others:
+        told += f" It was chosen as the best of {len(others) + 1} on those same routes."
+    if close := [each for each, rate in others if rate.high >= best.low]:
+        told += f" Its interval overlaps that of {', '.join(close)}."
+    return told
 
 
 def _conditions(records: Records) -> list[str]:

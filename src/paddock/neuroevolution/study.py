@@ -30,8 +30,8 @@ def present(results: Results) -> Presentation:
     )
     verdict = _VERDICTS[metrics.get("target_reached")]
     return Presentation(
-        f"The champion's return is {metrics['test_return']:.1f}. The search stopped after "
-        f"generation {metrics['generations']:,}{verdict}.",
+        f"In {task}, the champion's return is {metrics['test_return']:.1f}. The search stopped "
+        f"after generation {metrics['generations']:,}{verdict}.",
         [returns],
         {"fitness.png": "Return by generation.", "network.png": "The champion's network."},
         _published(results),

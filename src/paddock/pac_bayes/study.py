@@ -17,6 +17,10 @@ _THEIRS = {
     "quadrotor": ("0.2111", "0.184", "4,000 x 50"),
     "minitaur": ("about 0.2", "about 0.2", "2,000 x 50"),
 }
+_NO_CERTIFICATE = (
+    "No figure here is a certificate: each run's holds alone, and the best of K may fail K times "
+    "as often."
+)
 _BOUNDS = {
     "kl_inverse": "kl-inverse bound",
     "quadratic": "Quadratic bound",
@@ -83,7 +87,7 @@ def _published(results: Results, bound: str) -> Published | None:
 STUDY = Study(
     "PAC-Bayes certificate",
     plan,
-    Score("bound", lower_is_better=True),
+    Score("bound", lower_is_better=True, caveat=_NO_CERTIFICATE),
     present,
     curve=("iteration", "cost"),
     player="paddock.pac_bayes.player:play",

@@ -21,7 +21,7 @@ _WIDTH, _MOST_ROWS = 100, 30
 def causes_of_failure(prepared: Mapping[str, Prepared], since: float) -> dict[Path, str]:
     """By step. A job that SLURM has killed leaves only its log."""
     steps = (s for step, *_ in prepared.values() for s in [*steps_behind(step), step])
-    causes = {step.folder: step.error() or last_words(step.folder, since) for step in steps}
+    causes = {step.folder: step.error(since) or last_words(step.folder, since) for step in steps}
     return {folder: cause for folder, cause in causes.items() if cause}
 
 

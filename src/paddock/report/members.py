@@ -53,10 +53,14 @@ class Member:
         return list(map(Member.read, self.publishing.earlier("members")))
 
     def cause(self) -> str:
-        """Why it is not done, in a line. An error's log lies between its first and its last."""
+        """Why it is not done."""
+        return self.failure() or "It has not run to its end."
+
+    def failure(self) -> str | None:
+        """In a line. An error's log lies between its first and its last."""
         for step in [*steps_behind(self.publishing), self.publishing]:
             if error := step.error():
                 first, *rest = error.strip().splitlines()
                 told = " ".join([first, *(line.lstrip(" |") for line in rest[-1:])])
                 return textwrap.shorten(f"{step.kind} failed: {told}", _LONGEST_CAUSE)
-        return "It has not run to its end."
+        return None

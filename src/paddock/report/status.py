@@ -28,20 +28,20 @@ def read_status(folder: Path) -> Status:
     warnings = [each["warning"] for each in events if "warning" in each]
     try:
         jobs = slurm.jobs_of(folder)
-    except slurm.SlurmError as error:
-        jobs, warnings = [], [*warnings, str(error)]
+    except slurm.SlurmError as failure:
+        jobs, warnings = [], [*warnings, str(failure)]
     counts = Counter((each["step"], each["event"]) for each in events)
     described = [_describe(step, counts, jobs) for step in steps]
 
     members = [read_status(each.parents[1]) for each in run.after["members"]] if run else []
-    manifest = read_manifest(folder)
+    manifest, error = read_manifest(folder), run.error() if run else None
     is_done = run is not None and is_published(run) and all(e["state"] == "done" for e in members)
     # A member that is done stays locked until the whole command ends.
     if (runner and not is_done) or jobs or any(each["state"] == "running" for each in members):
         state = "running"
     elif is_done:
         state = "done"
-    elif any(step["state"] == "failed" for step in [*described, *members]):
+    elif error or any(step["state"] == "failed" for step in [*described, *members]):
         state = "failed"
     else:
         state = "stopped" if run else "not started"
@@ -55,6 +55,7 @@ def read_status(folder: Path) -> Status:
         "digest": manifest["digest"] if manifest and is_done else None,
         "steps": described,
         "members": members,
+        "error": error,
         "restarts": [
             {key: each[key] for key in ("time", "step", "process", "cause")}
             for each in events
@@ -129,6 +130,7 @@ def format_status(status: Status) -> str:
         lines += [f"      {line}" for line in (step["error"] or "").splitlines()]
     width = max((len(member["experiment"]) for member in status["members"]), default=0)
     lines += [f"  {each['experiment']:<{width}}  {_in_brief(each)}" for each in status["members"]]
+    lines += [f"  {line}" for line in (status["error"] or "").splitlines()]
     lines += ["  SLURM job {id} at {step}: {state}".format(**job) for job in status["slurm_jobs"]]
     if restarts := status["restarts"]:
         shown = f", the last {_RESTARTS_SHOWN}" if len(restarts) > _RESTARTS_SHOWN else ""

@@ -35,7 +35,7 @@ def _scores(comparison: Comparison) -> Figure:
         scores = [each.score for each in variant.outcomes if each.score is not None]
         spread = row + np.linspace(-0.2, 0.2, len(scores) + 2)[1:-1]
         panel.plot(scores, spread, "o", color=f"C{row}", ms=4)
-        value, low, high = variant.iqm
+        value, low, high = variant.iqm or (math.nan,) * 3
         if math.isfinite(high - low):
             panel.barh(row, high - low, 0.6, low, color=f"C{row}", alpha=0.25)
         if math.isfinite(value):
