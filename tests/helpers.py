@@ -123,6 +123,14 @@ def write_files_of(page, repository):
         (repository / name).write_text(content)
 
 
+def add_the_tutorials_study(repository):
+    write_files_of("adding-a-study.md", repository)
+    snakefile, last = repository / "Snakefile", 'include: "workflow/rules/slurm.smk"'
+    added = last.replace("slurm", "gains")
+    snakefile.write_text(snakefile.read_text().replace(last, f"{added}\n{last}"))
+    return repository
+
+
 def jobs_in_plan(output):
     """How many of each rule Snakemake says that it will run."""
     table = output.partition("Job stats:")[2].partition("total")[0]

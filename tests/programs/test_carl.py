@@ -174,7 +174,8 @@ def test_after_a_crash_all_resume_and_only_its_client_skips(repository, checkout
         snakemake.until(lambda: "checkpoint 2" in paddock("status", "Mine").stdout)
         (repository / "finish").touch()
         assert snakemake.wait(60) == 0, (repository / "output.txt").read_text()
-    assert read(results / "manifest.json")["files"] == ["model_final.pth", "metrics.json"]
+    published = read(results / "manifest.json")["files"]
+    assert published == ["model_final.pth", "metrics.json", "index.html"]
     assert len(events(results, "restarted")) == 15
     assert len(processes_in(repository)) == 1 and not processes_in(checkout / "team_code")
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import (
+    add_the_tutorials_study,
     build,
     jobs_in_plan,
     make_repository,
@@ -17,7 +18,6 @@ from helpers import (
     read,
     run,
     snakemake_command,
-    write_files_of,
 )
 from hypothesis import given
 from hypothesis import strategies as st
@@ -43,7 +43,7 @@ sweep:
 
 @pytest.fixture
 def repository(tmp_path, monkeypatch):
-    write_files_of("adding-a-study.md", make_repository(tmp_path))
+    add_the_tutorials_study(make_repository(tmp_path))
     monkeypatch.chdir(tmp_path)
     return tmp_path
 
@@ -54,11 +54,7 @@ def rows_of(path):
 
 def test_a_failed_run_is_shown_and_a_new_seed_runs_alone(repository):
     """With no episodes, the study's mean fails."""
-    snakefile, results = repository / "Snakefile", repository / "results/Sweep"
-    last = 'include: "workflow/rules/slurm.smk"'
-    snakefile.write_text(
-        snakefile.read_text().replace(last, f"{last.replace('slurm', 'gains')}\n{last}")
-    )
+    results = repository / "results/Sweep"
     Path("config/experiment/Sweep.yaml").write_text(SWEEP)
 
     failed = run(snakemake_command("Sweep", cores=1), repository)

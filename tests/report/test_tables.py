@@ -51,7 +51,9 @@ def test_text_lines_up_its_numbers():
 
 def test_a_page_runs_no_markup(tmp_path):
     settings, context = {"study": "<b>", "note": "</pre><b>"}, {"overrides": "a='<b> $(x)'"}
-    step = Step.plan(tmp_path / '"><b>/steps/publish', settings, context=context)
+    step = Step.plan(
+        tmp_path / '"><b>/steps/publish', settings, after={"members": []}, context=context
+    )
     section = Section(Member(step, {}, {}), "<b>", Presentation("<b>", [TABLE]), [])
     write_page(section)
     page = (step.experiment_folder / "index.html").read_text()

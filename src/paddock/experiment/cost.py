@@ -13,6 +13,7 @@ from paddock.experiment.files import read_versioned, write_json
 from paddock.experiment.needs import Needs
 from paddock.experiment.steps import STEP_FORMAT, Step
 from paddock.experiment.study import Plan
+from paddock.experiment.suites import SUITE
 
 _FILE = "cost.json"
 # A job that is killed outright goes uncounted for at most this long.
@@ -90,7 +91,7 @@ def forecast(name: str, plan: Plan, cores: int | None) -> str | None:
     lines = [
         f"{name}: expect roughly {duration(total, 'core-')} and {disk_gb:,.1f} GB of disk.{here}"
     ]
-    if plan.settings.study == "suite":
+    if plan.settings.study == SUITE:
         width = max(map(len, left))
         lines += [
             f"  {member:<{width}}  {duration(minutes[member], 'core-') if needs else 'finished'}"

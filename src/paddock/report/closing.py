@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from paddock.experiment.errors import PaddockError, explain
-from paddock.experiment.factories import resolve
 from paddock.experiment.manifest import is_published
 from paddock.experiment.preparing import Prepared
 from paddock.experiment.runs import steps_behind
@@ -30,11 +29,13 @@ def publish_the_unfinished(prepared: Mapping[str, Prepared]) -> list[str]:
 
     Returns the causes if even this fails.
     """
+    from paddock.report.publishing import publish  # Only a failure needs Jinja and PIL here.
+
     causes = []
     for step, *_ in prepared.values():
         if step.after["members"] and not is_published(step) and not step.error():
             try:
-                resolve("paddock.report.publishing:publish")(step)
+                publish(step)
             except (PaddockError, OSError) as error:
                 causes.append(f"Error: {explain(error)}")
     return causes
