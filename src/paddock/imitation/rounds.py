@@ -22,6 +22,8 @@ _MODES: dict[Method, Mode] = {
     "dagger": "dagger",
     "darb": "dagger",
 }
+# To open an image, and to decode a pixel.
+_IMAGE_S, _DECODING_S = 2e-3, 4e-8
 # For a pixel of one sample, on one slow core.
 _LEARNING_S = {"small": 2.5e-7, "resnet34": 1e-5}
 _LEARNING_BYTES = {"small": 200, "resnet34": 1500}
@@ -100,7 +102,9 @@ class RoundPlanner(CollectionPlanner):
         images = len(cameras) * steps / settings.dataset.record_every
         disk_mb = images * network.width_px * network.height_px * 3 / 2**20
         cores = min(1 + int(images) // 100_000, 8)
-        needs = Needs(1500, minutes=images / 3000, cores=cores, disk_mb=disk_mb)
+        pixels = settings.dataset.cameras.width_px * settings.dataset.cameras.height_px
+        decoding_min = images * (_IMAGE_S + pixels * _DECODING_S) / 60
+        needs = Needs(1500, minutes=decoding_min, cores=cores, disk_mb=disk_mb)
         return self.add("samples", read, needs, {**context, "data": str(data)}, after=after)
 
     def _episodes(self, mode: Mode, number: int) -> range:
