@@ -41,6 +41,18 @@ def rank_pid(results, rank):
     return next(each.pid for each in family if each.environ().get("PMI_RANK") == str(rank))
 
 
+def test_an_evolution_on_workers_is_the_one_in_this_process(smoke, tmp_path):
+    results = smoke[0] / "results/ES_smoke"
+    settings = NeuroevolutionSettings.parse(compose(smoke[0] / "config", "ES_smoke"))
+    map_tasks = in_this_process(player(settings.env, design_of(settings)))
+    here = Evolution(settings, map_tasks, tmp_path, SiteSettings()).run()
+    [folder] = results.glob("steps/evolve-*")
+    assert read(folder / "result.json")["digest"] == here.digest
+    metrics, records = read(results / "metrics.json"), read(results / "records.json")["episodes"]
+    assert metrics["test_return"] == pytest.approx(fmean(each["return"] for each in records))
+
+
+@pytest.mark.soak
 def test_neat_on_ranks_of_which_one_is_killed_is_neat_in_this_process(tmp_path):
     results = make_repository(tmp_path) / "results/NEAT_smoke"
     site = "site.mpi.ranks=3 site.checkpoint_every_s=0"
