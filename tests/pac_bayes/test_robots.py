@@ -4,6 +4,7 @@ import mujoco
 import numpy as np
 import pytest
 import torch
+from helpers import python, run
 from torch import nn
 
 from paddock.pac_bayes.robot import make_robot, require_full_reset, roll_out
@@ -12,6 +13,21 @@ from paddock.pac_bayes.robots.quadrotor_policy import choose
 from paddock.pac_bayes.settings import QuadrotorSettings, RobotSettings
 
 RANDOM = np.random.default_rng
+DIGEST_OF_KERNELS = """
+import hashlib
+import numpy as np
+from paddock.pac_bayes.robots import corridor, minitaur, quadrotor, ridges
+from paddock.pac_bayes.settings import QuadrotorSettings
+
+settings, eye = QuadrotorSettings(), np.array([0.3, 0.2, 0.6])
+policies = 0.3 * np.random.default_rng(0).standard_normal((30, 13_943), "f4")
+for results_of in (
+    lambda seed: corridor.depths_from(corridor.draw_cylinders(seed, settings), eye, quadrotor.RAYS),
+    lambda seed: quadrotor.Quadrotor(settings).costs(seed, policies),
+    lambda seed: ridges.depths_from(ridges.draw_boxes(seed, 30), eye, minitaur.RAYS.astype(float)),
+):
+    print(hashlib.sha256(np.array([results_of(seed) for seed in range(30)])).hexdigest())
+"""
 
 
 def robot_of(name, **arguments):
@@ -128,6 +144,14 @@ def test_a_cost_depends_only_on_its_seed_and_policy(name, arguments, count):
     require_full_reset(robot, 5, policies, together)
     first, *_, last = robot.film(5, policies[0])
     assert first.size == last.size and first.tobytes() != last.tobytes()
+
+
+def test_kernels_give_the_same_bits_fresh_and_from_the_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    fresh = run(python(DIGEST_OF_KERNELS))
+    assert fresh.returncode == 0, fresh.stdout
+    assert list(tmp_path.rglob("*.nbc"))
+    assert run(python(DIGEST_OF_KERNELS)).stdout == fresh.stdout
 
 
 def test_the_minitaur_walks_with_its_loops_closed():

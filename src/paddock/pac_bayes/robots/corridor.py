@@ -9,7 +9,7 @@ import numpy as np
 
 from paddock.experiment.errors import InputError
 from paddock.pac_bayes.robots.camera import MISS_M
-from paddock.pac_bayes.robots.compiled import kernel
+from paddock.pac_bayes.robots.compiled import kernel, routine
 from paddock.pac_bayes.settings import QuadrotorSettings
 
 HALF_WIDTH_M, LENGTH_M, HEIGHT_M = 4.9, 14.0, 4.0
@@ -31,14 +31,14 @@ def draw_cylinders(seed: int, settings: QuadrotorSettings) -> np.ndarray:
             random.randint(4)  # The original's colour.
         least_m, most_m = settings.radius_m
         cylinders[:, :3] = (-5, 0, least_m) + cylinders[:, :3] * (10, LENGTH_M, most_m - least_m)
-        if not _is_near(cylinders, START_M, _UP, _CLEAR_AT_START_M):
+        if _is_start_clear(cylinders):
             return cylinders
     raise InputError(
         "No world leaves the quadrotor's start clear. Lower robot.arguments.obstacles."
     )
 
 
-@kernel
+@routine
 def _gap_to_disc_m(x: float, y: float, z: float, normal: np.ndarray) -> float:
     """Of a point, given from the disc's centre."""
     above = x * normal[0] + y * normal[1] + z * normal[2]
@@ -46,7 +46,7 @@ def _gap_to_disc_m(x: float, y: float, z: float, normal: np.ndarray) -> float:
     return math.hypot(max(aside - DISC_RADIUS_M, 0.0), max(abs(above) - _DISC_HALF_M, 0.0))
 
 
-@kernel
+@routine
 def _is_near(cylinders: np.ndarray, centre: np.ndarray, normal: np.ndarray, gap_m: float) -> bool:
     """Whether one is within `gap_m` of the disc. Its ends count as round."""
     extent_m = math.hypot(DISC_RADIUS_M, _DISC_HALF_M)
@@ -70,6 +70,11 @@ def _is_near(cylinders: np.ndarray, centre: np.ndarray, normal: np.ndarray, gap_
 
 
 @kernel
+def _is_start_clear(cylinders: np.ndarray) -> bool:
+    return not _is_near(cylinders, START_M, _UP, _CLEAR_AT_START_M)
+
+
+@routine
 def _extent_m(of_normal: float) -> float:
     """The disc's, along an axis on which its normal has this part."""
     return DISC_RADIUS_M * math.sqrt(max(1 - of_normal**2, 0.0)) + _DISC_HALF_M * abs(of_normal)
@@ -100,7 +105,7 @@ def depths_from(cylinders: np.ndarray, eye: np.ndarray, rays: np.ndarray) -> np.
     return depths
 
 
-@kernel
+@routine
 def _see_corridor(eye: np.ndarray, rays: np.ndarray, depths: np.ndarray) -> None:
     for pixel in range(len(depths)):
         x, y, z = rays[0, pixel], rays[1, pixel], rays[2, pixel]
@@ -111,7 +116,7 @@ def _see_corridor(eye: np.ndarray, rays: np.ndarray, depths: np.ndarray) -> None
         depths[pixel] = min(to_shell if is_hit else MISS_M, to_floor, MISS_M)
 
 
-@kernel
+@routine
 def _see_cylinder(
     cylinder: np.ndarray, eye: np.ndarray, rays: np.ndarray, depths: np.ndarray
 ) -> None:

@@ -5,7 +5,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from paddock.pac_bayes.robots.compiled import kernel
+from paddock.pac_bayes.robots.compiled import kernel, routine
 
 GRID = 5
 """The primitives' columns and rows, and the pixels of a block's side."""
@@ -17,7 +17,7 @@ _TOP_PX, _LEFT_PX, _GAIN_M = 9, 13, 1000.0
 _ELU_FLOOR = -17.0
 
 
-@kernel
+@routine
 def _elu(values: np.ndarray) -> None:
     for at in range(len(values)):
         if _ELU_FLOOR < values[at] < 0:
@@ -26,7 +26,7 @@ def _elu(values: np.ndarray) -> None:
             values[at] = max(values[at], np.float32(-1))
 
 
-@kernel
+@routine
 def _linear(weights: np.ndarray, biases: np.ndarray, inputs: np.ndarray, out: np.ndarray) -> None:
     for unit in range(len(out)):
         row, total = weights[unit * len(inputs) :], biases[unit]
@@ -35,7 +35,7 @@ def _linear(weights: np.ndarray, biases: np.ndarray, inputs: np.ndarray, out: np
         out[unit] = total
 
 
-@kernel
+@routine
 def _patches_of(image: np.ndarray) -> np.ndarray:
     """For each of the first filter's 16 places, the pixels that pass under it."""
     patches = np.empty((16, _FIRST_PX**2), np.float32)
@@ -47,7 +47,7 @@ def _patches_of(image: np.ndarray) -> np.ndarray:
     return patches
 
 
-@kernel
+@routine
 def _convolve(policy: np.ndarray, patches: np.ndarray, first: np.ndarray, out: np.ndarray) -> None:
     out[:] = policy[_BIAS_2]
     for channel in range(2):
@@ -66,13 +66,22 @@ def _convolve(policy: np.ndarray, patches: np.ndarray, first: np.ndarray, out: n
     _elu(out)
 
 
+@routine
+def _mean_of(block: np.ndarray) -> np.float32:
+    """numba's own `mean` is not inlined."""
+    total = np.float32(0)
+    for value in block.flat:
+        total += value
+    return total / block.size
+
+
 @kernel
 def choose(policies: np.ndarray, members: np.ndarray, image: np.ndarray) -> np.ndarray:
     """The primitive of each of `members`: towards the deepest block, once its network is added."""
     blocks_m = np.empty(_CHOICES, np.float32)
     for cell in range(_CHOICES):
         top, left = _TOP_PX + GRID * (cell // GRID), _LEFT_PX + GRID * (cell % GRID)
-        blocks_m[cell] = image[top : top + GRID, left : left + GRID].mean()
+        blocks_m[cell] = _mean_of(image[top : top + GRID, left : left + GRID])
     patches, chosen = _patches_of(image), np.empty(len(members), np.int64)
     first, second = np.empty(_FIRST_PX**2, np.float32), np.empty(_SECOND_PX**2, np.float32)
     hidden, scores = np.empty(_CHOICES, np.float32), np.empty(_CHOICES, np.float32)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from paddock.pac_bayes.robots.camera import MISS_M
-from paddock.pac_bayes.robots.compiled import kernel
+from paddock.pac_bayes.robots.compiled import kernel, routine
 
 HALF_SIDE_M, HALF_WIDTH_M = 0.25, 5.0
 _RIDGES, _SPACING_M = 25, 0.5
@@ -30,7 +30,7 @@ def with_goal_bar(boxes: np.ndarray, goal_m: float) -> np.ndarray:
     return np.vstack([boxes, [goal_m, _BAR_TOP_M - _BAR_HALF_M, 0, _BAR_HALF_M]])
 
 
-@kernel
+@routine
 def _span(start: float, step: float, half: float) -> tuple[float, float]:
     """When a ray enters and leaves the slab from -`half` to `half`."""
     per_step = 1 / (step + 1e-20)
