@@ -28,7 +28,7 @@ setup: .venv/installed
 TESTED := $(addprefix .venv/with-,box2d carla mpich pygame teams wandb)
 
 test: $(TESTED)
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 # A private SLURM and Podman, which need root. .ci/run lists Debian's packages.
 test-cluster: .venv/with-carla .venv/with-mpich

@@ -9,6 +9,13 @@ settings.register_profile("quick", derandomize=True, max_examples=40, deadline=N
 settings.load_profile("quick")
 
 
+def pytest_collection_modifyitems(items):
+    """Tests that share a fixture go to one of xdist's workers, so that it is built once."""
+    for item in items:
+        group = "smoke" if "smoke" in item.fixturenames else item.nodeid.partition("::")[0]
+        item.add_marker(pytest.mark.xdist_group(group))
+
+
 @pytest.fixture(scope="session")
 def real_data():
     if not (folder := os.environ.get("PADDOCK_TEST_DATA")):

@@ -1,6 +1,7 @@
 """Processes start, are logged, and leave nothing behind."""
 
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -139,7 +140,9 @@ def test_a_flood_of_output_neither_blocks_nor_fills_the_disk(tmp_path):
 def test_jobs_get_disjoint_ports_which_a_death_frees(tmp_path, owner):
     pid_and_port(tmp_path / "sign")
     claims, theirs = Claims(), range(owner.first_port, owner.first_port + 3)
-    assert f"@paddock port {theirs[0]}\n" in Path("/proc/net/unix").read_text()
+    # With its inode, since any job on this machine may be the next to claim the port.
+    sockets = Path("/proc/net/unix")
+    [claim] = re.findall(rf" \d+ @paddock port {theirs[0]}\n", sockets.read_text())
     ours = claims.ports(3)
     assert len({*ours, *theirs}) == 6
     claims.release()
@@ -148,7 +151,7 @@ def test_jobs_get_disjoint_ports_which_a_death_frees(tmp_path, owner):
     family = family_of(owner.pid)
     owner.kill()
     wait_until_gone(family)
-    wait_until(lambda: f"@paddock port {theirs[0]}\n" not in Path("/proc/net/unix").read_text())
+    wait_until(lambda: claim not in sockets.read_text())
     claims.release()
 
 
