@@ -12,8 +12,9 @@ settings.load_profile("quick")
 def pytest_collection_modifyitems(items):
     """Tests that share a fixture go to one of xdist's workers, so that it is built once."""
     for item in items:
-        group = "smoke" if "smoke" in item.fixturenames else item.nodeid.partition("::")[0]
-        item.add_marker(pytest.mark.xdist_group(group))
+        if not item.get_closest_marker("xdist_group"):
+            group = "smoke" if "smoke" in item.fixturenames else item.nodeid.partition("::")[0]
+            item.add_marker(pytest.mark.xdist_group(group))
 
 
 @pytest.fixture(scope="session")

@@ -71,14 +71,15 @@ def kill_mid_episode(snakemake, results, data):
     snakemake.until(lambda: killed or catch() or killed)
 
 
+@pytest.mark.xdist_group("gpu 0")  # Claims on it are machine-wide.
 def test_collectors_share_gpus_and_are_killed_without_changing_a_byte(repository):
     results, data = repository / "results" / COLLECT, repository / "my data"
     build(repository, COLLECT, "site.collectors=1 collection.episodes=4 site.data_path=calm")
 
     # Another run has a slot on each GPU, so two of these six have to wait.
     other_run = Claims()
-    assert [other_run.gpu(["10", "11"], 3) for _ in range(2)] == ["10", "11"]
-    site = "site.collectors=6 site.gpus=[10,11] site.simulators_per_gpu=3 site.data_path='my data'"
+    assert [other_run.gpu(["0", "11"], 3) for _ in range(2)] == ["0", "11"]
+    site = "site.collectors=6 site.gpus=[0,11] site.simulators_per_gpu=3 site.data_path='my data'"
     with started(repository, COLLECT, site, cores=6) as snakemake:
         kill_mid_episode(snakemake, results, data)
         assert snakemake.wait(300) == 0, (repository / "output.txt").read_text()

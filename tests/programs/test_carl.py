@@ -17,6 +17,7 @@ from paddock.experiment.importing import write_experiment
 from paddock.programs.train_parallel import translate
 from paddock.supervisor.claims import Claims
 
+pytestmark = pytest.mark.xdist_group("gpu 0")  # Claims on it are machine-wide.
 # They must arrive as they are: no shell, YAML, Hydra or placeholder may touch them.
 FURTHER = ["--lr", "1e-5", "--note", "a b; {rank} \\${HOME} ${x", "--use_x", "true", "--id=007"]
 SERVER_FLAGS = (
