@@ -5,11 +5,11 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from paddock.driving.plan import plan
+from paddock.config.compose import compose
 from paddock.driving.routes.job import make_routes
 from paddock.driving.settings import DrivingSettings
-from paddock.experiment.compose import compose
-from paddock.experiment.steps import Step
+from paddock.store.steps import Step
+from paddock.studies.driving.plan import plan
 
 CORES = 2
 _ROUNDS = 7

@@ -11,16 +11,16 @@ import torch
 from common import CORES, Figure, medians, plan_ppo_000
 from sb3_peer import make_peer
 
+from paddock.algos.job import chunks_of
+from paddock.algos.ppo import PPO
+from paddock.algos.ranks import Ranks
+from paddock.algos.settings import PPOSettings
 from paddock.driving.env import DrivingVectorEnv
 from paddock.driving.settings import BirdsEyeSettings
-from paddock.experiment.steps import RESULTS
-from paddock.learners.job import chunks_of
-from paddock.learners.ppo import PPO
-from paddock.learners.ranks import Ranks
-from paddock.learners.settings import PPOSettings
-from paddock.pool.fleet import add_workers
-from paddock.pool.pool import Pool
-from paddock.supervisor.supervisor import Supervisor
+from paddock.envs.launch import add_workers
+from paddock.envs.pool import Pool
+from paddock.runtime.supervisor import Supervisor
+from paddock.store.steps import RESULTS
 
 _UPDATES_PER_ROUND = 6
 

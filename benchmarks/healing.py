@@ -13,9 +13,9 @@ from statistics import median
 import psutil
 from common import CORES, Figure, plan_ppo_000
 
-from paddock.experiment.events import Event, read_events
-from paddock.experiment.progress import read_progress
-from paddock.experiment.steps import Step
+from paddock.runtime.progress import read_progress
+from paddock.store.events import Event, read_events
+from paddock.store.steps import Step
 
 _KILL_EVERY_S = 20.0
 _LONGER = 10
@@ -57,7 +57,7 @@ def _training(overrides: str = "") -> Iterator[_Job]:
         step, _ = plan_ppo_000(Path(folder), overrides)
         step.save()
         options = [f"--log={folder}/job.log", f"--cores={CORES}", f"--parent={os.getpid()}"]
-        options.append("--work=paddock.learners.job:train")
+        options.append("--work=paddock.algos.job:train")
         command = [sys.executable, "workflow/scripts/step.py", str(step.folder), *options]
         with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
             job = _Job(step, process)

@@ -10,11 +10,11 @@ from common import Figure, medians
 from paddock.driving.cameras.settings import CameraSettings
 from paddock.driving.routes.sources import random_stage
 from paddock.driving.settings import BirdsEyeSettings
-from paddock.imitation.collector import Collector
-from paddock.imitation.dataset import Dataset
-from paddock.imitation.drive import Draw, Drive, Rig
-from paddock.imitation.nocrash import expert
-from paddock.imitation.settings import EYE, DatasetSettings
+from paddock.studies.imitation.collector import Collector
+from paddock.studies.imitation.dataset import Dataset
+from paddock.studies.imitation.drive import Draw, Drive, Rig
+from paddock.studies.imitation.nocrash import expert
+from paddock.studies.imitation.settings import EYE, DatasetSettings
 
 _DATASET = DatasetSettings(cameras=CameraSettings(names=(EYE,), width_px=200, height_px=88))
 _RIG = Rig(_DATASET.cameras, _DATASET.radius_m, _DATASET.top_speed_kmh, carla=None)

@@ -18,18 +18,18 @@ from common import Figure, medians
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecNormalize
 
-from paddock.experiment.compose import compose
-from paddock.experiment.steps import Step
-from paddock.morphology.bodies.founders import draw_founders
-from paddock.morphology.bodies.genome import Genome
-from paddock.morphology.bodies.mjcf import DROP_M
-from paddock.morphology.bodies.space import DesignSpace
-from paddock.morphology.lifetimes import learner_for
-from paddock.morphology.plan import plan
-from paddock.morphology.records import Birth
-from paddock.morphology.worlds.catalogue import WORLDS
-from paddock.morphology.worlds.herd import SUBSTEPS, compile_model
-from paddock.morphology.worlds.tasks import CONTROL_STEP_S
+from paddock.config.compose import compose
+from paddock.store.steps import Step
+from paddock.studies.morphology.bodies.founders import draw_founders
+from paddock.studies.morphology.bodies.genome import Genome
+from paddock.studies.morphology.bodies.mjcf import DROP_M
+from paddock.studies.morphology.bodies.space import DesignSpace
+from paddock.studies.morphology.lifetimes import learner_for
+from paddock.studies.morphology.plan import plan
+from paddock.studies.morphology.records import Birth
+from paddock.studies.morphology.worlds.catalogue import WORLDS
+from paddock.studies.morphology.worlds.tasks import CONTROL_STEP_S
+from paddock.studies.morphology.worlds.vector_env import SUBSTEPS, compile_model
 
 
 class OneBody(gym.Env):

@@ -11,12 +11,12 @@ import numpy as np
 import torch
 from common import Figure, medians
 
-from paddock.experiment.compose import compose
-from paddock.neuroevolution.settings import NeuroevolutionSettings
-from paddock.neuroevolution.strategies.interface import make_strategy
-from paddock.neuroevolution.strategies.neat_search import Neat
-from paddock.neuroevolution.trials import design_of, player, try_population
-from paddock.parallel.lead import in_this_process
+from paddock.config.compose import compose
+from paddock.runtime.parallel.driver import in_this_process
+from paddock.studies.neuroevolution.settings import NeuroevolutionSettings
+from paddock.studies.neuroevolution.strategies.interface import make_strategy
+from paddock.studies.neuroevolution.strategies.neat_search import Neat
+from paddock.studies.neuroevolution.trials import design_of, player, try_population
 
 _UNIT, _GENERATIONS = "steps per CPU-second", 10
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 import numpy as np
 from common import Figure, medians
 
-from paddock.pac_bayes.robot import Robot, make_robot, roll_out
-from paddock.pac_bayes.settings import RobotSettings
+from paddock.studies.pac_bayes.robot import Robot, make_robot, roll_out
+from paddock.studies.pac_bayes.settings import RobotSettings
 
 _UNIT = "rollouts per CPU-second"
 

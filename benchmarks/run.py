@@ -10,10 +10,10 @@ import morphology
 import neuroevolution
 import pac_bayes
 
-from paddock.experiment.errors import suggestion
-from paddock.experiment.files import write_json
-from paddock.experiment.provenance import code_version, hardware
-from paddock.experiment.steps import RESULTS
+from paddock.errors import suggestion
+from paddock.files import write_json
+from paddock.store.provenance import code_version, hardware
+from paddock.store.steps import RESULTS
 
 _BENCHMARKS = {
     each.__name__: each

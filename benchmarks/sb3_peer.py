@@ -13,10 +13,10 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.vec_env import VecEnv
 
+from paddock.algos.agent import Agent
+from paddock.algos.dense import Dense
+from paddock.algos.settings import PPOSettings
 from paddock.driving.env import DrivingVectorEnv
-from paddock.learners.agent import Agent
-from paddock.learners.dense import Dense
-from paddock.learners.settings import PPOSettings
 
 
 def _rows(observations: dict[str, np.ndarray]) -> np.ndarray:

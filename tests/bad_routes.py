@@ -2,10 +2,10 @@
 
 from faulty_envs import FAULTS
 
-from paddock.driving import baselines
 from paddock.driving.env import DrivingVectorEnv
 from paddock.driving.sim import simulator
 from paddock.driving.task.state import Outcome
+from paddock.studies.driving import baselines
 
 ROUTE, STEP = 1, 5
 

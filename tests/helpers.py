@@ -13,10 +13,10 @@ from pathlib import Path
 
 import psutil
 
-from paddock.experiment.events import read_events
-from paddock.experiment.progress import read_progress
-from paddock.experiment.settings import SiteSettings
-from paddock.supervisor.supervisor import Supervisor
+from paddock.config.settings import SiteSettings
+from paddock.runtime.progress import read_progress
+from paddock.runtime.supervisor import Supervisor
+from paddock.store.events import read_events
 
 ROOT = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent

@@ -1,12 +1,12 @@
 """Learners on small pools in the test's own process."""
 
-from paddock.learners.ppo import PPO
-from paddock.learners.ranks import Ranks
-from paddock.learners.sac import SAC
-from paddock.learners.settings import PPOSettings, SACSettings
-from paddock.pool.gymnasium_chunk import gymnasium_chunks
-from paddock.pool.pool import Pool
-from paddock.pool.settings import EnvSettings, PoolSettings
+from paddock.algos.ppo import PPO
+from paddock.algos.ranks import Ranks
+from paddock.algos.sac import SAC
+from paddock.algos.settings import PPOSettings, SACSettings
+from paddock.envs.gymnasium_chunk import gymnasium_chunks
+from paddock.envs.pool import Pool
+from paddock.envs.settings import EnvSettings, PoolSettings
 
 
 def make_pool(env_id, envs):

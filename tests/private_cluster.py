@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 from helpers import supervisor_in, wait_until
 
-from paddock.supervisor.spec import ProcessSpec
+from paddock.runtime.spec import ProcessSpec
 
 _CLONE_NEWNET = 0x40000000
 _libc = ctypes.CDLL(None, use_errno=True)

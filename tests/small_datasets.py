@@ -5,9 +5,9 @@ import json
 import numpy as np
 from PIL import Image
 
-from paddock.imitation.collector import Collector
-from paddock.imitation.drive import Rig
-from paddock.imitation.settings import DatasetSettings
+from paddock.studies.imitation.collector import Collector
+from paddock.studies.imitation.drive import Rig
+from paddock.studies.imitation.settings import DatasetSettings
 
 SMALL = {
     "cameras": {"names": ["CentralRGB", "LeftRGB"], "width_px": 48, "height_px": 20},

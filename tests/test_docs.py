@@ -9,10 +9,10 @@ from snakemake.cli import get_argument_parser
 
 import paddock
 from paddock.cli.main import app
-from paddock.experiment.compose import require_experiment
-from paddock.experiment.errors import InputError
-from paddock.experiment.planning import choices_from, plan_target
-from paddock.experiment.settings import SiteSettings
+from paddock.config.compose import require_experiment
+from paddock.config.settings import SiteSettings
+from paddock.errors import InputError
+from paddock.planning.targets import choices_from, plan_target
 from paddock.report.studies import STUDIES
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -10,10 +10,10 @@ import pytest
 from helpers import BIN, ROOT, build, digest_in, make_repository, paddock, run, snakemake_command
 
 from paddock.cli.init import init
-from paddock.cli.kits import KITS
-from paddock.experiment.compose import compose, require_experiment
-from paddock.experiment.planning import Choices, plan_target
-from paddock.experiment.suites import read_suite
+from paddock.cli.templates import TEMPLATES
+from paddock.config.compose import compose, require_experiment
+from paddock.config.suites import read_suite
+from paddock.planning.targets import Choices, plan_target
 from paddock.report.studies import STUDIES
 
 
@@ -38,7 +38,7 @@ def test_init_writes_a_repository_and_overwrites_nothing(tmp_path):
     assert (folder / "Snakefile").read_text() == "edited"
 
 
-@pytest.mark.parametrize("study", KITS)
+@pytest.mark.parametrize("study", TEMPLATES)
 def test_a_repository_with_one_study_has_all_that_it_needs_and_no_other(
     tmp_path, monkeypatch, study
 ):
@@ -58,7 +58,7 @@ def test_a_repository_with_one_study_has_all_that_it_needs_and_no_other(
 
 
 def test_every_experiment_belongs_to_a_study():
-    patterns = [pattern for kit in KITS.values() for pattern in kit.experiments]
+    patterns = [pattern for kit in TEMPLATES.values() for pattern in kit.experiments]
     claimed = {path for each in patterns for path in ROOT.glob(f"config/experiment/{each}.yaml")}
     assert claimed == set(ROOT.glob("config/experiment/*"))
 

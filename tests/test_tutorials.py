@@ -13,7 +13,7 @@ from helpers import (
     write_files_of,
 )
 
-from paddock.learners.history import read_history
+from paddock.training.history import read_history
 
 
 @pytest.fixture

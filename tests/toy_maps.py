@@ -1,4 +1,4 @@
-"""A lead and an answerer for the parallel map, whose tasks can fail on purpose."""
+"""A lead and an make_worker for the parallel map, whose tasks can fail on purpose."""
 
 import os
 import time
@@ -7,17 +7,17 @@ from pathlib import Path
 import numpy as np
 from faulty_envs import FAULTS
 
-from paddock.experiment.errors import InputError
-from paddock.experiment.files import write_json
-from paddock.experiment.steps import Result, Step
-from paddock.parallel.plan import parallel_context
-from paddock.supervisor import pulse
+from paddock.errors import InputError
+from paddock.files import write_json
+from paddock.runtime import heartbeat
+from paddock.runtime.parallel.plan import parallel_context
+from paddock.store.steps import Result, Step
 
 TASKS = 12
 
 
 def toy_step(folder, site, **settings):
-    context = {"site": site, **parallel_context("toy_maps:lead", "toy_maps:answerer", TASKS)}
+    context = {"site": site, **parallel_context("toy_maps:lead", "toy_maps:make_worker", TASKS)}
     step = Step.plan(folder / "steps" / "toy", settings, context=context)
     step.save()
     step.context["cores"] = 2
@@ -25,13 +25,13 @@ def toy_step(folder, site, **settings):
 
 
 def lead(step, map_tasks):
-    pulse.report_progress(0)
+    heartbeat.report_progress(0)
     answers = map_tasks({"number": n, "row": np.arange(3) + n} for n in range(TASKS))
     write_json(step.folder / "answers.json", [{**a, "row": a["row"].tolist()} for a in answers])
     return Result("")
 
 
-def answerer(step):
+def make_worker(step):
     if step.settings.get("fault") == "cannot start":
         raise InputError("There is no such robot.")
 
@@ -52,7 +52,7 @@ def _misbehave(fault, folder: Path):
         raise ZeroDivisionError("in task 0")
     if fault == "slow":  # Until the others have done all the rest, and the test lets it go.
         while len(list(folder.glob("done-*"))) < TASKS - 1 or (folder / "hold").exists():
-            pulse.beat()
+            heartbeat.beat()
             time.sleep(0.05)
     elif fault and not (folder / "struck").exists():
         (folder / "struck").touch()

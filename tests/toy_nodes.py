@@ -2,12 +2,12 @@
 
 from helpers import python
 
-from paddock.supervisor.spec import ProcessSpec
+from paddock.runtime.spec import ProcessSpec
 
 WORKER = """
 import os, pathlib, signal, sys, time
-from paddock.experiment.errors import InputError
-from paddock.supervisor import pulse
+from paddock.errors import InputError
+from paddock.runtime import heartbeat
 
 node, folder, *rounds = sys.argv[1:]
 folder = pathlib.Path(folder)
@@ -25,14 +25,14 @@ def meet():
     wait_for(f"met-{1 - int(node)}-{life}")
 
 meet()
-pulse.report_progress(0)
-with pulse.giving_up_if_hopeless():
+heartbeat.report_progress(0)
+with heartbeat.giving_up_if_hopeless():
     exec(rounds[min(life, len(rounds)) - 1])
 """
 
 
-def staff(step, supervisor, node):
+def launch_workers(step, supervisor, node):
     supervisor.add(ProcessSpec("simulator", ["sleep", "infinity"]))
     arguments = [str(node), str(step.folder), *step.settings["rounds"][node]]
     argv = [*python(WORKER), *arguments]
-    return lambda _: [ProcessSpec("learner", argv, finishes=True, has_pulse=True)]
+    return lambda _: [ProcessSpec("learner", argv, finishes=True, has_heartbeat=True)]

@@ -8,11 +8,11 @@ import psutil
 import torch
 from learning import make_ppo, make_sac
 
-from paddock.experiment.settings import SiteSettings
-from paddock.learners.ppo import Batch
-from paddock.learners.ranks import Ranks
-from paddock.learners.replay import Transitions
-from paddock.learners.saves import Saves
+from paddock.algos.ppo import Batch
+from paddock.algos.ranks import Ranks
+from paddock.algos.replay import Transitions
+from paddock.algos.saves import Saves
+from paddock.config.settings import SiteSettings
 
 
 class Noise:

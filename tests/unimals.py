@@ -1,7 +1,7 @@
 """Bodies for tests."""
 
-from paddock.morphology.bodies.genome import Genome, Hinge, Limb
-from paddock.morphology.worlds.herd import Herd
+from paddock.studies.morphology.bodies.genome import Genome, Hinge, Limb
+from paddock.studies.morphology.worlds.vector_env import BodyVectorEnv
 
 
 def limb(at, azimuth_deg, polar_deg, length_m=0.3, *children):
@@ -16,7 +16,7 @@ def body(*limbs):
 QUADRUPED = body(limb("centre", 45, 135), limb("centre", 135, 135))
 
 
-def herd_in(world, envs=2, genome=QUADRUPED, max_episode_steps=1000, seed=0):
-    herd = Herd(genome.plain(), world, envs, max_episode_steps, control_cost=1e-3)
+def vector_env_in(world, envs=2, genome=QUADRUPED, max_episode_steps=1000, seed=0):
+    herd = BodyVectorEnv(genome.plain(), world, envs, max_episode_steps, control_cost=1e-3)
     herd.reset(seed=seed)
     return herd

@@ -22,13 +22,13 @@ from helpers import (
 )
 from private_cluster import BARE_IMAGE, PYTHON_MOUNTS, in_containers
 
-from paddock.driving.carla.errand import call_with_carla
+from paddock.config.settings import ContainerSettings, SiteSettings
+from paddock.driving.carla.one_off_client import call_with_carla
 from paddock.driving.routes.job import make_routes
 from paddock.driving.routes.plan import plan_routes
 from paddock.driving.settings import RouteSettings
-from paddock.experiment.settings import ContainerSettings, SiteSettings
-from paddock.supervisor.process import ProcessFailed
-from paddock.supervisor.spec import ProcessSpec
+from paddock.runtime.process import ProcessFailed
+from paddock.runtime.spec import ProcessSpec
 
 pytestmark = pytest.mark.cluster
 BARE = ContainerSettings(image=BARE_IMAGE, python=sys.executable, mounts=PYTHON_MOUNTS)
@@ -36,8 +36,8 @@ OWNER = """
 import sys
 from pathlib import Path
 from helpers import supervisor_in
-from paddock.experiment.settings import ContainerSettings
-from paddock.supervisor.spec import ProcessSpec
+from paddock.config.settings import ContainerSettings
+from paddock.runtime.spec import ProcessSpec
 stubborn = ["sh", "-c", "trap '' TERM; touch up; sleep infinity"]
 container = ContainerSettings.model_validate_json(sys.argv[1])
 with supervisor_in(Path(), stop_timeout_s=0.2) as supervisor:

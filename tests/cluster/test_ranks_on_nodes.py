@@ -5,7 +5,7 @@ import signal
 import pytest
 from helpers import build, digest_in, events, make_repository, processes_in, started, wait_until
 
-from paddock.experiment.progress import read_progress
+from paddock.runtime.progress import read_progress
 
 pytestmark = pytest.mark.cluster
 NAME, LONGER = "ES_smoke", "evolution.generations=60 evolution.target_return=null"
@@ -30,7 +30,7 @@ def test_ranks_under_slurm_give_the_local_digest_after_a_fault(slurm, tmp_path, 
         ranks = {
             int(each.environ()["PMI_RANK"]): each
             for each in processes_in(submitted)
-            if each.info["cmdline"][1:3] == ["-m", "paddock.parallel.ranks"]
+            if each.info["cmdline"][1:3] == ["-m", "paddock.runtime.parallel.ranks"]
         }
         nodes = {each.environ()["SLURMD_NODENAME"] for each in ranks.values()}
         ranks[rank].send_signal(number)

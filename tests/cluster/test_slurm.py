@@ -23,7 +23,7 @@ from helpers import (
 )
 from private_cluster import output_of, require
 
-from paddock.experiment.checkpoints import load_checkpoint
+from paddock.training.checkpoints import load_checkpoint
 
 pytestmark = [pytest.mark.cluster, pytest.mark.usefixtures("slurm")]
 SLURM = {"cores": None}

@@ -5,15 +5,15 @@ import itertools
 import pytest
 from helpers import events, python, supervisor_in
 
-from paddock.supervisor.process import ProcessFailed
-from paddock.supervisor.spec import ProcessSpec
+from paddock.runtime.process import ProcessFailed
+from paddock.runtime.spec import ProcessSpec
 
-PULSE = "import os, signal, time; from paddock.supervisor import pulse\n"
+HEARTBEAT = "import os, signal, time; from paddock.supervisor import heartbeat\n"
 
 
 def run(folder, code, **site):
     with supervisor_in(folder, **site) as supervisor:
-        supervisor.add(ProcessSpec("simulator", python(PULSE + code), has_pulse=True))
+        supervisor.add(ProcessSpec("simulator", python(HEARTBEAT + code), has_heartbeat=True))
         supervisor.wait_for("simulator")
 
 
@@ -31,7 +31,7 @@ def test_restarts_back_off_and_stop_with_the_whole_story(tmp_path):
 
 @pytest.mark.parametrize(("progress", "restarts"), [("lives", 4), ("7", 1)])
 def test_only_new_progress_renews_the_budget(tmp_path, progress, restarts):
-    code = f"lives = pulse.briefing.restarts; pulse.report_progress(min({progress}, 3))\n"
+    code = f"lives = heartbeat.briefing.restarts; heartbeat.report_progress(min({progress}, 3))\n"
     with pytest.raises(ProcessFailed, match="no progress"):
         run(tmp_path, code + "os._exit(1)", restarts=1)
     assert len(events(tmp_path, "restarted")) == restarts
@@ -39,8 +39,8 @@ def test_only_new_progress_renews_the_budget(tmp_path, progress, restarts):
 
 def test_when_all_work_is_fatal_the_work_is_not_to_blame(tmp_path):
     code = """for route in range(1000):
-    if not pulse.is_fatal(f"route {route}"):
-        with pulse.working_on(f"route {route}"):
+    if not heartbeat.is_fatal(f"route {route}"):
+        with heartbeat.working_on(f"route {route}"):
             os._exit(1)"""
     with pytest.raises(ProcessFailed, match=r"on route 2\. 5 restarts brought no progress"):
         run(tmp_path, code, restarts=2)
@@ -48,13 +48,13 @@ def test_when_all_work_is_fatal_the_work_is_not_to_blame(tmp_path):
 
 def test_the_debug_setting_stops_at_the_first_failure(tmp_path):
     with pytest.raises(ProcessFailed, match="killed by SIGABRT"):
-        run(tmp_path, "pulse.report_progress(5); os.abort()", restarts=0)
+        run(tmp_path, "heartbeat.report_progress(5); os.abort()", restarts=0)
     assert not events(tmp_path, "restarted")
 
 
 def test_bad_input_is_not_retried(tmp_path):
-    code = """from paddock.experiment.errors import InputError
-with pulse.giving_up_if_hopeless():
+    code = """from paddock.errors import InputError
+with heartbeat.giving_up_if_hopeless():
     raise InputError("Town9.xodr is missing.")"""
     with pytest.raises(ProcessFailed, match=r"cannot go on\. Town9\.xodr is missing"):
         run(tmp_path, code)
@@ -62,10 +62,10 @@ with pulse.giving_up_if_hopeless():
 
 
 def test_start_up_has_its_own_deadline(tmp_path):
-    """Silence during start-up is no freeze, and a pulse is no answer."""
+    """Silence during start-up is no freeze, and a heartbeat is no answer."""
     code = """time.sleep(1.2)
-if not pulse.has_predecessor():
-    with pulse.waiting():
+if not heartbeat.has_predecessor():
+    with heartbeat.waiting():
         signal.pause()"""
     run(tmp_path, code, freeze_timeout_s=1, startup_timeout_s=4)
     [restart] = events(tmp_path, "restarted")
@@ -73,13 +73,13 @@ if not pulse.has_predecessor():
 
 
 def test_a_slow_process_is_left_alone(tmp_path):
-    code = """pulse.report_progress(0)
+    code = """heartbeat.report_progress(0)
 for _ in range(4):
     time.sleep(0.4)
-    pulse.beat()
-with pulse.waiting():
+    heartbeat.beat()
+with heartbeat.waiting():
     time.sleep(1.3)
-pulse.report_leaving()
+heartbeat.report_leaving()
 time.sleep(1.3)"""
     run(tmp_path, code, freeze_timeout_s=1)
     assert [each["event"] for each in events(tmp_path)] == ["started", "ready", "finished"]

@@ -5,15 +5,15 @@ import pytest
 import torch
 from helpers import python, run, wait_until
 
-from paddock.experiment.checkpoints import load_checkpoint, load_latest, save_latest
-from paddock.experiment.errors import InputError
-from paddock.learners.settings import NetworkSettings
+from paddock.algos.settings import NetworkSettings
+from paddock.errors import InputError
+from paddock.training.checkpoints import load_checkpoint, load_latest, save_latest
 
 SAVER = """
 import os, resource, signal, torch
 from pathlib import Path
-from paddock.experiment.checkpoints import save_latest
-from paddock.experiment.errors import explain
+from paddock.training.checkpoints import save_latest
+from paddock.errors import explain
 def save():
     save_latest(Path(), 3, {"updates": 3, "weights": torch.ones(100_000)}, kept=2)
 """

@@ -2,19 +2,19 @@
 
 import pytest
 
-from paddock.experiment.checkpoints import save_checkpoint
-from paddock.experiment.errors import PaddockError
-from paddock.experiment.progress import read_progress
-from paddock.experiment.steps import Step
-from paddock.gym_tasks import evaluation as of_gymnasium
-from paddock.learners.agent import Agent
-from paddock.learners.settings import NetworkSettings
-from paddock.neuroevolution import evaluation as of_evolution
-from paddock.neuroevolution.policies.model import Model
-from paddock.neuroevolution.settings import SearchSettings
-from paddock.neuroevolution.strategies.interface import make_strategy
-from paddock.neuroevolution.trials import design_of
-from paddock.supervisor.records import RecordStore
+from paddock.algos.agent import Agent
+from paddock.algos.settings import NetworkSettings
+from paddock.errors import PaddockError
+from paddock.runtime.progress import read_progress
+from paddock.runtime.records import RecordStore
+from paddock.store.steps import Step
+from paddock.studies.gymnasium import evaluation as of_gymnasium
+from paddock.studies.neuroevolution import evaluation as of_evolution
+from paddock.studies.neuroevolution.policies.model import Model
+from paddock.studies.neuroevolution.settings import SearchSettings
+from paddock.studies.neuroevolution.strategies.interface import make_strategy
+from paddock.studies.neuroevolution.trials import design_of
+from paddock.training.checkpoints import save_checkpoint
 
 
 def test_a_new_store_carries_on_with_what_is_missing(tmp_path):

@@ -5,13 +5,13 @@ import pytest
 from gymnasium.utils.env_checker import data_equivalence
 from helpers import events, python, supervisor_in, wait_until, watched
 
-from paddock.experiment.files import atomic_write
-from paddock.pool.fleet import add_workers
-from paddock.pool.gymnasium_chunk import gymnasium_chunks
-from paddock.pool.pool import Pool
-from paddock.pool.settings import EnvSettings, PoolSettings
-from paddock.supervisor.process import ProcessFailed
-from paddock.supervisor.spec import ProcessSpec
+from paddock.envs.gymnasium_chunk import gymnasium_chunks
+from paddock.envs.launch import add_workers
+from paddock.envs.pool import Pool
+from paddock.envs.settings import EnvSettings, PoolSettings
+from paddock.files import atomic_write
+from paddock.runtime.process import ProcessFailed
+from paddock.runtime.spec import ProcessSpec
 
 ACTIONS = np.random.default_rng(0).integers(2, size=(80, 8))
 
@@ -93,7 +93,7 @@ def test_episodes_that_cannot_be_restored_are_truncated(tmp_path, plant, name):
 def test_truncated_episodes_are_no_progress(tmp_path):
     code = """import sys
 from pathlib import Path
-from paddock.pool.pool import Pool
+from paddock.envs.pool import Pool
 pool = Pool.connect([Path(sys.argv[1])])
 pool.reset(seed=0)
 while True:

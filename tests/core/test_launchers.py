@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 from helpers import events, supervisor_in
 
-from paddock.experiment.errors import PaddockError
-from paddock.experiment.settings import ContainerSettings
-from paddock.supervisor.in_docker import options_for
-from paddock.supervisor.launchers import Recipe, command_for
-from paddock.supervisor.spec import ProcessSpec
+from paddock.config.settings import ContainerSettings
+from paddock.errors import PaddockError
+from paddock.runtime.in_docker import options_for
+from paddock.runtime.launchers import Recipe, command_for
+from paddock.runtime.spec import ProcessSpec
 
 
 def command_in(container, folder, **fields):

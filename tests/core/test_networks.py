@@ -5,15 +5,15 @@ from gymnasium import spaces
 from helpers import ROOT
 from torch import nn
 
-from paddock.experiment.checkpoints import save_checkpoint
-from paddock.experiment.compose import compose
-from paddock.experiment.errors import InputError
-from paddock.learners.agent import Agent
-from paddock.learners.dense import Dense, Tanh
-from paddock.learners.inputs import InputLayout
-from paddock.learners.moments import RewardScaler, RunningMoments
-from paddock.learners.ranks import Ranks
-from paddock.learners.settings import NetworkSettings, parse_algo
+from paddock.algos.agent import Agent
+from paddock.algos.dense import Dense, Tanh
+from paddock.algos.inputs import InputLayout
+from paddock.algos.moments import RewardScaler, RunningMoments
+from paddock.algos.ranks import Ranks
+from paddock.algos.settings import NetworkSettings, parse_algo
+from paddock.config.compose import compose
+from paddock.errors import InputError
+from paddock.training.checkpoints import save_checkpoint
 
 ACTIONS = spaces.Box(-1, 1, (2,))
 

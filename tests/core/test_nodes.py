@@ -9,11 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from helpers import events, processes_in, wait_until
 
-from paddock.experiment.errors import PaddockError
-from paddock.experiment.steps import Step
-from paddock.supervisor.claims import Claims
-from paddock.supervisor.hub import work_across_nodes
-from paddock.supervisor.wire import Line, Order, Report, parse_address, read_secret
+from paddock.errors import PaddockError
+from paddock.runtime.claims import Claims
+from paddock.runtime.hub import work_across_nodes
+from paddock.runtime.wire import Line, Order, Report, parse_address, read_secret
+from paddock.store.steps import Step
 
 IDLE = "signal.pause()"
 
@@ -25,7 +25,7 @@ def plan(tmp_path, monkeypatch):
 
     def step_of(first, second, **site):
         site = {"nodes": 2, "rendezvous": f"127.0.0.1:{port}", "stop_timeout_s": 0.5, **site}
-        context = {"site": site, "staff": "toy_nodes:staff", "cores": 1}
+        context = {"site": site, "launch_workers": "toy_nodes:launch_workers", "cores": 1}
         step = Step.plan(tmp_path / "Toy/steps/train", {"rounds": [first, second]}, context=context)
         step.save()
         return step
@@ -37,7 +37,7 @@ def plan(tmp_path, monkeypatch):
 @contextlib.contextmanager
 def second_node(step):
     arguments = [step.experiment_folder, "1", step.site.rendezvous, "1"]
-    command = [sys.executable, "-m", "paddock.supervisor.member", *arguments]
+    command = [sys.executable, "-m", "paddock.runtime.member", *arguments]
     with subprocess.Popen(command) as node:
         try:
             yield node
@@ -61,7 +61,7 @@ def test_when_one_worker_fails_all_start_again_and_the_simulators_stay(plan):
 
 
 def test_waiting_for_a_slow_node_is_no_freeze(plan):
-    slow = "for _ in range(50): pulse.beat(); time.sleep(0.05)\n(folder / 'late').touch()"
+    slow = "for _ in range(50): heartbeat.beat(); time.sleep(0.05)\n(folder / 'late').touch()"
     step = plan(["wait_for('late')"], [slow], freeze_timeout_s=1.5)
     with second_node(step):
         work_across_nodes(step)

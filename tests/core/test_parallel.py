@@ -8,11 +8,11 @@ import pytest
 from helpers import events, family_of, read, wait_until
 from toy_maps import TASKS, toy_step
 
-from paddock.experiment.errors import InputError
-from paddock.experiment.settings import SiteSettings
-from paddock.parallel.job import work_in_parallel
-from paddock.parallel.plan import parallel_needs
-from paddock.supervisor.process import ProcessFailed
+from paddock.config.settings import SiteSettings
+from paddock.errors import InputError
+from paddock.runtime.parallel.job import work_in_parallel
+from paddock.runtime.parallel.plan import parallel_needs
+from paddock.runtime.process import ProcessFailed
 
 WORKERS, RANKS = {"workers": 2}, {"mpi": {"ranks": 3}}
 SQUARES = [[n**2, (n + 1) ** 2, (n + 2) ** 2] for n in range(TASKS)]
@@ -90,7 +90,7 @@ def test_an_exception_in_a_task_ends_the_job_with_its_cause(tmp_path, site, faul
 def test_a_launcher_of_another_mpi_is_found_out(tmp_path, monkeypatch):
     (alien := tmp_path / "mpiexec").write_text('#!/bin/sh\nshift 2\nexec "$@"\n')
     alien.chmod(0o755)
-    monkeypatch.setattr("paddock.parallel.job.find_mpiexec", lambda: str(alien))
+    monkeypatch.setattr("paddock.runtime.parallel.job.find_mpiexec", lambda: str(alien))
     with pytest.raises(ProcessFailed, match="3 ranks were started, but MPI sees 1"):
         work_in_parallel(toy_step(tmp_path, RANKS))
 

@@ -3,11 +3,11 @@
 import pytest
 
 from paddock.cli.play import play
-from paddock.experiment.errors import InputError
-from paddock.experiment.factories import resolve
-from paddock.experiment.files import write_versioned
-from paddock.experiment.playing import Request
+from paddock.config.factories import resolve
+from paddock.errors import InputError
+from paddock.files import write_versioned
 from paddock.report.studies import STUDIES
+from paddock.studies.playing import Request
 
 
 @pytest.mark.parametrize("study", [key for key, each in STUDIES.items() if each.player])

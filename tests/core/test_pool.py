@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
-from paddock.pool.fleet import add_workers
-from paddock.pool.gymnasium_chunk import gymnasium_chunks
-from paddock.pool.messages import decode, encode
-from paddock.pool.pool import Pool
-from paddock.pool.settings import EnvSettings, PoolSettings
-from paddock.pool.spaces import build_space, describe_space
+from paddock.envs.gymnasium_chunk import gymnasium_chunks
+from paddock.envs.launch import add_workers
+from paddock.envs.pool import Pool
+from paddock.envs.settings import EnvSettings, PoolSettings
+from paddock.envs.spaces import build_space, describe_space
+from paddock.runtime.messages import decode, encode
 
 CHUNKS = gymnasium_chunks(EnvSettings(id="CartPole-v1"), PoolSettings(envs=6, chunk_size=2))
 ACTIONS = np.random.default_rng(0).integers(2, size=(60, 6))

@@ -7,15 +7,15 @@ from learning import make_ppo, trained
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from torch import distributions
 
-from paddock.experiment.checkpoints import hash_weights, load_checkpoint
-from paddock.experiment.errors import PaddockError
-from paddock.experiment.settings import SiteSettings
-from paddock.learners.agent import Agent
-from paddock.learners.heads import make_head
-from paddock.learners.history import read_history, recent_return
-from paddock.learners.ppo import estimate_advantages
-from paddock.learners.settings import NetworkSettings
-from paddock.learners.training import Training
+from paddock.algos.agent import Agent
+from paddock.algos.heads import make_head
+from paddock.algos.ppo import estimate_advantages
+from paddock.algos.settings import NetworkSettings
+from paddock.algos.training import Training
+from paddock.config.settings import SiteSettings
+from paddock.errors import PaddockError
+from paddock.training.checkpoints import hash_weights, load_checkpoint
+from paddock.training.history import read_history, recent_return
 
 
 def test_advantages_equal_the_definition():

@@ -9,13 +9,13 @@ import torch
 from learning import make_ppo
 from two_ranks import updates
 
-from paddock.experiment.errors import InputError
-from paddock.experiment.settings import SiteSettings
-from paddock.learners.job import under_torchrun
-from paddock.learners.placement import choose_backend, choose_gpu
-from paddock.learners.ranks import Ranks
-from paddock.supervisor.claims import Claims
-from paddock.supervisor.spec import ProcessSpec
+from paddock.algos.job import under_torchrun
+from paddock.algos.placement import choose_backend, choose_gpu
+from paddock.algos.ranks import Ranks
+from paddock.config.settings import SiteSettings
+from paddock.errors import InputError
+from paddock.runtime.claims import Claims
+from paddock.runtime.spec import ProcessSpec
 
 
 @pytest.fixture(scope="module")

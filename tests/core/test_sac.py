@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from learning import make_ppo, make_sac, trained
 from torch import distributions
 
-from paddock.experiment.checkpoints import hash_weights
-from paddock.experiment.errors import InputError
-from paddock.learners.heads import make_head
-from paddock.learners.replay import Replay
-from paddock.learners.saves import Saves
+from paddock.algos.heads import make_head
+from paddock.algos.replay import Replay
+from paddock.algos.saves import Saves
+from paddock.errors import InputError
+from paddock.training.checkpoints import hash_weights
 
 
 def test_the_squashed_head_agrees_with_torch_distributions():

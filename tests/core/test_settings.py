@@ -4,17 +4,17 @@ import shutil
 import pytest
 from helpers import ROOT
 
+from paddock.config.compose import compose
+from paddock.config.sweeps import read_sweep
 from paddock.driving.settings import DrivingSettings
-from paddock.experiment.compose import compose
-from paddock.experiment.errors import InputError
-from paddock.experiment.planning import choices_from
-from paddock.experiment.sweeps import read_sweep
-from paddock.gym_tasks.settings import GymnasiumSettings
-from paddock.imitation.settings import CollectionSettings, ImitationSettings
-from paddock.morphology.settings import MorphologySettings
-from paddock.neuroevolution.settings import NeuroevolutionSettings
-from paddock.pac_bayes.settings import PacBayesSettings
-from paddock.programs.settings import ProgramsSettings
+from paddock.errors import InputError
+from paddock.planning.targets import choices_from
+from paddock.studies.gymnasium.settings import GymnasiumSettings
+from paddock.studies.imitation.settings import CollectionSettings, ImitationSettings
+from paddock.studies.morphology.settings import MorphologySettings
+from paddock.studies.neuroevolution.settings import NeuroevolutionSettings
+from paddock.studies.pac_bayes.settings import PacBayesSettings
+from paddock.studies.programs.settings import ProgramsSettings
 
 
 @pytest.fixture
@@ -33,7 +33,7 @@ def test_shipped_experiments_are_valid(config, path):
     composed = compose(config, path.stem)
     read_sweep(composed.pop("sweep", {}))
     if composed["study"] == "programs":
-        assert ProgramsSettings.parse(composed).crew == {"server", "client", "learner"}
+        assert ProgramsSettings.parse(composed).lockstep_groups == {"server", "client", "learner"}
         return
     if composed["study"] == "pac_bayes":
         assert PacBayesSettings.parse(composed).certificate.delta == 0.01

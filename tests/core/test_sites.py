@@ -7,15 +7,15 @@ from pathlib import Path
 import pytest
 from helpers import ROOT
 
-from paddock.driving.plan import plan
-from paddock.experiment.compose import compose
-from paddock.experiment.errors import InputError
-from paddock.experiment.needs import Needs
-from paddock.experiment.settings import SiteSettings
-from paddock.experiment.site import enter, link_elsewhere
-from paddock.experiment.slurm import duration_s
-from paddock.experiment.steps import Step
-from paddock.learners import job
+from paddock.algos import job
+from paddock.config.compose import compose
+from paddock.config.settings import SiteSettings
+from paddock.errors import InputError
+from paddock.runtime.site import enter, link_elsewhere
+from paddock.runtime.slurm import duration_s
+from paddock.store.needs import Needs
+from paddock.store.steps import Step
+from paddock.studies.driving.plan import plan
 
 
 def training_of(name, overrides=""):
@@ -61,7 +61,7 @@ def test_no_chunk_of_worlds_runs_on_two_nodes(monkeypatch, tmp_path):
     monkeypatch.setattr(job, "chunks_of", lambda _: range(8))
     monkeypatch.setattr(job, "add_workers", lambda _, chunks, *__: shares.append(chunks) or [])
     for node in (0, 1):
-        job.staff(step, type("Supervisor", (), {"private_folder": tmp_path}), node)
+        job.launch_workers(step, type("Supervisor", (), {"private_folder": tmp_path}), node)
     assert shares == [[0, 1, 4, 5], [2, 3, 6, 7]]
 
 

@@ -3,16 +3,16 @@ import re
 import pytest
 from helpers import ROOT
 
-from paddock.driving.plan import plan
-from paddock.experiment import steps
-from paddock.experiment.compose import compose
-from paddock.experiment.errors import InputError
-from paddock.experiment.files import atomic_write, write_json
-from paddock.experiment.progress import read_progress
-from paddock.experiment.seeds import derive_seed
-from paddock.experiment.sources import find_checkpoint, given_checkpoint, keep_given_checkpoints
-from paddock.experiment.steps import Result, Step
-from paddock.experiment.user_modules import kept_modules
+from paddock.config.compose import compose
+from paddock.config.user_modules import kept_modules
+from paddock.errors import InputError
+from paddock.files import atomic_write, write_json
+from paddock.runtime.progress import read_progress
+from paddock.seeds import derive_seed
+from paddock.store import steps
+from paddock.store.sources import find_checkpoint, given_checkpoint, keep_given_checkpoints
+from paddock.store.steps import Result, Step
+from paddock.studies.driving.plan import plan
 
 
 def folders(tmp_path, overrides=""):

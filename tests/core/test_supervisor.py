@@ -19,10 +19,10 @@ from helpers import (
     wait_until_gone,
 )
 
-from paddock.supervisor import logs
-from paddock.supervisor.claims import Claims
-from paddock.supervisor.process import ProcessFailed
-from paddock.supervisor.spec import ProcessSpec
+from paddock.runtime import logs
+from paddock.runtime.claims import Claims
+from paddock.runtime.process import ProcessFailed
+from paddock.runtime.spec import ProcessSpec
 
 # Behind a wrapper that forwards no signal, it leaves its session, listens, and ignores SIGTERM.
 STUBBORN = """
@@ -37,7 +37,7 @@ OWNER = """
 import sys
 from pathlib import Path
 from helpers import supervisor_in
-from paddock.supervisor.spec import ProcessSpec
+from paddock.runtime.spec import ProcessSpec
 with supervisor_in(Path(), stop_timeout_s=0.2) as supervisor:
     print(supervisor.private_folder, supervisor.claims.ports(3).start, flush=True)
     supervisor.add(ProcessSpec("simulator", sys.argv[1:]))

@@ -8,10 +8,10 @@ import pytest
 from helpers import python, run
 from learning import make_pool, make_ppo, make_sac
 
-from paddock.experiment.errors import InputError
-from paddock.experiment.user_modules import keep_modules, source_files
-from paddock.pool.environments import make_env
-from paddock.pool.settings import EnvSettings
+from paddock.config.user_modules import keep_modules, source_files
+from paddock.envs.environments import make_env
+from paddock.envs.settings import EnvSettings
+from paddock.errors import InputError
 
 FILES = {
     "lab/task.py": "import numpy, constants\nfrom . import parts\nVALUE = constants.A + parts.B",
@@ -44,8 +44,8 @@ def test_a_module_counts_with_what_it_imports_from_the_repository(repository):
 def test_a_process_that_starts_after_an_edit_runs_the_code_that_was_planned(repository):
     keep_modules(repository, source_files({"a": "lab.task:VALUE"}))
     (repository / "constants.py").write_text("A = 2")
-    start = "from paddock.experiment.factories import resolve; "
-    start += "from paddock.experiment.user_modules import *; "
+    start = "from paddock.config.factories import resolve; "
+    start += "from paddock.config.user_modules import *; "
     show = "print(resolve('lab.task:VALUE'))"
     assert run(python(start + show)).stdout == "12\n"
     assert run(python(start + "use_kept_modules(Path()); " + show)).stdout == "11\n"

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 from helpers import events, read, supervisor_in, watched
 
-from paddock.driving.baselines import score_baselines
-from paddock.experiment.steps import Step
-from paddock.pool.fleet import add_workers
-from paddock.pool.pool import Pool
-from paddock.pool.settings import ChunkSpec
-from paddock.supervisor.steps import finish, worker_for
+from paddock.envs.launch import add_workers
+from paddock.envs.pool import Pool
+from paddock.envs.settings import ChunkSpec
+from paddock.runtime.supervised import finish, worker_for
+from paddock.store.steps import Step
+from paddock.studies.driving.baselines import score_baselines
 
 
 @pytest.fixture

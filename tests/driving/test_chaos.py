@@ -24,7 +24,7 @@ from helpers import (
     wait_until,
 )
 
-from paddock.experiment.locks import LOCK_FILE, holder
+from paddock.store.locks import LOCK_FILE, holder
 
 SAMPLES, SAMPLES_PER_UPDATE, FREEZE_TIMEOUT_S = 32_768, 2048, 4
 HEALED = ("simulator", "learner", "evaluator")
@@ -93,7 +93,7 @@ def assert_nothing_remains(repository):
 
 @contextlib.contextmanager
 def namesake():
-    command = [*python("import signal; signal.pause()"), "-m", "paddock.pool.worker", "snakemake"]
+    command = [*python("import signal; signal.pause()"), "-m", "paddock.envs.worker", "snakemake"]
     with subprocess.Popen(command) as bystander:
         try:
             yield

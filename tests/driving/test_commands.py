@@ -20,7 +20,7 @@ from helpers import (
     wait_until,
 )
 
-from paddock.experiment.checkpoints import load_checkpoint
+from paddock.training.checkpoints import load_checkpoint
 
 
 def report(*arguments, folder):

@@ -18,7 +18,7 @@ from paddock.driving.maps.catalogue import find_town
 from paddock.driving.maps.layouts import BUILTIN_TOWNS
 from paddock.driving.maps.reader import read_town
 from paddock.driving.maps.town import Signal, Surface, positions
-from paddock.experiment.errors import InputError
+from paddock.errors import InputError
 
 CENTRED = '<laneOffset s="0" a="1.75"/>' + section(lane(-1))
 

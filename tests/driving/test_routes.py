@@ -8,9 +8,9 @@ from helpers import ROOT, paddock
 from PIL import Image
 from xodr import distance_to_line, lane, places, road, section, write_routes, write_town
 
+from paddock.config.compose import compose
 from paddock.driving.maps.reader import read_town
 from paddock.driving.maps.town import Command
-from paddock.driving.plan import plan
 from paddock.driving.routes.files import POSITION, Route, read_routes
 from paddock.driving.routes.graph import LaneGraph
 from paddock.driving.routes.job import make_routes
@@ -18,8 +18,8 @@ from paddock.driving.routes.matching import StageBuilder
 from paddock.driving.routes.planner import Unplannable
 from paddock.driving.routes.sources import random_stage, survey_routes
 from paddock.driving.routes.stage import Stage
-from paddock.experiment.compose import compose
-from paddock.experiment.errors import InputError
+from paddock.errors import InputError
+from paddock.studies.driving.plan import plan
 
 THREE_LANES = road(lanes=section(lane(1), lane(-1), lane(-2), lane(-3)))
 

@@ -19,7 +19,7 @@ from paddock.driving.sim.simulator import EmbeddedSimulator
 from paddock.driving.task.geometry import boxes_overlap
 from paddock.driving.task.state import Kind, Light
 from paddock.driving.trials import RULE_BASED, all_trials, run_trials
-from paddock.experiment.errors import InputError
+from paddock.errors import InputError
 
 
 @pytest.fixture(scope="module")

@@ -17,7 +17,7 @@ from paddock.driving.settings import BirdsEyeSettings, TrafficSettings
 from paddock.driving.task.birds_eye import CHANNELS, Frame, draw_birds_eye
 from paddock.driving.task.raster import fill_quad
 from paddock.driving.task.state import ACTOR, LIGHT, Kind, Lamp, Light, Outcome
-from paddock.experiment.errors import InputError
+from paddock.errors import InputError
 
 
 @pytest.fixture(scope="module")

@@ -10,14 +10,14 @@ from small_datasets import SMALL, collector_of, contents, frames_of, write_origi
 from straight_road import straight_stage
 
 from paddock.driving.routes.sources import random_stage
-from paddock.experiment.errors import InputError, PaddockError
-from paddock.imitation.controls import Control, Direction
-from paddock.imitation.dataset import Dataset
-from paddock.imitation.drive import Draw, Drive, Rig
-from paddock.imitation.nocrash import blind, expert
-from paddock.imitation.noise import gaussian_noise, triangles
-from paddock.imitation.settings import NoiseSettings
-from paddock.imitation.writer import EpisodeWriter, collecting_into
+from paddock.errors import InputError, PaddockError
+from paddock.studies.imitation.controls import Control, Direction
+from paddock.studies.imitation.dataset import Dataset
+from paddock.studies.imitation.drive import Draw, Drive, Rig
+from paddock.studies.imitation.nocrash import blind, expert
+from paddock.studies.imitation.noise import gaussian_noise, triangles
+from paddock.studies.imitation.settings import NoiseSettings
+from paddock.studies.imitation.writer import EpisodeWriter, collecting_into
 
 QUIET = {"steer_noise": {"percentage": 0}, "pedal_noise": {"percentage": 0}}
 BLIND_RIG = Rig(None, 200.0, 36.0, None)

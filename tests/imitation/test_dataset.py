@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from small_datasets import write_original
 
-from paddock.experiment.errors import InputError
-from paddock.experiment.steps import Step
-from paddock.imitation import samples as samples_module
-from paddock.imitation.dataset import Dataset
-from paddock.imitation.samples import Samples, make_samples
-from paddock.imitation.writer import EpisodeWriter
+from paddock.errors import InputError
+from paddock.store.steps import Step
+from paddock.studies.imitation import samples as samples_module
+from paddock.studies.imitation.dataset import Dataset
+from paddock.studies.imitation.samples import Samples, make_samples
+from paddock.studies.imitation.writer import EpisodeWriter
 
 
 def samples_step(data, folder, cameras=("CentralRGB",)):

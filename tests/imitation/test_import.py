@@ -3,10 +3,10 @@
 import pytest
 from helpers import make_repository, paddock
 
-from paddock.experiment.compose import compose
-from paddock.experiment.errors import InputError
-from paddock.imitation.multi_gpu_collection import translate
-from paddock.imitation.settings import CollectionSettings
+from paddock.config.compose import compose
+from paddock.errors import InputError
+from paddock.importers.multi_gpu_collection import translate
+from paddock.studies.imitation.settings import CollectionSettings
 
 
 def test_every_flag_becomes_a_setting(tmp_path):

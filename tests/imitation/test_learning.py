@@ -11,25 +11,25 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 from small_datasets import write_original
 
+from paddock.algos import settings as learners
+from paddock.algos.agent import Agent
 from paddock.driving.cameras.settings import CameraSettings
 from paddock.driving.routes.sources import random_stage
-from paddock.experiment.checkpoints import save_checkpoint
-from paddock.experiment.endings import Stopped
-from paddock.experiment.errors import InputError
-from paddock.experiment.steps import Step
-from paddock.imitation.backbones import ResNet34, load_pretrained
-from paddock.imitation.batches import side_steer
-from paddock.imitation.buffer import ENTRY, criticality, make_room, pick, update_buffer
-from paddock.imitation.controls import Direction
-from paddock.imitation.network import CILRS
-from paddock.imitation.nocrash import trials
-from paddock.imitation.policy import Policy
-from paddock.imitation.rates import Rate
-from paddock.imitation.samples import LABEL, make_samples
-from paddock.imitation.settings import NetworkSettings, SuiteSettings, TrainingSettings
-from paddock.imitation.training import Training, imitate
-from paddock.learners import settings as learners
-from paddock.learners.agent import Agent
+from paddock.errors import InputError
+from paddock.runtime.endings import Stopped
+from paddock.store.steps import Step
+from paddock.studies.imitation.backbones import ResNet34, load_pretrained
+from paddock.studies.imitation.batches import side_steer
+from paddock.studies.imitation.buffer import ENTRY, criticality, make_room, pick, update_buffer
+from paddock.studies.imitation.controls import Direction
+from paddock.studies.imitation.network import CILRS
+from paddock.studies.imitation.nocrash import trials
+from paddock.studies.imitation.policy import Policy
+from paddock.studies.imitation.rates import Rate
+from paddock.studies.imitation.samples import LABEL, make_samples
+from paddock.studies.imitation.settings import NetworkSettings, SuiteSettings, TrainingSettings
+from paddock.studies.imitation.training import Training, imitate
+from paddock.training.checkpoints import save_checkpoint
 
 TINY = NetworkSettings(backbone="small", width_px=16, height_px=16, hidden=32, dropout=0.1)
 

@@ -26,13 +26,13 @@ from helpers import (
 from PIL import Image
 from small_datasets import contents, write_original
 
-from paddock.experiment.errors import InputError
-from paddock.experiment.planning import plan_experiment
-from paddock.experiment.preparing import Preparer
-from paddock.experiment.runs import superseded_steps
-from paddock.imitation.dataset import Dataset
+from paddock.errors import InputError
+from paddock.planning.preparing import Preparer
+from paddock.planning.targets import plan_experiment
 from paddock.report.studies import STUDIES
-from paddock.supervisor.claims import Claims
+from paddock.runtime.claims import Claims
+from paddock.store.runs import superseded_steps
+from paddock.studies.imitation.dataset import Dataset
 
 COLLECT, DARB = "COLLECT_smoke", "DARB_smoke"
 soak = pytest.mark.soak

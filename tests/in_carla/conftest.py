@@ -4,10 +4,10 @@ import sys
 import pytest
 from helpers import ROOT, run
 
+from paddock.config.settings import SiteSettings
 from paddock.driving.routes.job import make_routes
 from paddock.driving.routes.plan import plan_routes
 from paddock.driving.settings import RouteSettings
-from paddock.experiment.settings import SiteSettings
 
 _ISOLATED = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && "$@"', "sh"]
 

@@ -7,7 +7,7 @@ from carla_helpers import stand_in_overrides
 from helpers import build, events, make_repository, processes_in, read
 
 from paddock.driving.cameras.rig import Label
-from paddock.imitation.dataset import Dataset
+from paddock.studies.imitation.dataset import Dataset
 
 SPOILT = (
     f"simulator=carla {stand_in_overrides('-spoil-images')} site.carla.image_timeout_s=0.1 "

@@ -13,12 +13,12 @@ from carla_helpers import stand_in, stand_in_overrides
 from helpers import build, events, make_repository, paddock, processes_in, read
 from PIL import Image
 
-from paddock.driving.carla.errand import call_with_carla
+from paddock.config.settings import SiteSettings
+from paddock.driving.carla.one_off_client import call_with_carla
 from paddock.driving.maps.downloads import download_town, plan_download
 from paddock.driving.routes.course import Script
 from paddock.driving.routes.stage import Stage
-from paddock.experiment.errors import PaddockError
-from paddock.experiment.settings import SiteSettings
+from paddock.errors import PaddockError
 
 NOBODY = {"vehicles": 0, "walkers": 0}
 

@@ -10,15 +10,15 @@ import pytest
 from carla_helpers import STAND_IN, misbehave, port_of, stand_in
 from helpers import events, family_of, supervisor_in, wait_until, wait_until_gone, watched
 
-from paddock.driving.carla.errand import call_with_carla
+from paddock.config.settings import SiteSettings
+from paddock.driving.carla.one_off_client import call_with_carla
 from paddock.driving.carla.server import SERVE, require_carla, server_spec
-from paddock.experiment.errors import InputError, PaddockError
-from paddock.experiment.settings import SiteSettings
-from paddock.pool.fleet import add_workers
-from paddock.pool.pool import Pool
-from paddock.pool.settings import ChunkSpec
-from paddock.supervisor.claims import Claims
-from paddock.supervisor.spec import is_listening
+from paddock.envs.launch import add_workers
+from paddock.envs.pool import Pool
+from paddock.envs.settings import ChunkSpec
+from paddock.errors import InputError, PaddockError
+from paddock.runtime.claims import Claims
+from paddock.runtime.spec import is_listening
 
 soak = pytest.mark.soak
 
@@ -93,7 +93,7 @@ def test_the_same_with_a_traffic_manager(tmp_path, stage_of, fault):
 def test_another_version_is_named_and_not_retried(tmp_path):
     site = SiteSettings(carla=stand_in("-version=0.9.15", "-start-after=1"))
     with pytest.raises(PaddockError, match=r"version 0\.9\.15, but the client is 0\.9\.16"):
-        call_with_carla(site, "paddock.driving.carla.proving:drive")
+        call_with_carla(site, "paddock.driving.carla.test_drive:drive")
 
 
 @soak

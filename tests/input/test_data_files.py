@@ -19,9 +19,9 @@ from xodr import lane, road, section, write_town
 from paddock.driving.maps import xml_files
 from paddock.driving.maps.reader import read_town
 from paddock.driving.routes.files import POSITION, Route, read_routes, write_routes
-from paddock.experiment.errors import InputError
-from paddock.imitation.dataset import Episode
-from paddock.pac_bayes.arrays import read_costs, save_hashed, seeds_recorded_in
+from paddock.errors import InputError
+from paddock.studies.imitation.dataset import Episode
+from paddock.studies.pac_bayes.arrays import read_costs, save_hashed, seeds_recorded_in
 
 tenths = st.integers(-9999, 9999).map(lambda each: each / 10)
 rows = st.tuples(tenths, tenths, tenths, tenths, st.integers(1, 6))

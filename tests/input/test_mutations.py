@@ -13,18 +13,20 @@ from hypothesis import strategies as st
 from small_datasets import write_original
 from xodr import lane, road, section, signal
 
+from paddock.config.compose import compose, to_yaml
+from paddock.config.user_files import parse_yaml, read_yaml
 from paddock.driving.maps.reader import read_town
 from paddock.driving.routes.files import read_routes
-from paddock.experiment.compose import compose, to_yaml
-from paddock.experiment.errors import InputError
-from paddock.experiment.user_files import parse_yaml, read_yaml
-from paddock.imitation import multi_gpu_collection
-from paddock.imitation.dataset import Episode
-from paddock.morphology import derl_evolution
-from paddock.neuroevolution import run_es
-from paddock.pac_bayes import compute_policy_costs
-from paddock.pac_bayes.arrays import read_costs, seeds_recorded_in
-from paddock.programs import train_parallel
+from paddock.errors import InputError
+from paddock.importers import (
+    compute_policy_costs,
+    derl_evolution,
+    multi_gpu_collection,
+    run_es,
+    train_parallel,
+)
+from paddock.studies.imitation.dataset import Episode
+from paddock.studies.pac_bayes.arrays import read_costs, seeds_recorded_in
 
 NUMBERS = ["0", "-1", "0.5", "1e29", "-1e29", "1e999", "nan", ".inf", "1,5"]
 WORDS = [*NUMBERS, "true", "null", "a", "[]", "[1]", "[[]]", "{}", "[a,a,a]", "${a}", "*a"]

@@ -7,12 +7,12 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from omegaconf import OmegaConf
 
-from paddock.experiment.compose import compose, site_alone, to_yaml
-from paddock.experiment.errors import InputError
-from paddock.experiment.overrides import as_typed as as_a_sweep_types
-from paddock.experiment.overrides import split_overrides
-from paddock.experiment.settings import ExperimentSettings
-from paddock.experiment.user_files import parse_yaml, read_yaml
+from paddock.config.compose import compose, site_alone, to_yaml
+from paddock.config.overrides import as_typed as as_a_sweep_types
+from paddock.config.overrides import split_overrides
+from paddock.config.settings import ExperimentSettings
+from paddock.config.user_files import parse_yaml, read_yaml
+from paddock.errors import InputError
 
 SITE = "# @package _global_\nsite: {workers: 3, stop_timeout_s: 1e-3}  # Für später\n"
 LAUGHS = "a0: &a0 [1]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(25))

@@ -11,13 +11,13 @@ import pytest
 from scipy.optimize import linear_sum_assignment
 from unimals import QUADRUPED, body, limb
 
-from paddock.experiment.errors import InputError
-from paddock.morphology.bodies.founders import draw_founders, looks
-from paddock.morphology.bodies.genome import Genome
-from paddock.morphology.bodies.mjcf import standalone_xml
-from paddock.morphology.bodies.mutation import Breeder
-from paddock.morphology.bodies.skeleton import HEAD, bones_of, is_sound, overlaps
-from paddock.morphology.bodies.space import DesignSpace, Mutation
+from paddock.errors import InputError
+from paddock.studies.morphology.bodies.founders import draw_founders, looks
+from paddock.studies.morphology.bodies.genome import Genome
+from paddock.studies.morphology.bodies.mjcf import standalone_xml
+from paddock.studies.morphology.bodies.mutation import Breeder
+from paddock.studies.morphology.bodies.skeleton import HEAD, bones_of, is_sound, overlaps
+from paddock.studies.morphology.bodies.space import DesignSpace, Mutation
 
 SPACE, MUTATIONS = DesignSpace(), get_args(Mutation)
 MIRROR = np.array([1, -1, 1])

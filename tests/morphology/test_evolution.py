@@ -8,15 +8,15 @@ import pytest
 from helpers import ROOT, read
 from unimals import QUADRUPED
 
-from paddock.experiment.compose import compose
-from paddock.experiment.errors import InputError, PaddockError
-from paddock.experiment.steps import Result
-from paddock.learners.ppo import PPO
-from paddock.morphology import generations, lifetimes
-from paddock.morphology.bodies.founders import looks
-from paddock.morphology.pictures.plots import rows_of, samples_to_reach
-from paddock.morphology.plan import plan
-from paddock.morphology.records import (
+from paddock.algos.ppo import PPO
+from paddock.config.compose import compose
+from paddock.errors import InputError, PaddockError
+from paddock.store.steps import Result
+from paddock.studies.morphology import generations, lifetimes
+from paddock.studies.morphology.bodies.founders import looks
+from paddock.studies.morphology.pictures.plots import rows_of, samples_to_reach
+from paddock.studies.morphology.plan import plan
+from paddock.studies.morphology.records import (
     Birth,
     file_of,
     mean_fitness,
@@ -25,8 +25,8 @@ from paddock.morphology.records import (
     store,
     write_births,
 )
-from paddock.morphology.selection import hold_tournament
-from paddock.morphology.settings import SelectionSettings
+from paddock.studies.morphology.selection import hold_tournament
+from paddock.studies.morphology.settings import SelectionSettings
 
 
 def steps_in(folder, overrides="", name="EVO_smoke"):

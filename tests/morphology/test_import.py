@@ -3,10 +3,10 @@
 import pytest
 from helpers import make_repository, paddock
 
-from paddock.experiment.errors import InputError
-from paddock.experiment.importing import write_experiment
-from paddock.experiment.planning import plan_experiment
-from paddock.morphology.derl_evolution import translate
+from paddock.errors import InputError
+from paddock.importers.derl_evolution import translate
+from paddock.importers.writing import write_experiment
+from paddock.planning.targets import plan_experiment
 from paddock.report.studies import STUDIES
 
 FLAT = """\

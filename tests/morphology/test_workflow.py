@@ -21,8 +21,8 @@ from helpers import (
 )
 from PIL import Image
 
-from paddock.experiment.progress import read_progress
-from paddock.learners.agent import Agent
+from paddock.algos.agent import Agent
+from paddock.runtime.progress import read_progress
 
 NAME = "EVO_smoke"
 soak = pytest.mark.soak

@@ -6,17 +6,17 @@ import numpy as np
 import pytest
 from helpers import make_repository
 
-from paddock.experiment.errors import PaddockError
-from paddock.experiment.planning import plan_experiment
-from paddock.experiment.settings import SiteSettings
-from paddock.learners.history import read_history
-from paddock.neuroevolution import evolution
-from paddock.neuroevolution.evolution import Evolution
-from paddock.neuroevolution.policies.model import Model
-from paddock.neuroevolution.settings import SearchSettings
-from paddock.neuroevolution.trials import answerer, design_of, player
-from paddock.parallel.lead import in_this_process
+from paddock.config.settings import SiteSettings
+from paddock.errors import PaddockError
+from paddock.planning.targets import plan_experiment
 from paddock.report.studies import STUDIES
+from paddock.runtime.parallel.driver import in_this_process
+from paddock.studies.neuroevolution import evolution
+from paddock.studies.neuroevolution.evolution import Evolution
+from paddock.studies.neuroevolution.policies.model import Model
+from paddock.studies.neuroevolution.settings import SearchSettings
+from paddock.studies.neuroevolution.trials import design_of, make_worker, player
+from paddock.training.history import read_history
 
 
 def evolve(folder, tamper=lambda task, answer: answer, name="simple_evolution", **evolution):
@@ -88,7 +88,7 @@ def test_more_generations_carry_on_a_finished_run_to_the_same_bits(tmp_path, mon
     def result_and_tasks(overrides):
         step, tasks = plan_experiment("ES_smoke", overrides, STUDIES).own[0], []
         step.save()
-        answer = answerer(step)
+        answer = make_worker(step)
         map_tasks = in_this_process(lambda task: tasks.append(task) or answer(task))
         step.finish(result := evolution.evolve(step, map_tasks))
         assert step.is_finished()

@@ -3,12 +3,12 @@
 import pytest
 from helpers import build, make_repository, paddock, read
 
-from paddock.experiment.errors import InputError
-from paddock.experiment.importing import write_experiment
-from paddock.experiment.planning import plan_experiment
-from paddock.neuroevolution.run_es import translate
-from paddock.neuroevolution.trials import design_of
+from paddock.errors import InputError
+from paddock.importers.run_es import translate
+from paddock.importers.writing import write_experiment
+from paddock.planning.targets import plan_experiment
 from paddock.report.studies import STUDIES
+from paddock.studies.neuroevolution.trials import design_of
 
 TEXT = """\
 env:
@@ -80,7 +80,7 @@ def test_flags_and_files_as_people_save_them(imported):
         ("Hopper-v2", "Hopper-v5", None),
         ("simple_spread", "mpe2.simple_spread_v4:parallel_env", (12, 5)),
         ("multiwalker", "pettingzoo.sisl.multiwalker_v10:parallel_env", (31, 4)),
-        ("AndOps", "paddock.neuroevolution.arenas.and_table:AndTable", (2, 1)),
+        ("AndOps", "paddock.studies.neuroevolution.arenas.and_table:AndTable", (2, 1)),
     ],
 )
 def test_retired_names_become_todays(imported, name, today, sizes):

@@ -7,16 +7,16 @@ import pytest
 import torch
 from gymnasium import spaces
 
-from paddock.experiment.errors import InputError
-from paddock.neuroevolution.arenas.batched import batched_spec
-from paddock.neuroevolution.policies.dense import count_weights
-from paddock.neuroevolution.policies.design import Design
-from paddock.neuroevolution.policies.graphs import ACTIVATIONS
-from paddock.neuroevolution.policies.model import Model, networks_of
-from paddock.neuroevolution.settings import NeatSettings, SearchSettings
-from paddock.neuroevolution.strategies.neat_search import Neat
-from paddock.neuroevolution.trials import design_of, player, try_one, try_population
-from paddock.parallel.lead import in_this_process
+from paddock.errors import InputError
+from paddock.runtime.parallel.driver import in_this_process
+from paddock.studies.neuroevolution.arenas.batched import batched_spec
+from paddock.studies.neuroevolution.policies.dense import count_weights
+from paddock.studies.neuroevolution.policies.design import Design
+from paddock.studies.neuroevolution.policies.graphs import ACTIVATIONS
+from paddock.studies.neuroevolution.policies.model import Model, networks_of
+from paddock.studies.neuroevolution.settings import NeatSettings, SearchSettings
+from paddock.studies.neuroevolution.strategies.neat_search import Neat
+from paddock.studies.neuroevolution.trials import design_of, player, try_one, try_population
 
 SEES, ACTS = spaces.Box(-9, 9, (4,)), spaces.Box(-1, 1, (2,))
 

@@ -6,12 +6,12 @@ import torch
 from gymnasium import spaces
 from scipy.stats import rankdata, zscore
 
-from paddock.experiment.errors import InputError
-from paddock.neuroevolution.policies.design import Design
-from paddock.neuroevolution.policies.model import Model
-from paddock.neuroevolution.settings import CmaSettings, SearchSettings
-from paddock.neuroevolution.strategies.interface import make_strategy
-from paddock.pool.messages import decode, encode
+from paddock.errors import InputError
+from paddock.runtime.messages import decode, encode
+from paddock.studies.neuroevolution.policies.design import Design
+from paddock.studies.neuroevolution.policies.model import Model
+from paddock.studies.neuroevolution.settings import CmaSettings, SearchSettings
+from paddock.studies.neuroevolution.strategies.interface import make_strategy
 
 SEES, ACTS = spaces.Box(-9, 9, (3,)), spaces.Box(-1, 1, (2,))
 PROBES = np.random.default_rng(0).uniform(-1, 1, (4, 3))

@@ -20,13 +20,13 @@ from helpers import (
 from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from paddock.experiment.compose import compose
-from paddock.experiment.progress import read_progress
-from paddock.experiment.settings import SiteSettings
-from paddock.neuroevolution.evolution import Evolution
-from paddock.neuroevolution.settings import NeuroevolutionSettings
-from paddock.neuroevolution.trials import design_of, player
-from paddock.parallel.lead import in_this_process
+from paddock.config.compose import compose
+from paddock.config.settings import SiteSettings
+from paddock.runtime.parallel.driver import in_this_process
+from paddock.runtime.progress import read_progress
+from paddock.studies.neuroevolution.evolution import Evolution
+from paddock.studies.neuroevolution.settings import NeuroevolutionSettings
+from paddock.studies.neuroevolution.trials import design_of, player
 
 LONGER = "evolution.generations=30 evolution.target_return=null"
 

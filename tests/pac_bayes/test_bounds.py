@@ -10,10 +10,10 @@ from scipy.optimize import brentq, minimize
 from scipy.special import softmax
 from scipy.stats import entropy
 
-from paddock.experiment.errors import InputError
-from paddock.pac_bayes import bounds
-from paddock.pac_bayes.arrays import read_costs
-from paddock.pac_bayes.bounds import FORMS, certify, kl_inverse, optimise
+from paddock.errors import InputError
+from paddock.studies.pac_bayes import bounds
+from paddock.studies.pac_bayes.arrays import read_costs
+from paddock.studies.pac_bayes.bounds import FORMS, certify, kl_inverse, optimise
 
 
 def test_the_published_quadrotor_figures(real_data, tmp_path):

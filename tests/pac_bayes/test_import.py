@@ -6,12 +6,12 @@ import pytest
 import torch
 from helpers import make_repository
 
-from paddock.experiment.errors import InputError
-from paddock.experiment.importing import write_experiment
-from paddock.experiment.planning import plan_experiment
-from paddock.pac_bayes.compute_policy_costs import translate
-from paddock.pac_bayes.policies import draw_policies
+from paddock.errors import InputError
+from paddock.importers.compute_policy_costs import translate
+from paddock.importers.writing import write_experiment
+from paddock.planning.targets import plan_experiment
 from paddock.report.studies import STUDIES
+from paddock.studies.pac_bayes.policies import draw_policies
 
 QUADROTOR = {
     **{"example": "quadrotor", "num_trials": 480, "start_seed": 100, "num_policy_eval": 50},

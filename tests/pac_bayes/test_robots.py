@@ -7,17 +7,20 @@ import torch
 from helpers import python, run
 from torch import nn
 
-from paddock.pac_bayes.robot import make_robot, require_full_reset, roll_out
-from paddock.pac_bayes.robots import biped, corridor, minitaur, quadrotor, ridges
-from paddock.pac_bayes.robots.quadrotor_policy import choose
-from paddock.pac_bayes.settings import QuadrotorSettings, RobotSettings
+from paddock.studies.pac_bayes.robot import make_robot, require_full_reset, roll_out
+from paddock.studies.pac_bayes.robots import biped, corridor, minitaur, quadrotor, ridges
+from paddock.studies.pac_bayes.robots.quadrotor_policy import choose
+from paddock.studies.pac_bayes.settings import QuadrotorSettings, RobotSettings
 
 RANDOM = np.random.default_rng
 DIGEST_OF_KERNELS = """
 import hashlib
 import numpy as np
-from paddock.pac_bayes.robots import corridor, minitaur, quadrotor, ridges
-from paddock.pac_bayes.settings import QuadrotorSettings
+from paddock.studies.pac_bayes.robots import corridor
+from paddock.studies.pac_bayes.robots import minitaur
+from paddock.studies.pac_bayes.robots import quadrotor
+from paddock.studies.pac_bayes.robots import ridges
+from paddock.studies.pac_bayes.settings import QuadrotorSettings
 
 settings, eye = QuadrotorSettings(), np.array([0.3, 0.2, 0.6])
 policies = 0.3 * np.random.default_rng(0).standard_normal((30, 13_943), "f4")

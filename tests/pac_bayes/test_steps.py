@@ -6,20 +6,20 @@ import torch
 from helpers import events, make_repository
 from toy_robots import Archer
 
-from paddock.experiment.errors import InputError
-from paddock.experiment.planning import plan_experiment
-from paddock.experiment.preparing import Preparer
-from paddock.experiment.publishing import publish_milestone
-from paddock.experiment.rebuild import _portable
-from paddock.pac_bayes import jobs
-from paddock.pac_bayes.certificate import choose_posterior
-from paddock.pac_bayes.gradients import advantages_of, answerer, gradient_of
-from paddock.pac_bayes.matrix import fill_shard, join_shards, joined
-from paddock.pac_bayes.policies import draw_policies, policies_before
-from paddock.pac_bayes.prior import learn_prior
-from paddock.parallel.lead import in_this_process
+from paddock.cli.rebuild import _portable
+from paddock.errors import InputError
+from paddock.planning.preparing import Preparer
+from paddock.planning.targets import plan_experiment
 from paddock.report.studies import STUDIES
-from paddock.supervisor.process import ProcessFailed
+from paddock.runtime.parallel.driver import in_this_process
+from paddock.runtime.process import ProcessFailed
+from paddock.store.publishing import publish_milestone
+from paddock.studies.pac_bayes import jobs
+from paddock.studies.pac_bayes.certificate import choose_posterior
+from paddock.studies.pac_bayes.gradients import advantages_of, gradient_of, make_worker
+from paddock.studies.pac_bayes.matrix import fill_shard, join_shards, joined
+from paddock.studies.pac_bayes.policies import draw_policies, policies_before
+from paddock.studies.pac_bayes.prior import learn_prior
 
 ARCHER = "robot.name='toy_robots:Archer' certificate.environments=6 untrained_environments=0"
 GIVEN = "prior.given={mu:mu.npy,logvar:logvar.pt,first_seed:900,environments:5}"
@@ -76,12 +76,12 @@ def test_the_prior_learns_on_its_own_seeds_and_resumes_exactly(planned, monkeypa
 
     monkeypatch.setattr(Archer, "costs", watched)
     with pytest.raises(KeyboardInterrupt):
-        learn_prior(step, in_this_process(answerer(step)))
-    resumed = learn_prior(step, in_this_process(answerer(step)))
+        learn_prior(step, in_this_process(make_worker(step)))
+    resumed = learn_prior(step, in_this_process(make_worker(step)))
     assert len(seeds) == 60 * 4 + 1 and set(seeds) == set(range(1_000_000, 1_000_007))
     for path in step.folder.glob("model_latest_*"):
         path.unlink()
-    assert learn_prior(step, in_this_process(answerer(step))) == resumed
+    assert learn_prior(step, in_this_process(make_worker(step))) == resumed
     with np.load(step.folder / "prior.npz") as prior:
         assert prior["mu"] == pytest.approx([1, -2, 3], abs=0.4) and prior["logvar"].max() < 0
 

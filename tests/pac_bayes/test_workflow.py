@@ -9,9 +9,9 @@ import pytest
 from helpers import BIN, build, digest_in, events, make_repository, paddock, read, run, started
 from PIL import Image
 
-from paddock.experiment.progress import read_progress
-from paddock.pac_bayes.robot import make_robot, roll_out
-from paddock.pac_bayes.settings import RobotSettings
+from paddock.runtime.progress import read_progress
+from paddock.studies.pac_bayes.robot import make_robot, roll_out
+from paddock.studies.pac_bayes.settings import RobotSettings
 
 NAME = "PAC_smoke"
 

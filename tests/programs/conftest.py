@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from helpers import make_repository
 
-from paddock.experiment.compose import compose
-from paddock.programs.plan import plan
+from paddock.config.compose import compose
+from paddock.studies.programs.plan import plan
 
 
 @pytest.fixture
@@ -32,11 +32,11 @@ def job_for(repository):
     with contextlib.ExitStack() as jobs:
 
         def start(step):
-            work = "--work=paddock.programs.job:run_programs"
+            work = "--work=paddock.studies.programs.job:run_programs"
             commands = [["workflow/scripts/step.py", step.folder, "--log=job.log", work]]
             for node in range(1, step.site.nodes):
                 place = step.experiment_folder, str(node), step.site.rendezvous, "1"
-                commands.append(["-m", "paddock.supervisor.member", *place])
+                commands.append(["-m", "paddock.runtime.member", *place])
             started = [jobs.enter_context(subprocess.Popen([sys.executable, *c])) for c in commands]
             for each in started:
                 jobs.callback(each.kill)

@@ -12,10 +12,10 @@ import pytest
 from carl_checkout import LEARNERS, ROUTES, calls, make_checkout
 from helpers import ROOT, events, paddock, processes_in, read, started, wait_until
 
-from paddock.experiment.errors import InputError
-from paddock.experiment.importing import write_experiment
-from paddock.programs.train_parallel import translate
-from paddock.supervisor.claims import Claims
+from paddock.errors import InputError
+from paddock.importers.train_parallel import translate
+from paddock.importers.writing import write_experiment
+from paddock.runtime.claims import Claims
 
 pytestmark = pytest.mark.xdist_group("gpu 0")  # Claims on it are machine-wide.
 # They must arrive as they are: no shell, YAML, Hydra or placeholder may touch them.

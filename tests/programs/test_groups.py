@@ -10,16 +10,16 @@ from helpers import ROOT, build, events, read
 from hypothesis import given
 from hypothesis import strategies as st
 
-from paddock.experiment.compose import compose, to_yaml
-from paddock.experiment.errors import InputError, PaddockError
-from paddock.experiment.progress import ProgressMeter
-from paddock.experiment.settings import SiteSettings
-from paddock.programs.checkpoints import NUMBER, Checkpoints
-from paddock.programs.job import collect, run_programs
-from paddock.programs.placeholders import Placeholders, Template, escape
-from paddock.programs.plan import plan
-from paddock.supervisor.claims import Claims
-from paddock.supervisor.gpus import claim_gpus
+from paddock.config.compose import compose, to_yaml
+from paddock.config.settings import SiteSettings
+from paddock.errors import InputError, PaddockError
+from paddock.runtime.claims import Claims
+from paddock.runtime.gpus import claim_gpus
+from paddock.runtime.progress import ProgressMeter
+from paddock.studies.programs.checkpoints import NUMBER, Checkpoints
+from paddock.studies.programs.job import collect, run_programs
+from paddock.studies.programs.placeholders import Placeholders, Template, escape
+from paddock.studies.programs.plan import plan
 
 KNOWN = {"a": "x y", "some": ["1", "2"], "none": [], "own": Template(["-{a}", "{some}"])}
 

@@ -22,9 +22,9 @@ from helpers import (
 )
 from PIL import Image
 
-from paddock.experiment.cost import forecast
-from paddock.experiment.errors import InputError
-from paddock.experiment.planning import Choices, plan_target
+from paddock.errors import InputError
+from paddock.planning.forecast import forecast
+from paddock.planning.targets import Choices, plan_target
 from paddock.report.studies import STUDIES
 
 NAMES = [f"{each}_smoke" for each in ("PPO", "COLLECT", "DARB", "EVO", "ES", "PAC")]
@@ -137,7 +137,7 @@ def test_only_a_long_suite_is_forecast_and_only_what_is_left_of_it(smoke, reposi
     monkeypatch.chdir(smoke[0])
     plan = plan_target("paper", Choices(suite="smoke"), STUDIES)
     assert "expect roughly" not in smoke[1]
-    monkeypatch.setattr("paddock.experiment.cost._WORTH_TELLING_CORE_MIN", 0)
+    monkeypatch.setattr("paddock.store.cost._WORTH_TELLING_CORE_MIN", 0)
     assert forecast("paper", plan, None).count("finished") == len(NAMES)
 
 

@@ -23,10 +23,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from paddock.experiment.errors import InputError
-from paddock.experiment.planning import Choices, plan_experiment, plan_target
-from paddock.experiment.preparing import Preparer
-from paddock.experiment.sweeps import label_of, read_sweep, runs_of
+from paddock.config.sweeps import label_of, read_sweep, runs_of
+from paddock.errors import InputError
+from paddock.planning.preparing import Preparer
+from paddock.planning.targets import Choices, plan_experiment, plan_target
 from paddock.report.closing import causes_of_failure, publish_the_unfinished
 from paddock.report.iqm import interquartile_mean, with_interval
 from paddock.report.studies import STUDIES

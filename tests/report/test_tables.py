@@ -4,14 +4,14 @@ import csv
 import math
 from pathlib import Path
 
-from paddock.experiment.cost import cost_of
-from paddock.experiment.files import write_json
-from paddock.experiment.presentation import Interval, Presentation, Table
-from paddock.experiment.steps import Step
+from paddock.files import write_json
 from paddock.report.members import Member
 from paddock.report.page import write_page
 from paddock.report.sections import Section
 from paddock.report.tables import as_csv, as_latex, as_text
+from paddock.store.cost import cost_of
+from paddock.store.steps import Step
+from paddock.studies.presentation import Interval, Presentation, Table
 
 TABLE = Table(
     "odd",

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from snakemake.settings.types import DeploymentMethod
 
-from paddock.experiment.needs import RESOURCES, request_of
-from paddock.experiment.steps import MARKER, Step
+from paddock.runtime.resources import RESOURCES, request_of
+from paddock.store.steps import MARKER, Step
 
 CONDA = str(Path(workflow.basedir, "workflow", "envs", "paddock.yaml"))
 # Snakemake asks a dozen things of each of thousands of steps.
@@ -61,7 +61,7 @@ def step_rule(kind, work, purpose, *, supervised_as=None, is_brief=False):
     checkpoints, episodes and rollouts must be there for the next one.
     """
     folder = f"results/{{name}}/steps/{kind}-{{key}}"
-    supervisor = ["paddock.supervisor.steps:evaluate_under_supervision", supervised_as]
+    supervisor = ["paddock.runtime.supervised:evaluate_under_supervision", supervised_as]
 
     def step_of(wildcards):
         return load_step(Path(folder.format(**dict(wildcards.items()))))

@@ -53,7 +53,7 @@ rule routes:
 
 step_rule(
     "baselines",
-    "paddock.driving.baselines:score_baselines",
+    "paddock.studies.driving.baselines:score_baselines",
     "Score the expert and the blind follower on the same routes.",
     supervised_as="baselines",
 )

@@ -2,6 +2,6 @@
 
 step_rule(
     "evolve",
-    "paddock.parallel.job:work_in_parallel",
+    "paddock.runtime.parallel.job:work_in_parallel",
     "Run the generations, on workers or MPI ranks.",
 )

@@ -2,11 +2,11 @@
 
 step_rule(
     "programs",
-    "paddock.programs.job:run_programs",
+    "paddock.studies.programs.job:run_programs",
     "Start groups of commands, and heal them until one group has finished.",
 )
 step_rule(
     "outputs",
-    "paddock.programs.job:collect",
+    "paddock.studies.programs.job:collect",
     "Take the files and numbers that the programs have made.",
 )

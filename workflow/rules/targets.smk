@@ -7,12 +7,12 @@ import time
 
 from snakemake.logging import logger
 
-from paddock.experiment.cost import forecast
-from paddock.experiment.endings import pass_signals_to_children
-from paddock.experiment.errors import InputError, PaddockError, explain
-from paddock.experiment.planning import choices_from, plan_target
-from paddock.experiment.preparing import Preparer
-from paddock.experiment.slurm import keep_configuration_for_jobs
+from paddock.planning.forecast import forecast
+from paddock.runtime.endings import pass_signals_to_children
+from paddock.errors import InputError, PaddockError, explain
+from paddock.planning.targets import choices_from, plan_target
+from paddock.planning.preparing import Preparer
+from paddock.runtime.slurm import keep_configuration_for_jobs
 from paddock.report.closing import causes_of_failure, closing_words, publish_the_unfinished
 from paddock.report.studies import STUDIES
 

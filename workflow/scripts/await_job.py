@@ -1,5 +1,5 @@
-from paddock.experiment.awaiting import await_job
-from paddock.experiment.job import as_job
+from paddock.runtime.awaiting import await_job
+from paddock.runtime.job import as_job
 
 with as_job() as step:
     await_job(step)

@@ -1,5 +1,5 @@
-from paddock.experiment.job import as_job
-from paddock.experiment.publishing import publish_milestone
+from paddock.runtime.job import as_job
+from paddock.store.publishing import publish_milestone
 
 with as_job() as step:
     publish_milestone(step)

@@ -1,3 +1,3 @@
-from paddock.experiment.job import run_job
+from paddock.runtime.job import run_job
 
 run_job()

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from paddock.cli.options import AsJson
-from paddock.experiment.errors import InputError
+from paddock.errors import InputError
 
 _HEAVIEST_SHOWN = 5
 
@@ -20,8 +20,8 @@ def bound(
     as_json: AsJson = False,
 ) -> None:
     """Bound the expected cost of the best posterior over a matrix's policies, by PAC-Bayes."""
-    from paddock.pac_bayes.arrays import read_costs
-    from paddock.pac_bayes.bounds import FORMS, certify, rounded_up
+    from paddock.studies.pac_bayes.arrays import read_costs
+    from paddock.studies.pac_bayes.bounds import FORMS, certify, rounded_up
 
     if not 0 < delta < 1:
         raise InputError(f"--delta is {delta}, but must lie between 0 and 1, as 0.01 does.")

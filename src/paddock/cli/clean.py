@@ -8,8 +8,10 @@ from typing import Annotated, Any
 import typer
 
 from paddock.cli.options import AsJson, NameOrAll
-from paddock.experiment.locks import holder, lock
-from paddock.experiment.runs import (
+from paddock.config.validation import changed_keys
+from paddock.runtime.slurm import jobs_of
+from paddock.store.locks import holder, lock
+from paddock.store.runs import (
     delete_step,
     experiment_folders,
     find_experiment,
@@ -18,9 +20,7 @@ from paddock.experiment.runs import (
     superseded_steps,
     with_members,
 )
-from paddock.experiment.slurm import jobs_of
-from paddock.experiment.steps import Step
-from paddock.experiment.validation import changed_keys
+from paddock.store.steps import Step
 
 
 def clean(

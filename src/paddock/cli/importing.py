@@ -6,14 +6,14 @@ from typing import Annotated
 import typer
 
 from paddock.cli.options import AsJson
-from paddock.experiment.errors import InputError, suggestion
+from paddock.errors import InputError, suggestion
 
 _SCRIPTS = {
-    "train_parallel": "paddock.programs.train_parallel:translate",
-    "multi_gpu_collection": "paddock.imitation.multi_gpu_collection:translate",
-    "evolution": "paddock.morphology.derl_evolution:translate",
-    "run_es": "paddock.neuroevolution.run_es:translate",
-    "compute_policy_costs": "paddock.pac_bayes.compute_policy_costs:translate",
+    "train_parallel": "paddock.importers.train_parallel:translate",
+    "multi_gpu_collection": "paddock.importers.multi_gpu_collection:translate",
+    "evolution": "paddock.importers.derl_evolution:translate",
+    "run_es": "paddock.importers.run_es:translate",
+    "compute_policy_costs": "paddock.importers.compute_policy_costs:translate",
 }
 TAKES_FOREIGN_FLAGS = {"allow_extra_args": True, "ignore_unknown_options": True}
 
@@ -26,9 +26,9 @@ def import_script(
     as_json: AsJson = False,
 ) -> None:
     """Write config/experiment/NAME.yaml from a launch script's flags, which follow as they are."""
-    from paddock.experiment.factories import resolve
-    from paddock.experiment.importing import write_experiment
-    from paddock.experiment.planning import plan_experiment
+    from paddock.config.factories import resolve
+    from paddock.importers.writing import write_experiment
+    from paddock.planning.targets import plan_experiment
     from paddock.report.studies import STUDIES
 
     if (known := script.removesuffix(".py")) not in _SCRIPTS:

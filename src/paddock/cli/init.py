@@ -10,8 +10,8 @@ from typing import Annotated
 import typer
 
 import paddock
-from paddock.cli.kits import KITS, keep_only
-from paddock.experiment.errors import InputError, suggestion
+from paddock.cli.templates import TEMPLATES, keep_only
+from paddock.errors import InputError, suggestion
 
 _DISTRIBUTION = "paddock-lab"
 _COPIED = ("Snakefile", "config", "profiles", "workflow")
@@ -44,13 +44,13 @@ def init(
     ] = Path(),
     study: Annotated[
         list[str] | None,
-        typer.Option(help=f"Take only this; repeatable. One of: {', '.join(KITS)}."),
+        typer.Option(help=f"Take only this; repeatable. One of: {', '.join(TEMPLATES)}."),
     ] = None,
 ) -> None:
     """Write a ready experiment repository. It overwrites nothing."""
     for name in study or []:
-        if name not in KITS:
-            raise InputError(f"There is no study '{name}'. {suggestion(name, KITS)}")
+        if name not in TEMPLATES:
+            raise InputError(f"There is no study '{name}'. {suggestion(name, TEMPLATES)}")
     written = {
         ".gitignore": _IGNORED_BY_GIT,
         "README.md": _README.format(version=paddock.__version__),

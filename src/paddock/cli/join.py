@@ -7,10 +7,10 @@ from typing import Annotated
 import typer
 
 from paddock.cli.options import Name
-from paddock.experiment.endings import stop_on_signals
-from paddock.experiment.job import log_to
-from paddock.experiment.settings import SiteSettings
-from paddock.experiment.steps import RESULTS
+from paddock.config.settings import SiteSettings
+from paddock.runtime.endings import stop_on_signals
+from paddock.runtime.job import log_to
+from paddock.store.steps import RESULTS
 
 
 def join(
@@ -20,8 +20,8 @@ def join(
     cores: Annotated[int | None, typer.Option(min=1, help="Default: all.")] = None,
 ) -> None:
     """Take part in a training with site.nodes above 1. Run it in the same, shared, folder."""
-    from paddock.experiment.compose import require_experiment
-    from paddock.supervisor.member import take_part
+    from paddock.config.compose import require_experiment
+    from paddock.runtime.member import take_part
 
     require_experiment(name)
     SiteSettings.parse({"rendezvous": rendezvous})

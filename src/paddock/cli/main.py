@@ -15,7 +15,7 @@ from paddock.cli.play import play
 from paddock.cli.status import status
 from paddock.cli.stop import stop
 from paddock.cli.verify import verify
-from paddock.experiment.errors import PaddockError, explain
+from paddock.errors import PaddockError, explain
 
 app = typer.Typer(
     help="Tools around paddock's experiments. To run one: snakemake --cores all results/NAME/done",

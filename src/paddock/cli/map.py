@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from paddock.cli.options import AsJson
-from paddock.experiment.errors import InputError
+from paddock.errors import InputError
 
 
 def map_town(

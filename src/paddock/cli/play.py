@@ -6,12 +6,12 @@ from typing import Annotated
 import typer
 
 from paddock.cli.options import Name
-from paddock.experiment.errors import InputError
-from paddock.experiment.factories import resolve
-from paddock.experiment.manifest import read_manifest, require_manifest
-from paddock.experiment.playing import Player, Request
-from paddock.experiment.runs import latest_run
-from paddock.experiment.steps import RESULTS
+from paddock.config.factories import resolve
+from paddock.errors import InputError
+from paddock.store.manifest import read_manifest, require_manifest
+from paddock.store.runs import latest_run
+from paddock.store.steps import RESULTS
+from paddock.studies.playing import Player, Request
 
 
 class Who(StrEnum):
@@ -50,10 +50,10 @@ def play(
 
 
 def _player_of(name: str) -> Player:
-    from paddock.experiment.study import find_study
-    from paddock.experiment.suites import SUITE
-    from paddock.experiment.sweeps import SWEEP
+    from paddock.config.suites import SUITE
+    from paddock.config.sweeps import SWEEP
     from paddock.report.studies import STUDIES
+    from paddock.studies.study import find_study
 
     # An evolution has bodies to show long before it has a manifest.
     unfinished = None if read_manifest(RESULTS / name) else latest_run(RESULTS / name)

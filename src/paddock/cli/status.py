@@ -3,8 +3,8 @@
 import json
 
 from paddock.cli.options import AsJson, NameOrAll
-from paddock.experiment.runs import experiment_folders, find_experiment
-from paddock.experiment.steps import RESULTS
+from paddock.store.runs import experiment_folders, find_experiment
+from paddock.store.steps import RESULTS
 
 
 def status(name: NameOrAll = None, as_json: AsJson = False) -> None:

@@ -8,12 +8,12 @@ from pathlib import Path
 import psutil
 
 from paddock.cli.options import Name
-from paddock.experiment import slurm
-from paddock.experiment.endings import ask_to_end, wait_for_ends
-from paddock.experiment.errors import PaddockError
-from paddock.experiment.locks import LOCK_FILE, Holder, holder
-from paddock.experiment.runs import find_experiment, latest_run, with_members
-from paddock.experiment.settings import SiteSettings
+from paddock.config.settings import SiteSettings
+from paddock.errors import PaddockError
+from paddock.runtime import slurm
+from paddock.runtime.endings import ask_to_end, wait_for_ends
+from paddock.store.locks import LOCK_FILE, Holder, holder
+from paddock.store.runs import find_experiment, latest_run, with_members
 
 _SNAKEMAKE_EXIT_S, _SLURM_EXIT_S = 10.0, 120.0
 

@@ -9,10 +9,10 @@ from typing import Annotated, Any
 import typer
 
 from paddock.cli.options import AsJson, Name
-from paddock.experiment.endings import stop_on_signals
-from paddock.experiment.errors import InputError
-from paddock.experiment.files import hash_json
-from paddock.experiment.manifest import require_manifest
+from paddock.errors import InputError
+from paddock.files import hash_json
+from paddock.runtime.endings import stop_on_signals
+from paddock.store.manifest import require_manifest
 
 
 def verify(
@@ -47,7 +47,7 @@ def verify(
 
 def _verdict(name: str, digest: str, scratch: Path, cores: str, overrides: str) -> dict[str, Any]:
     """A sweep or a suite is rebuilt one member after another."""
-    from paddock.experiment.rebuild import differences, rebuild
+    from paddock.cli.rebuild import differences, rebuild
 
     original = require_manifest(name)
     if members := original["members"]:

@@ -18,9 +18,9 @@ from paddock.driving.scene import Scene
 from paddock.driving.settings import CarlaSettings, TaskSettings, TrafficSettings
 from paddock.driving.simulators import make_simulator
 from paddock.driving.task.state import STEP_S, Outcome
-from paddock.experiment.errors import PaddockError
-from paddock.experiment.seeds import derive_seed
-from paddock.supervisor import pulse
+from paddock.errors import PaddockError
+from paddock.runtime import heartbeat
+from paddock.seeds import derive_seed
 
 Infos = dict[str, Any]
 
@@ -137,7 +137,7 @@ class DrivingVectorEnv(VectorEnv):
         names = set(map(simulator.route_name, worlds[outcomes[worlds] == Outcome.CRASHED.value]))
         for name in sorted(names - self.set_aside):
             warning = f"{name} keeps crashing its simulator, which now leaves it out."
-            pulse.announce("route_set_aside", route=name, warning=warning)
+            heartbeat.announce("route_set_aside", route=name, warning=warning)
         self.set_aside |= names
         for world in worlds[outcomes[worlds] == Outcome.RUNNING.value] if names else ():
             if simulator.route_name(world) in names:

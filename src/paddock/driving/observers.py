@@ -5,13 +5,13 @@ from collections.abc import Mapping
 import numpy as np
 from gymnasium import spaces
 
+from paddock.config.factories import resolve
 from paddock.driving.routes.stage import Stage
 from paddock.driving.scene import Scene
 from paddock.driving.settings import TaskSettings, TrafficSettings
 from paddock.driving.sim.simulator import EmbeddedSimulator
 from paddock.driving.task.observation import LIMIT
-from paddock.experiment.errors import InputError
-from paddock.experiment.factories import resolve
+from paddock.errors import InputError
 
 Observations = dict[str, np.ndarray]
 ACTION_SPACE = spaces.Box(-1, 1, (2,))

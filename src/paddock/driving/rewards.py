@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from paddock.config.factories import resolve
 from paddock.driving.scene import Scene
 from paddock.driving.settings import TaskSettings
 from paddock.driving.task import reward, roach
 from paddock.driving.task.state import Outcome
-from paddock.experiment.errors import InputError
-from paddock.experiment.factories import resolve
+from paddock.errors import InputError
 
 _BUILT_IN = {"carl": reward.TERMS, "roach": roach.TERMS}
 

@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, model_validator
 
-from paddock.experiment.validation import Reference, Settings, UserPath, name_or_reference
-from paddock.learners.settings import LearningSettings, ModelChoice
+from paddock.algos.settings import LearningSettings, ModelChoice
+from paddock.config.validation import Reference, Settings, UserPath, name_or_reference
 
 SimulatorName = Literal["embedded", "carla"]
 

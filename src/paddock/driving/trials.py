@@ -14,9 +14,9 @@ from paddock.driving.settings import CarlaSettings, TrafficSettings
 from paddock.driving.simulators import make_simulator
 from paddock.driving.task.simulator import Simulator
 from paddock.driving.task.state import EGO, Outcome
-from paddock.experiment.seeds import derive_seed
-from paddock.experiment.steps import Step
-from paddock.supervisor import pulse
+from paddock.runtime import heartbeat
+from paddock.seeds import derive_seed
+from paddock.store.steps import Step
 
 Driver = Callable[[Simulator], np.ndarray]
 Watcher = Callable[[Simulator], None]
@@ -92,7 +92,7 @@ def _run_batch(
     driver: Driver,
     watch: Watcher,
 ) -> Iterator[tuple[int, dict[str, Any]]]:
-    simulator.careful = pulse.has_predecessor()
+    simulator.careful = heartbeat.has_predecessor()
     simulator.start({world: (trials[world].route, trials[world].seed) for world in worlds})
     episodes, egos = simulator.episodes, simulator.actors[:, EGO]
     cards = [Scorecard() for _ in trials]
@@ -110,6 +110,6 @@ def _run_batch(
         start_s = time.perf_counter()
         simulator.step(driver(simulator))
         spent_s += running * (time.perf_counter() - start_s) / running.sum()
-        pulse.report_progress(0)
+        heartbeat.report_progress(0)
         for world in np.flatnonzero(running & (episodes["events"] != 0)).tolist():
             cards[world].note_events(episodes[world], egos[world])

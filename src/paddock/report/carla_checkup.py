@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from paddock.driving.carla.errand import call_with_carla
-from paddock.experiment.errors import PaddockError
-from paddock.experiment.settings import SiteSettings
+from paddock.config.settings import SiteSettings
+from paddock.driving.carla.one_off_client import call_with_carla
+from paddock.errors import PaddockError
 from paddock.report.findings import Finding, Verdict
 
 # The expert keeps well within this on the embedded simulator, lane changes included.
@@ -14,7 +14,7 @@ _MOST_OFFSET_M = 1.5
 
 def examine_carla(site: SiteSettings) -> Iterator[Finding]:
     try:
-        drives = call_with_carla(site, "paddock.driving.carla.proving:drive")
+        drives = call_with_carla(site, "paddock.driving.carla.test_drive:drive")
     except PaddockError as error:
         yield Finding("CARLA", Verdict.LACKING, "No test drive", str(error))
         return

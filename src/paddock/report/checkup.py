@@ -13,22 +13,23 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from paddock.experiment import slurm
-from paddock.experiment.compose import site_alone
-from paddock.experiment.errors import InputError, PaddockError
-from paddock.experiment.needs import Needs, fit_to_partition
-from paddock.experiment.planning import Choices, plan_target
-from paddock.experiment.settings import ContainerSettings, SiteSettings
-from paddock.experiment.site import variables_with_modules
-from paddock.experiment.steps import RESULTS, Step
-from paddock.experiment.suites import DEFAULT_SUITE, PAPER
-from paddock.learners.memory import memory_limit_bytes
-from paddock.learners.placement import choose_gpu
-from paddock.parallel.plan import find_mpiexec
+from paddock.algos.memory import memory_limit_bytes
+from paddock.algos.placement import choose_gpu
+from paddock.config.compose import site_alone
+from paddock.config.settings import ContainerSettings, SiteSettings
+from paddock.config.suites import DEFAULT_SUITE, PAPER
+from paddock.errors import InputError, PaddockError
+from paddock.planning.targets import Choices, plan_target
 from paddock.report.findings import Finding, Verdict
 from paddock.report.studies import STUDIES
-from paddock.supervisor.claims import Claims
-from paddock.supervisor.launchers import require_container
+from paddock.runtime import slurm
+from paddock.runtime.claims import Claims
+from paddock.runtime.launchers import require_container
+from paddock.runtime.parallel.plan import find_mpiexec
+from paddock.runtime.resources import fit_to_partition
+from paddock.runtime.site import variables_with_modules
+from paddock.store.needs import Needs
+from paddock.store.steps import RESULTS, Step
 
 _PINS = Path("workflow/envs/constraints.txt")
 # The plugin asks ever more rarely, at last every 180 s.

@@ -5,14 +5,14 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from paddock.experiment.errors import PaddockError, explain
-from paddock.experiment.manifest import is_published
-from paddock.experiment.preparing import Prepared
-from paddock.experiment.runs import steps_behind
-from paddock.experiment.slurm import last_words
+from paddock.errors import PaddockError, explain
+from paddock.planning.preparing import Prepared
 from paddock.report.members import Member
 from paddock.report.sections import Section, section_of
 from paddock.report.tables import as_text
+from paddock.runtime.slurm import last_words
+from paddock.store.manifest import is_published
+from paddock.store.runs import steps_behind
 
 _WIDTH, _MOST_ROWS = 100, 30
 

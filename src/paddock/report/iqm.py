@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from paddock.experiment.presentation import Interval
-from paddock.experiment.seeds import stream
+from paddock.seeds import stream
+from paddock.studies.presentation import Interval
 
 RESAMPLES = 10_000
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from paddock.experiment.files import read_json
-from paddock.experiment.manifest import is_published, read_manifest
-from paddock.experiment.presentation import Results
-from paddock.experiment.runs import steps_behind
-from paddock.experiment.steps import Step
+from paddock.files import read_json
+from paddock.store.manifest import is_published, read_manifest
+from paddock.store.runs import steps_behind
+from paddock.store.steps import Step
+from paddock.studies.presentation import Results
 
 _LONGEST_CAUSE = 400
 

@@ -10,10 +10,10 @@ import jinja2
 import yaml
 from PIL import Image
 
-from paddock.experiment.cost import duration
-from paddock.experiment.files import atomic_write, copy_file
+from paddock.files import atomic_write, copy_file
 from paddock.report.sections import Section
 from paddock.report.tables import as_csv, as_latex, shown_rows
+from paddock.store.cost import duration
 
 PAGE = "index.html"
 _TABLE_FORMS = {"csv": as_csv, "tex": as_latex}

@@ -1,14 +1,14 @@
 """The last job of an experiment, a sweep or a suite: its files, its numbers and its page."""
 
-from paddock.experiment.files import write_json
-from paddock.experiment.publishing import copy_out, manifest_of, seal
-from paddock.experiment.steps import Step
-from paddock.experiment.suites import SUITE
-from paddock.experiment.sweeps import SWEEP
+from paddock.config.suites import SUITE
+from paddock.config.sweeps import SWEEP
+from paddock.files import write_json
 from paddock.report.members import Member
 from paddock.report.page import write_page
 from paddock.report.sections import section_of
 from paddock.report.sweep import Comparison
+from paddock.store.publishing import copy_out, manifest_of, seal
+from paddock.store.steps import Step
 
 
 def publish(step: Step) -> None:

@@ -3,13 +3,13 @@
 import shlex
 from dataclasses import dataclass
 
-from paddock.experiment.presentation import Cell, Failures, Presentation, Table
-from paddock.experiment.study import find_study
-from paddock.experiment.suites import SUITE
-from paddock.experiment.sweeps import SWEEP
+from paddock.config.suites import SUITE
+from paddock.config.sweeps import SWEEP
 from paddock.report.members import Member
 from paddock.report.studies import STUDIES
 from paddock.report.sweep import Comparison
+from paddock.studies.presentation import Cell, Failures, Presentation, Table
+from paddock.studies.study import find_study
 
 DIGEST_SHOWN = 12
 

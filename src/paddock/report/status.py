@@ -6,14 +6,14 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from paddock.experiment import slurm
-from paddock.experiment.events import read_events
-from paddock.experiment.locks import holder
-from paddock.experiment.manifest import is_published, read_manifest
-from paddock.experiment.preparing import code_change_warning
-from paddock.experiment.progress import Progress, read_progress
-from paddock.experiment.runs import latest_run, steps_on_disk
-from paddock.experiment.steps import Step
+from paddock.planning.preparing import code_change_warning
+from paddock.runtime import slurm
+from paddock.runtime.progress import Progress, read_progress
+from paddock.store.events import read_events
+from paddock.store.locks import holder
+from paddock.store.manifest import is_published, read_manifest
+from paddock.store.runs import latest_run, steps_on_disk
+from paddock.store.steps import Step
 
 Status = dict[str, Any]
 _RESTARTS_SHOWN, _STEPS_SHOWN = 10, 40

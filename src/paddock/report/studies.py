@@ -1,12 +1,12 @@
 """The built-in studies, by the name that an experiment's `study` gives."""
 
-from paddock.driving.study import STUDY as DRIVING
-from paddock.gym_tasks.study import STUDY as GYMNASIUM
-from paddock.imitation.study import COLLECTION, IMITATION
-from paddock.morphology.study import STUDY as MORPHOLOGY
-from paddock.neuroevolution.study import STUDY as NEUROEVOLUTION
-from paddock.pac_bayes.study import STUDY as PAC_BAYES
-from paddock.programs.study import STUDY as PROGRAMS
+from paddock.studies.driving.study import STUDY as DRIVING
+from paddock.studies.gymnasium.study import STUDY as GYMNASIUM
+from paddock.studies.imitation.study import COLLECTION, IMITATION
+from paddock.studies.morphology.study import STUDY as MORPHOLOGY
+from paddock.studies.neuroevolution.study import STUDY as NEUROEVOLUTION
+from paddock.studies.pac_bayes.study import STUDY as PAC_BAYES
+from paddock.studies.programs.study import STUDY as PROGRAMS
 
 STUDIES = {
     "driving": DRIVING,

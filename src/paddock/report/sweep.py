@@ -4,14 +4,14 @@ import math
 from collections import Counter
 from typing import NamedTuple
 
-from paddock.experiment.errors import InputError, suggestion
-from paddock.experiment.presentation import Failures, Interval, Presentation, Table
-from paddock.experiment.study import Score, Study, find_study
-from paddock.experiment.sweeps import SEPARATOR, Run, label_of
+from paddock.config.sweeps import SEPARATOR, Run, label_of
+from paddock.errors import InputError, suggestion
 from paddock.report.iqm import RESAMPLES, with_interval
 from paddock.report.members import Member
 from paddock.report.studies import STUDIES
 from paddock.report.tables import shown
+from paddock.studies.presentation import Failures, Interval, Presentation, Table
+from paddock.studies.study import Score, Study, find_study
 
 # In simulations with normal scores, a 95% interval holds 76% of the time with three seeds.
 _ENOUGH_SEEDS = 8

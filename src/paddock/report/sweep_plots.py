@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from paddock.experiment.figures import literally, new_figure, save_figure
-from paddock.learners.history import HISTORY_FILE, read_history
+from paddock.figures import literally, new_figure, save_figure
 from paddock.report.sweep import Comparison, Variant
+from paddock.training.history import HISTORY_FILE, read_history
 
 _POINTS_PER_CURVE = 60
 # Beyond the ten colours, a legend would not tell the lines apart.

@@ -6,7 +6,7 @@ import math
 import re
 import textwrap
 
-from paddock.experiment.presentation import Cell, Interval, Table
+from paddock.studies.presentation import Cell, Interval, Table
 
 _LATEX = {
     **{sign: f"\\{sign}" for sign in "&%$#_{}"},

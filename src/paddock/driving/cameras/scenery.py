@@ -9,7 +9,7 @@ from paddock.driving.cameras.faces import Finish, box, faces, joined, placed
 from paddock.driving.cameras.rig import Label
 from paddock.driving.maps.town import MAX_SPAN_M, Mark, Signal, Surface, Town, positions
 from paddock.driving.task.state import Light
-from paddock.experiment.seeds import stream
+from paddock.seeds import stream
 
 RANGE_M = 110.0
 _CELL_M = 24.0

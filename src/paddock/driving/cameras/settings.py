@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from paddock.experiment.validation import Settings
+from paddock.config.validation import Settings
 
 AHEAD_M, HEIGHT_M = 2.0, 1.4
 """From the ground below the ego's centre."""

@@ -1,4 +1,4 @@
-"""Keep an actor in CARLA for each that `sim.cast` calls for, and read where they really are."""
+"""Keep an actor in CARLA for each that `sim.spawning` calls for, and read where they really are."""
 
 import math
 from typing import Any
@@ -58,7 +58,7 @@ class Bodies:
                 return self._ids[EGO]
         return 0
 
-    def cast(self) -> None:
+    def spawn_missing(self) -> None:
         """Remove and add actors."""
         wanted = self._wanted
         self._remove([slot for slot in self._ids if wanted[slot]["kind"] == Kind.ABSENT])

@@ -12,7 +12,7 @@ from paddock.driving.cameras.settings import AHEAD_M, HEIGHT_M, CameraSettings, 
 from paddock.driving.cameras.weather import PRESETS
 from paddock.driving.carla.connection import leaving_on_failure
 from paddock.driving.carla.simulator import CarlaSimulator
-from paddock.supervisor import pulse
+from paddock.runtime import heartbeat
 
 _BLUEPRINTS = {"RGB": "rgb", "Depth": "depth", "SemanticSeg": "semantic_segmentation"}
 _MOST_DROPPED_IN_A_ROW = 20
@@ -76,7 +76,7 @@ class CarlaCameras:
             return self._latest
         deadline_s = time.monotonic() + self._connection.image_timeout_s
         try:
-            with pulse.waiting():
+            with heartbeat.waiting():
                 images = {name: self._await(name, frame, deadline_s) for name in self._arrivals}
         except queue.Empty:
             self._dropped_in_a_row += 1

@@ -25,9 +25,9 @@ from defusedxml.ElementTree import fromstring, tostring
 from paddock.driving.carla.server import Link
 from paddock.driving.maps.town import Surface
 from paddock.driving.routes.stage import Stage
-from paddock.experiment.errors import InputError, PaddockError
-from paddock.experiment.locks import lock
-from paddock.supervisor import pulse
+from paddock.errors import InputError, PaddockError
+from paddock.runtime import heartbeat
+from paddock.store.locks import lock
 
 _PHYSICS_STEP_S = 0.01
 _LONGEST_GREETING_S = 10.0
@@ -78,7 +78,7 @@ class Connection:
         self.clear()
         self._end_traffic_manager()
         self.client.set_timeout(self._link.loading_timeout_s)
-        with pulse.waiting():
+        with heartbeat.waiting():
             own = {name.rpartition("/")[2] for name in self.client.get_available_maps()}
             is_own = stage.town_name in own
             with contextlib.nullcontext() if is_own else self._turn_to_generate(stage):
@@ -128,7 +128,7 @@ class Connection:
         if self._traffic_manager:
             time.sleep(_BREATH_S)
         self.world.tick(self._link.step_timeout_s)
-        pulse.beat()
+        heartbeat.beat()
         return self.world.get_snapshot()
 
     def spawn(self, commands: Sequence[Any]) -> list[int]:

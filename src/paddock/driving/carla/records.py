@@ -9,8 +9,8 @@ import numpy as np
 
 from paddock.driving.routes.stage import Stage
 from paddock.driving.settings import TrafficSettings
-from paddock.driving.sim.cast import Cast, direct_cast
 from paddock.driving.sim.occupancy import Occupancy
+from paddock.driving.sim.spawning import Spawning, spawn_actors
 from paddock.driving.sim.state import Worlds
 from paddock.driving.task import mirror
 from paddock.driving.task.birds_eye import Frame
@@ -31,7 +31,7 @@ class Records:
         self.critic_inputs = np.zeros((1, CRITIC_SIZE), np.float32)
 
         occupancy, actors = Occupancy.empty(town, plan), self.actors[0]
-        cast = Cast(town, course, traffic.radius_m, traffic.vehicles, plan, occupancy)
+        spawning = Spawning(town, course, traffic.radius_m, traffic.vehicles, plan, occupancy)
         outputs = self.scenes[0], self.critic_inputs[0]
         scratch = np.zeros(len(actors), np.int64), np.zeros_like(actors)
         seen = mirror.Mirror(
@@ -41,7 +41,7 @@ class Records:
         def bound(kernel: object, first: object, *like: object) -> functools.partial[None]:
             return functools.partial(bind(kernel, first, *like), first)
 
-        self.direct_cast = bound(direct_cast, cast, True)
+        self.spawn_actors = bound(spawn_actors, spawning, True)
         self.take_stock = bound(mirror.take_stock, seen, True, 0.0)
         self.drive_by_rule = bound(mirror.drive_by_rule, seen, True, np.zeros(2, np.float32))
         self.draw_view = bound(mirror.draw_view, seen, Frame(1.0, 1.0), np.zeros((1, 1, 1), "u1"))

@@ -10,12 +10,12 @@ import socket
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from paddock.experiment.errors import InputError
-from paddock.experiment.settings import SiteSettings
-from paddock.supervisor.gpus import claim_gpus
-from paddock.supervisor.spec import ProcessSpec, is_listening
-from paddock.supervisor.supervisor import Supervisor
-from paddock.supervisor.wire import parse_address
+from paddock.config.settings import SiteSettings
+from paddock.errors import InputError
+from paddock.runtime.gpus import claim_gpus
+from paddock.runtime.spec import ProcessSpec, is_listening
+from paddock.runtime.supervisor import Supervisor
+from paddock.runtime.wire import parse_address
 
 SERVE, SERVE_IN_TURN = f"{__name__}:serve", f"{__name__}:serve_in_turn"
 _VARIABLE = "PADDOCK_CARLA"

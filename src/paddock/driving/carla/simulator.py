@@ -14,7 +14,7 @@ from paddock.driving.settings import CarlaSettings, TrafficSettings
 from paddock.driving.task.birds_eye import Frame
 from paddock.driving.task.simulator import Simulator
 from paddock.driving.task.state import EGO, STEP_S, Light, Outcome, Rules
-from paddock.supervisor import pulse
+from paddock.runtime import heartbeat
 
 # The ego drops onto the road and the sensor connects. As in CaRL, no driver sees these.
 _SETTLING_STEPS = 20
@@ -40,7 +40,7 @@ class CarlaSimulator(Simulator):
         self.lights = Lights(self.connection.world, stage.town, records.lights)
         if is_new_town and rules.signals and (odd := self.lights.disagreement):
             warning = f"In {stage.town_name}, {odd}. Drivers are shown green there."
-            pulse.announce("lights_unmatched", warning=warning)
+            heartbeat.announce("lights_unmatched", warning=warning)
         self._bodies = Bodies(
             self.connection, records.plan.actors[0], self.actors[0], rules.signals
         )
@@ -51,9 +51,9 @@ class CarlaSimulator(Simulator):
             for array in self._records.plan:
                 array.view(np.uint8)[:] = 0
             self.episodes["route"], self._records.plan.worlds["random_state"] = route, seed
-            self._records.direct_cast(True)
-            with pulse.working_on(work := f"{self.route_name(0)}, at its start"):
-                if pulse.is_fatal(work) or not self._set_up(seed):
+            self._records.spawn_actors(True)
+            with heartbeat.working_on(work := f"{self.route_name(0)}, at its start"):
+                if heartbeat.is_fatal(work) or not self._set_up(seed):
                     self.abandon(0)
 
     def _set_up(self, seed: int) -> bool:
@@ -63,7 +63,7 @@ class CarlaSimulator(Simulator):
         self.ego = Ego(self.connection, ego_id)
         if self._has_vehicles:
             self.connection.traffic_manager.set_random_device_seed(seed % 2**31)
-        self._bodies.cast()
+        self._bodies.spawn_missing()
         for _ in range(_SETTLING_STEPS):
             self.hold_still()
         return True
@@ -80,10 +80,10 @@ class CarlaSimulator(Simulator):
         if episode["outcome"] != Outcome.RUNNING:
             return
         work = f"{self.route_name(0)}, past {episode['passed_m'] // _STRETCH_M * _STRETCH_M} m"
-        if pulse.is_fatal(work):
+        if heartbeat.is_fatal(work):
             self.abandon(0)
             return
-        with pulse.working_on(work):
+        with heartbeat.working_on(work):
             self._drive_on(*actions[0].clip(-1, 1).tolist())
 
     def _drive_on(self, steer: float, pedal: float) -> None:
@@ -91,8 +91,8 @@ class CarlaSimulator(Simulator):
         episode["steer_before"], episode["pedal_before"] = episode["steer"], episode["pedal"]
         episode["steer"], episode["pedal"] = steer, pedal
         before_mps, before_way = float(ego["speed_mps"]), complex(ego["cos"], ego["sin"])
-        self._records.direct_cast(False)
-        self._bodies.cast()
+        self._records.spawn_actors(False)
+        self._bodies.spawn_missing()
         jolted = steer + float(self._records.plan.worlds["jolt"][0])
         self._advance([self.ego.control(jolted, pedal, before_mps), *self._bodies.walking_orders()])
 

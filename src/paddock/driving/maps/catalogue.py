@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from paddock.driving.maps.layouts import BUILTIN_TOWNS
-from paddock.experiment.errors import InputError, suggestion
+from paddock.errors import InputError, suggestion
 
 _CARLA_MAPS = "CarlaUE[45]/Content/Carla/Maps"
 # The large towns keep their OpenDRIVE file in a folder of their own.

@@ -6,9 +6,9 @@ import logging
 import urllib.request
 
 from paddock.driving.maps.catalogue import town_key
-from paddock.experiment.errors import PaddockError
-from paddock.experiment.files import atomic_write
-from paddock.experiment.steps import RESULTS, Result, Step
+from paddock.errors import PaddockError
+from paddock.files import atomic_write
+from paddock.store.steps import RESULTS, Result, Step
 
 log = logging.getLogger(__name__)
 # Copyright 2017-2020 Computer Vision Center, Universitat Autonoma de Barcelona. Scenic keeps them.

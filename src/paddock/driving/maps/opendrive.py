@@ -10,7 +10,7 @@ from xml.etree.ElementTree import Element
 from paddock.driving.maps.curves import Cubics, ReferenceLine, read_length
 from paddock.driving.maps.town import Mark, Signal
 from paddock.driving.maps.xml_files import number, read_children, text
-from paddock.experiment.errors import InputError
+from paddock.errors import InputError
 
 MAX_TOTAL_LANE_LENGTH_M = 20_000_000.0
 _MPS_PER_UNIT = {"m/s": 1.0, "km/h": 1 / 3.6, "mph": 0.44704}

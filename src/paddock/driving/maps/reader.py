@@ -29,7 +29,7 @@ from paddock.driving.maps.town import (
     bucket_of,
     positions,
 )
-from paddock.experiment.errors import InputError
+from paddock.errors import InputError
 
 # Positions are 32-bit floats, which resolve 8 mm at this distance.
 MAX_COORDINATE_M = 100_000.0

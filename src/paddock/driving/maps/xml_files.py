@@ -13,7 +13,7 @@ from xml.parsers.expat import errors
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import iterparse
 
-from paddock.experiment.errors import InputError
+from paddock.errors import InputError
 
 MAX_BYTES = 2**30
 # Real maps and routes shrink less than 30-fold. A file that is small when unzipped is let through.

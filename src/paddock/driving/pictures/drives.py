@@ -19,7 +19,7 @@ from paddock.driving.pictures.canvas import (
 )
 from paddock.driving.task.simulator import Simulator
 from paddock.driving.task.state import EGO, STEP_S, Kind, Light
-from paddock.experiment.files import save_gif
+from paddock.files import save_gif
 
 _LIGHTS = {Light.GREEN: "#2ecc71", Light.YELLOW: "#f4c20d", Light.RED: SIGNS[Signal.LIGHT]}
 _EGO, _VEHICLE, _WALKER, _ROUTE = "#ff8c1a", "#8fc1ff", "#ff2e88", "#b98a55"

@@ -8,7 +8,7 @@ import numpy as np
 
 from paddock.driving.maps.town import Signal, Town
 from paddock.driving.pictures.canvas import SIGNS, Canvas, places
-from paddock.experiment.files import save_png
+from paddock.files import save_png
 
 _MAP_PX = 1600
 _ROUTES = ("#ff8c1a", "#2f7ed8", "#18a999", "#e4457b", "#8e5bd9", "#e0c000")

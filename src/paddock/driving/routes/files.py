@@ -14,8 +14,8 @@ import numpy as np
 from paddock.driving.maps.town import Command, positions, record
 from paddock.driving.maps.xml_files import number, read_children, text
 from paddock.driving.routes.course import Script
-from paddock.experiment.errors import InputError
-from paddock.experiment.files import atomic_write
+from paddock.errors import InputError
+from paddock.files import atomic_write
 
 # In CARLA's frame. Sparse routes have no command (0), and may have no yaw (NaN).
 POSITION = record(x="f8", y="f8", z="f8", yaw_deg="f8", command="i1")

@@ -9,8 +9,8 @@ from paddock.driving.maps.town import MIN_HALF_WIDTH_M
 from paddock.driving.routes.files import Route
 from paddock.driving.routes.graph import LANE_CHANGE_M, LaneGraph
 from paddock.driving.routes.matching import match_route
-from paddock.experiment.errors import InputError
-from paddock.experiment.seeds import stream
+from paddock.errors import InputError
+from paddock.seeds import stream
 
 _CHANGE_CHANCE_PER_M = 0.1
 _HOLD_AFTER_CHANGE_M = 200.0

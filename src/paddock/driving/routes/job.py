@@ -14,9 +14,9 @@ from paddock.driving.routes.graph import LaneGraph
 from paddock.driving.routes.matching import StageBuilder
 from paddock.driving.routes.planner import Unplannable
 from paddock.driving.routes.sources import load_town, planned, routes_in_town
-from paddock.experiment.errors import InputError
-from paddock.experiment.files import copy_file, hash_file, hash_json
-from paddock.experiment.steps import Result, Step
+from paddock.errors import InputError
+from paddock.files import copy_file, hash_file, hash_json
+from paddock.store.steps import Result, Step
 
 log = logging.getLogger(__name__)
 

@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from paddock.config.settings import SiteSettings
 from paddock.driving.maps.catalogue import find_town, town_key
 from paddock.driving.maps.downloads import plan_download
 from paddock.driving.routes.files import carl_files, towns_in_file
 from paddock.driving.settings import RouteSettings
-from paddock.experiment.errors import InputError
-from paddock.experiment.settings import SiteSettings
-from paddock.experiment.steps import RESULTS, Step
+from paddock.errors import InputError
+from paddock.store.steps import RESULTS, Step
 
 
 def plan_routes(

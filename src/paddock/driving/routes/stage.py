@@ -11,8 +11,8 @@ import numpy as np
 
 from paddock.driving.maps.town import CONFLICT, LANE, POINT, SPAN, Town
 from paddock.driving.routes.course import GATE, ROUTE, SCENARIO, WAYPOINT, Course, Script
-from paddock.experiment.errors import InputError
-from paddock.experiment.files import read_versioned, save_array, write_versioned
+from paddock.errors import InputError
+from paddock.files import read_versioned, save_array, write_versioned
 
 STAGE_FORMAT = 1
 _RECORDS = {

@@ -6,9 +6,9 @@ import numpy as np
 
 from paddock.driving.maps.town import Surface, Town
 from paddock.driving.routes.course import Course, Script
-from paddock.driving.sim.chance import choice, uniform
 from paddock.driving.sim.lights import light_state
 from paddock.driving.sim.occupancy import Occupancy, enter_body
+from paddock.driving.sim.random import choice, uniform
 from paddock.driving.sim.state import BLOCKER, CROSSER, DECISION_S, SPARE_VEHICLES, Manner
 from paddock.driving.sim.traffic import choose_path, spawn_vehicle
 from paddock.driving.task.geometry import along_lane_m, in_frame, is_within, nearest_point

@@ -17,8 +17,8 @@ from paddock.driving.task.birds_eye import Frame
 from paddock.driving.task.kernels import bind
 from paddock.driving.task.simulator import Simulator, blank_lights
 from paddock.driving.task.state import Light, Outcome, Rules
-from paddock.experiment.errors import InputError
-from paddock.supervisor import pulse
+from paddock.errors import InputError
+from paddock.runtime import heartbeat
 
 
 class EmbeddedSimulator(Simulator):
@@ -94,13 +94,13 @@ class EmbeddedSimulator(Simulator):
                 steps, state = self.episodes["steps"], self.state.worlds["random_state"]
                 route = self.route_name(world)
                 work = f"{route}, at step {steps[world]} (state {state[world]:x})"
-                if route in fatal_routes or pulse.is_fatal(work):
+                if route in fatal_routes or heartbeat.is_fatal(work):
                     fatal_routes.add(route)
                     self.abandon(world)
                     continue
                 alone = np.arange(len(self.stages)) == world
                 masks = (starting & alone)[rows], (stepping & alone)[rows]
-                with pulse.working_on(work):
+                with heartbeat.working_on(work):
                     self._kernel(batch, actions[rows], *masks)
 
     def _draw(self, frame: Frame, views: np.ndarray) -> None:

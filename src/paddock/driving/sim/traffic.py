@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from paddock.driving.maps.town import MIN_HALF_WIDTH_M, Command, Signal, Town
-from paddock.driving.sim.chance import choice, uniform
 from paddock.driving.sim.occupancy import (
     Occupancy,
     Role,
@@ -15,6 +14,7 @@ from paddock.driving.sim.occupancy import (
     find_leader,
     first_body,
 )
+from paddock.driving.sim.random import choice, uniform
 from paddock.driving.sim.right_of_way import BRAKING_MPS2, FULL_BRAKING_MPS2, braking_m, may_enter
 from paddock.driving.sim.state import DECISION_S, PATH_LANES, Manner
 from paddock.driving.task.geometry import (

@@ -6,8 +6,8 @@ They step out only in front of vehicles that can still stop, and then expect the
 import numpy as np
 
 from paddock.driving.maps.town import KERB_OFFSET_M, Surface, Town
-from paddock.driving.sim.chance import choice, uniform
 from paddock.driving.sim.occupancy import Occupancy, enter_body
+from paddock.driving.sim.random import choice, uniform
 from paddock.driving.sim.state import DECISION_S, MAX_CROSSED_LANES
 from paddock.driving.task.geometry import along_lane_m, in_frame, is_within, nearest_point
 from paddock.driving.task.kernels import Record, routine

@@ -6,10 +6,10 @@ import numpy as np
 
 from paddock.driving.maps.town import Town
 from paddock.driving.routes.course import Course
-from paddock.driving.sim.chance import street_point, uniform
 from paddock.driving.sim.ego import collide, move_ego, place_ego
 from paddock.driving.sim.lights import clock_s, light_state
 from paddock.driving.sim.occupancy import Occupancy, clear
+from paddock.driving.sim.random import street_point, uniform
 from paddock.driving.sim.right_of_way import enter_ego, enter_vehicle
 from paddock.driving.sim.scenarios import direct
 from paddock.driving.sim.state import DECIDE_EVERY, Worlds

@@ -12,8 +12,8 @@ from typing import Any, TypeVar
 import numba
 from numba.extending import register_jitable
 
-from paddock.experiment.files import hash_json
-from paddock.experiment.provenance import hash_sources
+from paddock.files import hash_json
+from paddock.store.provenance import hash_sources
 
 Record = Any
 """One element of a structured array. Writing to its attributes writes to the array."""

@@ -14,7 +14,7 @@ from paddock.driving.task.drivers import advise
 from paddock.driving.task.kernels import bind
 from paddock.driving.task.observation import CRITIC_SIZE, SCENE_SIZE
 from paddock.driving.task.state import LIGHT, Light, Outcome, Rules
-from paddock.experiment.errors import InputError
+from paddock.errors import InputError
 
 
 def blank_lights(town: Town, rules: Rules) -> np.ndarray:

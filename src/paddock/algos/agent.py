@@ -1,0 +1,168 @@
+"""An actor and its critics, sized from Gymnasium spaces."""
+
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from torch import Tensor, nn
+
+from paddock.algos.critics import TwinCritics, value_network
+from paddock.algos.dense import trunk
+from paddock.algos.encoders import make_encoder
+from paddock.algos.heads import make_head
+from paddock.algos.inputs import InputLayout
+from paddock.algos.moments import RunningMoments
+from paddock.algos.ranks import Ranks
+from paddock.algos.settings import NetworkSettings
+from paddock.envs.spaces import CRITIC_ONLY, build_space, describe_space
+from paddock.errors import InputError, suggestion
+from paddock.training.checkpoints import load_model
+
+
+class Agent(nn.Module):
+    """Rows of bytes become features. Those end in the critic-only part, which the actor skips."""
+
+    def __init__(
+        self,
+        observation_space: spaces.Space,
+        action_space: spaces.Space,
+        settings: NetworkSettings,
+        algo: str = "ppo",
+    ) -> None:
+        super().__init__()
+        self.observation_space, self.action_space = observation_space, action_space
+        self.settings, self.algo, self.layout = settings, algo, InputLayout(observation_space)
+        self._normalised = at = _normalised_place(self.layout, settings.normalise_inputs)
+        self.normaliser = RunningMoments(at.stop - at.start) if settings.normalise_inputs else None
+        self.encoder = make_encoder(self.layout, settings)
+        with torch.no_grad():
+            blank = torch.zeros(2, self.layout.row_bytes, dtype=torch.uint8)
+            features = self.features(blank).shape[1]
+        self._actor_features = features - self.layout.critic_only
+
+        widths = [self._actor_features]
+        if self.encoder is None:
+            places = self.layout.number_places
+            widths = [at.stop - at.start for key, at in places.items() if key != CRITIC_ONLY]
+        self.actor, size = trunk(widths, settings)
+        self.head = make_head(size, action_space, settings.continuous_head)
+        self.critic = (
+            TwinCritics(features, action_space, settings)
+            if algo == "sac"
+            else value_network([*widths, *filter(None, [self.layout.critic_only])], 1, settings)
+        )
+
+    @property
+    def device(self) -> torch.device:
+        return self.head.linear.weight.device
+
+    def features(self, rows: Tensor) -> Tensor:
+        """`rows` must be on the agent's device."""
+        numbers = self.layout.numbers_of(rows)
+        if self.normaliser is not None:
+            numbers = numbers.clone()
+            numbers[:, self._normalised] = self.normaliser(numbers[:, self._normalised])
+        if self.encoder is None:
+            return numbers
+        encoded = self.encoder(self.layout.public_parts(rows, numbers))
+        if not (isinstance(encoded, Tensor) and encoded.dim() == 2 and len(encoded) == len(rows)):
+            raise InputError(
+                f"algo.network.encoder: {self.settings.encoder} must return a tensor with one flat "
+                f"row for each of the {len(rows)} observations, not "
+                f"{getattr(encoded, 'shape', encoded)}."
+            )
+        return torch.cat([encoded, numbers[:, self.layout.numbers - self.layout.critic_only :]], 1)
+
+    def policy(self, features: Tensor) -> Tensor:
+        """The parameters of the head's distribution."""
+        return self.head(self.actor(features[:, : self._actor_features]))
+
+    def value(self, features: Tensor) -> Tensor:
+        """For PPO's critic."""
+        return self.critic(features)[:, 0]
+
+    @torch.inference_mode()
+    def parameters_for(self, rows: np.ndarray) -> np.ndarray:
+        """`policy`, from and to the host's memory."""
+        return self.policy(self.features(torch.from_numpy(rows).to(self.device))).numpy(force=True)
+
+    @torch.inference_mode()
+    def values_for(self, rows: np.ndarray) -> np.ndarray:
+        return self.value(self.features(torch.from_numpy(rows).to(self.device))).numpy(force=True)
+
+    def act(self, observations: Any) -> np.ndarray:
+        """Actions for a batch of observations, without exploration."""
+        parameters = self.parameters_for(self.layout.pack(observations))
+        return self.head.to_action(self.head.typical(parameters))
+
+    def adapt_to(self, rows: Tensor, ranks: Ranks) -> None:
+        """Let the normaliser, if there is one, see more inputs."""
+        if self.normaliser is not None:
+            self.normaliser.add(self.layout.numbers_of(rows)[:, self._normalised], ranks)
+
+    def export(self) -> dict[str, Any]:
+        """All that is needed to rebuild this agent without its environment."""
+        return {
+            "algo": self.algo,
+            "observation_space": describe_space(self.observation_space),
+            "action_space": describe_space(self.action_space),
+            "network": self.settings.plain(),
+            "weights": self.state_dict(),
+        }
+
+    def take_weights(self, path: Path) -> None:
+        """From the agent in any `model_*.pth` file, which must be built like this one."""
+        source = self.load(path, self.settings.encoder)
+        theirs, ours = (
+            {"name": each.algo, **{f"network.{k}": v for k, v in each.settings.plain().items()}}
+            for each in (source, self)
+        )
+        for key in ours:
+            if theirs[key] != ours[key]:
+                raise InputError(
+                    f"{path} has algo.{key}={theirs[key]}, but this experiment has {ours[key]}. "
+                    "To train on from it, use the same."
+                )
+        source.require_spaces(path, self.observation_space, self.action_space)
+        self.load_state_dict(source.state_dict())
+
+    def require_spaces(self, path: Path, observations: spaces.Space, actions: spaces.Space) -> None:
+        if (self.observation_space, self.action_space) != (observations, actions):
+            raise InputError(
+                f"{path} was trained on another task. It maps {self.observation_space} to "
+                f"{self.action_space}, and this one needs {observations} to {actions}."
+            )
+
+    @classmethod
+    def load(cls, path: Path | str, encoder: str | None = None) -> Self:
+        """The agent in any `model_*.pth` file, on the CPU.
+
+        If it has an encoder of the user's own, name it too: no file may choose what code is run.
+        """
+        stored = load_model(Path(path), "agent")
+        settings = NetworkSettings.parse(stored["network"])
+        if settings.encoder not in (None, encoder):
+            raise InputError(
+                f"{path} needs the encoder {settings.encoder}. If you trust that code, name it in "
+                "algo.network.encoder, or as the second argument of Agent.load."
+            )
+        spaces_ = build_space(stored["observation_space"]), build_space(stored["action_space"])
+        agent = cls(*spaces_, settings, stored["algo"])
+        try:
+            agent.load_state_dict(stored["weights"])
+        except RuntimeError as error:
+            raise InputError(f"{path} does not fit its encoder as that is now. {error}") from None
+        return agent
+
+
+def _normalised_place(layout: InputLayout, entry: bool | str) -> slice:
+    if isinstance(entry, bool):
+        return slice(0, layout.numbers)
+    if entry not in layout.number_places:
+        raise InputError(
+            f"algo.network.normalise_inputs is '{entry}', but the observation has no such entry of "
+            f"numbers. {suggestion(entry, ['true', 'false', *filter(None, layout.number_places)])}"
+        )
+    return layout.number_places[entry]

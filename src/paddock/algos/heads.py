@@ -1,0 +1,210 @@
+"""Action distributions.
+
+A head turns the actor's features into the parameters of a distribution over *draws*, and a draw
+into an action. Draws are what a rollout stores: unlike actions, they are not scaled or clipped.
+Sampling takes a NumPy generator, so that it can be addressed like all other randomness.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from torch import Tensor, nn
+
+from paddock.errors import InputError
+
+_LOG_SQRT_TAU = math.log(math.tau) / 2
+
+
+def _halves(parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    half = parameters.shape[1] // 2
+    return parameters[:, :half], parameters[:, half:]
+
+
+def _scaled(shares: np.ndarray, space: spaces.Box) -> np.ndarray:
+    return space.low + shares.reshape(-1, *space.shape) * (space.high - space.low)
+
+
+def _log_beta(alpha: Tensor, beta: Tensor) -> Tensor:
+    return alpha.lgamma() + beta.lgamma() - (alpha + beta).lgamma()
+
+
+class Head(nn.Module, ABC):
+    def __init__(self, features: int, outputs: int) -> None:
+        super().__init__()
+        self.linear = nn.Linear(features, outputs)
+        # Small weights make the first policy the same wide distribution in every state.
+        nn.init.orthogonal_(self.linear.weight, 0.01)
+        nn.init.zeros_(self.linear.bias)
+
+    @abstractmethod
+    def sample(self, parameters: np.ndarray, rng: np.random.Generator) -> np.ndarray: ...
+
+    @abstractmethod
+    def typical(self, parameters: np.ndarray) -> np.ndarray:
+        """The draw that evaluation uses."""
+
+    @abstractmethod
+    def to_action(self, draws: np.ndarray) -> np.ndarray: ...
+
+
+class ExactHead(Head):
+    """One whose density and entropy have a closed form, as PPO needs."""
+
+    @abstractmethod
+    def log_prob(self, parameters: Tensor, draws: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def entropy(self, parameters: Tensor) -> Tensor: ...
+
+
+class BetaHead(ExactHead):
+    """One Beta per dimension, with both parameters above 1 so that it has a single peak."""
+
+    _MARGIN = 1e-7  # The density is zero at the ends of (0, 1).
+
+    def __init__(self, features: int, space: spaces.Box) -> None:
+        if not space.is_bounded():
+            raise InputError(
+                f"A Beta head needs bounded actions, not {space}. "
+                "Set algo.network.continuous_head=gaussian."
+            )
+        super().__init__(features, 2 * space.low.size)
+        self._space = space
+
+    def forward(self, features: Tensor) -> Tensor:
+        return nn.functional.softplus(self.linear(features)) + 1
+
+    def sample(self, parameters: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        draws = rng.beta(*_halves(parameters))
+        return draws.clip(self._MARGIN, 1 - self._MARGIN).astype(np.float32)
+
+    def typical(self, parameters: np.ndarray) -> np.ndarray:
+        alpha, beta = _halves(parameters)
+        return alpha / (alpha + beta)
+
+    def to_action(self, draws: np.ndarray) -> np.ndarray:
+        return _scaled(draws, self._space)
+
+    def log_prob(self, parameters: Tensor, draws: Tensor) -> Tensor:
+        alpha, beta = parameters.chunk(2, dim=1)
+        unnormalised = (alpha - 1) * draws.log() + (beta - 1) * (-draws).log1p()
+        return (unnormalised - _log_beta(alpha, beta)).sum(1)
+
+    def entropy(self, parameters: Tensor) -> Tensor:
+        alpha, beta = parameters.chunk(2, dim=1)
+        return (
+            _log_beta(alpha, beta)
+            - (alpha - 1) * alpha.digamma()
+            - (beta - 1) * beta.digamma()
+            + (alpha + beta - 2) * (alpha + beta).digamma()
+        ).sum(1)
+
+
+class GaussianHead(ExactHead):
+    """A diagonal Gaussian whose deviation is learned but does not depend on the state."""
+
+    def __init__(self, features: int, space: spaces.Box) -> None:
+        super().__init__(features, space.low.size)
+        self.log_deviation = nn.Parameter(torch.zeros(space.low.size))
+        self._space = space
+
+    def forward(self, features: Tensor) -> Tensor:
+        mean = self.linear(features)
+        return torch.cat([mean, self.log_deviation.expand_as(mean)], dim=1)
+
+    def sample(self, parameters: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        mean, log_deviation = _halves(parameters)
+        return mean + np.exp(log_deviation) * rng.standard_normal(mean.shape, np.float32)
+
+    def typical(self, parameters: np.ndarray) -> np.ndarray:
+        return _halves(parameters)[0]
+
+    def to_action(self, draws: np.ndarray) -> np.ndarray:
+        return draws.reshape(-1, *self._space.shape).clip(self._space.low, self._space.high)
+
+    def log_prob(self, parameters: Tensor, draws: Tensor) -> Tensor:
+        mean, log_deviation = parameters.chunk(2, dim=1)
+        deviations = (draws - mean) / log_deviation.exp()
+        return -(deviations.square() / 2 + log_deviation + _LOG_SQRT_TAU).sum(1)
+
+    def entropy(self, parameters: Tensor) -> Tensor:
+        return (parameters.chunk(2, dim=1)[1] + _LOG_SQRT_TAU + 0.5).sum(1)
+
+
+class SquashedHead(Head):
+    """SAC's: tanh of a Gaussian whose deviation depends on the state. Draws are in (-1, 1)."""
+
+    _LOG_DEVIATIONS = -20.0, 2.0
+
+    def __init__(self, features: int, space: spaces.Box) -> None:
+        if not space.is_bounded():
+            raise InputError(
+                f"SAC needs bounded actions, not {space}. Give the environment bounds, or use PPO "
+                "with algo.network.continuous_head=gaussian."
+            )
+        super().__init__(features, 2 * space.low.size)
+        self._space = space
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.linear(features)
+
+    def sample(self, parameters: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        mean, log_deviation = _halves(parameters)
+        deviation = np.exp(log_deviation.clip(*self._LOG_DEVIATIONS))
+        return np.tanh(mean + deviation * rng.standard_normal(mean.shape, np.float32))
+
+    def typical(self, parameters: np.ndarray) -> np.ndarray:
+        return np.tanh(_halves(parameters)[0])
+
+    def to_action(self, draws: np.ndarray) -> np.ndarray:
+        return _scaled((draws + 1) / 2, self._space)
+
+    def draw_with_gradient(self, parameters: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+        """Draws from standard normal `noise`, and their log-probabilities."""
+        mean, log_deviation = parameters.chunk(2, dim=1)
+        log_deviation = log_deviation.clamp(*self._LOG_DEVIATIONS)
+        raw = torch.addcmul(mean, log_deviation.exp(), noise)
+        # log(1 - tanh²), in a form that stays finite where tanh rounds to 1.
+        log_slope = 2 * (math.log(2) - raw - nn.functional.softplus(-2 * raw))
+        return raw.tanh(), -(noise.square() / 2 + _LOG_SQRT_TAU + log_deviation + log_slope).sum(1)
+
+
+class CategoricalHead(ExactHead):
+    def __init__(self, features: int, space: spaces.Discrete) -> None:
+        super().__init__(features, int(space.n))
+        self._first_action = int(space.start)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.linear(features).log_softmax(1)
+
+    def sample(self, parameters: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return (parameters + rng.gumbel(size=parameters.shape)).argmax(1)
+
+    def typical(self, parameters: np.ndarray) -> np.ndarray:
+        return parameters.argmax(1)
+
+    def to_action(self, draws: np.ndarray) -> np.ndarray:
+        return draws + self._first_action
+
+    def log_prob(self, parameters: Tensor, draws: Tensor) -> Tensor:
+        return parameters.gather(1, draws[:, None])[:, 0]
+
+    def entropy(self, parameters: Tensor) -> Tensor:
+        return -(parameters.exp() * parameters).sum(1)
+
+
+def make_head(features: int, space: spaces.Space, continuous_head: str) -> Head:
+    if isinstance(space, spaces.Discrete):
+        return CategoricalHead(features, space)
+    if isinstance(space, spaces.Box):
+        heads: dict[str, Callable[..., Head]] = {
+            "beta": BetaHead,
+            "gaussian": GaussianHead,
+            "squashed": SquashedHead,
+        }
+        return heads[continuous_head](features, space)
+    raise InputError(f"Actions must be Box or Discrete, not {space}.")

@@ -1,0 +1,83 @@
+"""A learner's memory. What cannot fit is refused before the machine swaps or the run is killed."""
+
+import ctypes
+from collections.abc import Mapping
+from pathlib import Path
+
+import psutil
+import torch
+
+from paddock.algos.agent import Agent
+from paddock.algos.ranks import Ranks
+from paddock.errors import InputError
+
+_CGROUPS = Path("/sys/fs/cgroup")
+# Gradients of the activations come on top of those that are kept for them.
+_BACKWARD_MARGIN = 1.5
+# From glibc's malloc.h.
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+
+
+def keep_freed_memory() -> None:
+    """Every minibatch needs the same large arrays again.
+
+    Handing them back to the kernel in between costs page faults that outweigh the arithmetic.
+    """
+    set_option = ctypes.CDLL(None).mallopt
+    set_option(_M_TRIM_THRESHOLD, 2**30)
+    set_option(_M_MMAP_THRESHOLD, 2**30)
+    set_option(_M_ARENA_MAX, 1)  # Threads' own arenas heed neither.
+
+
+def memory_limit_bytes() -> int:
+    """The machine's memory, or less if a scheduler or container has set a limit."""
+    limits = [psutil.virtual_memory().total]
+    for line in Path("/proc/self/cgroup").read_text().splitlines():
+        _, controller, group = line.split(":", 2)
+        name = {"": "memory.max", "memory": "memory.limit_in_bytes"}.get(controller)
+        for each in (Path(group), *Path(group).parents) if name else ():
+            file = Path(f"{_CGROUPS / controller}{each}/{name}")
+            if file.exists() and (text := file.read_text().strip()).isdigit():
+                limits.append(int(text))
+    return min(limits)
+
+
+def working_bytes_per_sample(agent: Agent) -> float:
+    """For a backward pass, measured on the network itself, which may be the user's."""
+
+    def kept_bytes(samples: int) -> int:
+        kept: dict[int, torch.UntypedStorage] = {}
+
+        def keep(tensor: torch.Tensor) -> torch.Tensor:
+            kept[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage()
+            return tensor
+
+        with torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor):
+            rows = torch.zeros(samples, agent.layout.row_bytes, dtype=torch.uint8)
+            agent.policy(agent.features(rows))
+        return sum(storage.nbytes() for storage in kept.values())
+
+    hidden_in_critics = 2 * 4 * sum(agent.settings.hidden_sizes)
+    activations = (kept_bytes(4) - kept_bytes(2)) / 2 + hidden_in_critics
+    return agent.layout.row_bytes + _BACKWARD_MARGIN * activations
+
+
+def require_room(ranks: Ranks, stored: Mapping[str, float], working: Mapping[str, float]) -> None:
+    """Both give one rank's bytes by what to do about them. `working` is on the rank's device."""
+    if ranks.device.type == "cuda":
+        sharers = ranks.gather_here(str(ranks.device)).count(str(ranks.device))
+        total_bytes = torch.cuda.get_device_properties(ranks.device).total_memory
+        _require(working, sharers, total_bytes, f"GPU {ranks.device.index}")
+        working = {}
+    _require({**stored, **working}, ranks.count_here, memory_limit_bytes(), "this machine")
+
+
+def _require(needs: Mapping[str, float], ranks: int, limit_bytes: int, where: str) -> None:
+    if (total_bytes := ranks * sum(needs.values())) > limit_bytes:
+        parts = "; ".join(
+            f"{ranks * size / 2**30:,.1f} GiB for {what}" for what, size in needs.items()
+        )
+        raise InputError(
+            f"Training needs {total_bytes / 2**30:,.1f} GiB of memory, and {where} allows "
+            f"{limit_bytes / 2**30:,.1f}: {parts}."
+        )

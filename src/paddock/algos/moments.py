@@ -1,0 +1,55 @@
+"""Running means and variances, the same on every rank."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from paddock.algos.ranks import Ranks
+
+
+class RunningMoments(nn.Module):
+    """A module, so that it is saved with the weights that depend on it."""
+
+    count: Tensor
+    mean: Tensor
+    variance: Tensor
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.register_buffer("count", torch.zeros((), dtype=torch.float64))
+        self.register_buffer("mean", torch.zeros(size, dtype=torch.float64))
+        self.register_buffer("variance", torch.ones(size, dtype=torch.float64))
+
+    def add(self, rows: Tensor, ranks: Ranks) -> None:
+        """Merges by Chan's formula."""
+        count, mean, variance = ranks.moments(rows.to(self.mean.device))
+        self.count += count
+        share, shift = count / self.count, mean - self.mean
+        self.mean += share * shift
+        self.variance.lerp_(variance + (1 - share) * shift**2, share)
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return ((rows - self.mean) / (self.variance + 1e-8).sqrt()).clamp_(-10, 10).float()
+
+
+class RewardScaler(nn.Module):
+    """Divides rewards by the deviation of the discounted return (Engstrom et al. 2020)."""
+
+    returns: Tensor
+
+    def __init__(self, envs: int, discount: float) -> None:
+        super().__init__()
+        self._discount, self.moments = discount, RunningMoments(1)
+        self.register_buffer("returns", torch.zeros(envs, dtype=torch.float64))
+
+    def scale(self, rewards: np.ndarray, ended: np.ndarray, ranks: Ranks) -> np.ndarray:
+        """Takes arrays by (step, environment)."""
+        running, returns = self.returns.numpy(force=True), np.zeros(rewards.shape)
+        for step in range(len(rewards)):
+            returns[step] = self._discount * running + rewards[step]
+            running = returns[step] * ~ended[step]
+        self.returns.copy_(torch.from_numpy(running))
+        self.moments.add(torch.from_numpy(returns).reshape(-1, 1), ranks)
+        return (rewards / math.sqrt(self.moments.variance.item() + 1e-8)).clip(-10, 10)

@@ -1,0 +1,1 @@
+"""Settings: composing them with Hydra, validating them, and expanding sweeps and suites."""

@@ -1,0 +1,32 @@
+"""Start simulator workers under a supervisor."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from paddock.envs.settings import ChunkSpec
+from paddock.files import write_json
+from paddock.runtime.serving import served_worker
+from paddock.runtime.supervised import add_server
+from paddock.runtime.supervisor import Supervisor
+
+
+def add_workers(
+    supervisor: Supervisor, chunks: Sequence[ChunkSpec], cores: int, ranks: int = 1
+) -> list[Path]:
+    """Deal `chunks` out to ranks, and each rank's to its workers, like cards.
+
+    Returns the workers' addresses rank by rank, for `Pool.connect`.
+    """
+    server = chunks[0].server
+    workers = len(chunks) if server else supervisor.site.workers_for(len(chunks), cores, ranks)
+    addresses = []
+    for index in range(workers):
+        name = f"simulator-{index}"
+        recipe = supervisor.private_folder / f"{name}.json"
+        rank, place = divmod(index, workers // ranks)
+        share = chunks[rank::ranks][place :: workers // ranks]
+        write_json(recipe, [chunk.plain() for chunk in share], durable=False)
+        worker, address = served_worker(supervisor, name, "paddock.envs.worker", str(recipe))
+        supervisor.add(add_server(supervisor, server, worker, index) if server else worker)
+        addresses.append(address)
+    return addresses

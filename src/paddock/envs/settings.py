@@ -1,0 +1,46 @@
+"""How many environments run, and how they are cut into chunks."""
+
+from typing import Any, Self
+
+from pydantic import Field, JsonValue, PositiveInt, model_validator
+
+from paddock.config.validation import Settings
+
+
+class PoolSettings(Settings):
+    envs: int = Field(default=256, ge=1, le=65_536)
+    """Environments that step together."""
+    chunk_size: int = Field(default=64, ge=1)
+    """Environments per chunk. Workers take whole chunks, so their number changes no result."""
+
+    @property
+    def chunks(self) -> int:
+        return self.envs // self.chunk_size
+
+    @model_validator(mode="after")
+    def _whole_chunks(self) -> Self:
+        if self.envs % self.chunk_size:
+            raise ValueError(
+                f"envs ({self.envs}) must be a multiple of chunk_size ({self.chunk_size})."
+            )
+        return self
+
+
+class EnvSettings(Settings):
+    """One Gymnasium environment."""
+
+    id: str = Field(pattern=r"^(\w+(\.\w+)*:)?[^:\s]+$")
+    """A registered id, `module:Id-v0` if that module registers it, or `module:factory`."""
+    arguments: dict[str, JsonValue] = Field(default_factory=dict)
+    max_episode_steps: PositiveInt | None = None
+    """Unset: the environment's own limit, or else 10,000."""
+
+
+class ChunkSpec(Settings):
+    """A recipe for one chunk that can be sent to another process."""
+
+    factory: str
+    """`module:function`, returning a `paddock.envs.chunks.Chunk`."""
+    arguments: dict[str, Any]
+    server: str | None = None
+    """For `supervisor.steps.add_server`. Such a chunk gets a process of its own."""

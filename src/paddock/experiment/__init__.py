@@ -1,1 +1,0 @@
-"""Settings, step folders, seeds, checkpoints and manifests: what every study shares."""

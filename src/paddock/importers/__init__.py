@@ -1,0 +1,1 @@
+"""Translate the flags of other projects' launch scripts into experiment files."""

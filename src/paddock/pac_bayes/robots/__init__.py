@@ -1,1 +1,0 @@
-"""The built-in robots. Each is a `paddock.pac_bayes.robot.Robot`."""

@@ -1,0 +1,1 @@
+"""From a target to the steps that it needs, and their state in the store."""

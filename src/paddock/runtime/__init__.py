@@ -1,0 +1,1 @@
+"""Running a step: its job, supervised processes, containers, nodes, GPUs and SLURM."""

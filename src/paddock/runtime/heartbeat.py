@@ -1,0 +1,169 @@
+"""What a process tells its supervisor. Without a supervisor, these calls have no effect.
+
+The heartbeat is a page of shared memory. So a beat costs no system call and works on a full disk,
+and what a process wrote last can still be read after it has crashed.
+"""
+
+import contextlib
+import ctypes
+import functools
+import json
+import mmap
+import os
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from paddock.errors import PaddockError, explain, is_disk_full
+from paddock.store.events import append_event
+
+BRIEFING_VARIABLE = "PADDOCK_BRIEFING"
+_BEAT_WHILE_WAITING_S = 0.1
+
+
+class Heartbeat(ctypes.Structure):
+    _fields_ = (
+        ("beats", ctypes.c_uint64),
+        ("beats_elsewhere", ctypes.c_uint64),  # Of peers on other nodes, whom it may wait for.
+        ("progress", ctypes.c_int64),  # -1 until the first report.
+        ("is_leaving", ctypes.c_bool),
+        ("work", ctypes.c_char * 1024),
+        ("verdict", ctypes.c_char * 2048),
+    )
+
+    @classmethod
+    def create(cls, path: Path) -> Self:
+        path.write_bytes(bytes(cls(progress=-1)))
+        return cls.open(path)
+
+    @classmethod
+    def open(cls, path: Path) -> Self:
+        with path.open("r+b") as file:
+            return cls.from_buffer(mmap.mmap(file.fileno(), 0))
+
+
+class Briefing(NamedTuple):
+    """What the supervisor tells a process as it starts it."""
+
+    name: str
+    step: str
+    heartbeat_file: str
+    events_file: str
+    restarts: int
+    progress: int
+    """The furthest that this process's predecessors came."""
+    fatal_work: list[str]
+    """What this process's predecessors were `working_on` when they died, more than once."""
+
+
+_encoded = os.environ.get(BRIEFING_VARIABLE)
+briefing = Briefing(*json.loads(_encoded)) if _encoded else None
+if briefing and not Path(briefing.heartbeat_file).exists():  # An MPI rank on another machine.
+    briefing = None
+_heartbeat = Heartbeat.open(Path(briefing.heartbeat_file)) if briefing else Heartbeat()
+_is_waiting = False
+
+
+def keep_to_self() -> None:
+    """For a process that has inherited another's heartbeat, whose silence its beats would hide."""
+    global briefing, _heartbeat
+    briefing, _heartbeat = None, Heartbeat()
+
+
+def beats() -> int:
+    return _heartbeat.beats
+
+
+def beat() -> None:
+    """Say that work is going on. A process that is silent for too long is replaced."""
+    _heartbeat.beats += 1
+
+
+def report_progress(done: int) -> None:
+    """Say how far the work has come. Restarts go on only while that keeps rising."""
+    _heartbeat.progress = max(_heartbeat.progress, done)
+    _heartbeat.beats += 1
+
+
+def report_leaving() -> None:
+    """Say that the work is done. Unloading large libraries is silent, and may be slow."""
+    _heartbeat.is_leaving = True
+
+
+def count_progress() -> None:
+    """For a process that has no measure of its own: it did something that none before it had."""
+    report_progress(max(_heartbeat.progress, briefing.progress if briefing else 0) + 1)
+
+
+@contextlib.contextmanager
+def waiting() -> Iterator[None]:
+    """Beat throughout a wait for another process, whose slowness is not this one's fault."""
+    global _is_waiting
+    _start_beating_while_waiting()
+    _is_waiting = True
+    try:
+        yield
+    finally:
+        _is_waiting = False
+        _heartbeat.beats += 1
+
+
+@functools.cache
+def _start_beating_while_waiting() -> None:
+    def keep_beating() -> None:
+        while True:
+            time.sleep(_BEAT_WHILE_WAITING_S)
+            if _is_waiting:
+                beat()
+
+    if briefing:
+        threading.Thread(target=keep_beating, daemon=True).start()
+
+
+@contextlib.contextmanager
+def working_on(work: str) -> Iterator[None]:
+    """If this process dies or freezes inside the block, `work` takes the blame."""
+    _heartbeat.work = _fitted(work, Heartbeat.work.size)
+    yield
+    _heartbeat.work = b""  # Not reached by an exception, which is about to end the process.
+    _heartbeat.beats += 1
+
+
+def has_predecessor() -> bool:
+    """Whether this process was started to replace one that failed."""
+    return briefing is not None and briefing.restarts > 0
+
+
+def is_fatal(work: str) -> bool:
+    """Whether `work` has killed this process's predecessors again and again."""
+    return (
+        briefing is not None and _fitted(work, Heartbeat.work.size).decode() in briefing.fatal_work
+    )
+
+
+@contextlib.contextmanager
+def giving_up_if_hopeless() -> Iterator[None]:
+    """On bad input or a full disk, exit and say that a restart would not help."""
+    try:
+        yield
+    except Exception as error:
+        if not (isinstance(error, PaddockError) or is_disk_full(error)):
+            raise
+        _heartbeat.verdict = _fitted(explain(error), Heartbeat.verdict.size)
+        sys.exit(1)
+
+
+def announce(event: str, **details: Any) -> None:
+    """Add to the experiment's events. The supervisor shows the user any `warning` among them."""
+    line = ", ".join([event, *(f"{key}: {value}" for key, value in details.items())])
+    sys.stdout.write(f"{line}\n")  # In one piece, as ranks share a log.
+    if briefing:
+        path = Path(briefing.events_file)
+        append_event(path, event, briefing.name, os.getpid(), step=briefing.step, **details)
+
+
+def _fitted(text: str, size: int) -> bytes:
+    return text.encode(errors="replace")[:size].decode(errors="ignore").encode()

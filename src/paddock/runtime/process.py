@@ -1,0 +1,125 @@
+"""The supervisor's handle on one running process and its reaper."""
+
+import contextlib
+import os
+import signal
+import socket
+import subprocess
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+import psutil
+
+from paddock.errors import PaddockError
+from paddock.runtime.endings import wait_for_ends
+from paddock.runtime.logs import tail
+
+# Every descendant inherits it, which identifies them even when they have lost their reaper.
+_OWNER_VARIABLE = "PADDOCK_LOG"
+
+
+class ProcessFailed(PaddockError):
+    """A supervised process ended badly. The message has the cause and the end of its log."""
+
+    def __init__(self, story: str, log_file: Path) -> None:
+        super().__init__(story_with_log(story, log_file))
+
+
+def story_with_log(story: str, log_file: Path) -> str:
+    lines = "".join(f"\n  | {line}" for line in tail(log_file))
+    return f"{story}\nIts log is {log_file}{lines}"
+
+
+def describe_exit(status: int) -> str:
+    if status >= 0:
+        return f"exited with status {status}"
+    names = {number.value: number.name for number in signal.Signals}
+    return f"was killed by {names.get(-status, f'signal {-status}')}"
+
+
+def end_strays(log_folder: Path, grace_s: float) -> None:
+    """End what an earlier run started for `log_folder`. It may still be saving."""
+    folder = log_folder.resolve()
+    wait_for_ends(_owned_by(lambda log_file: log_file.parent == folder), grace_s)
+    _kill(_owned_by(lambda log_file: log_file.parent == folder))
+
+
+def _owned_by(is_owner: Callable[[Path], bool]) -> list[psutil.Process]:
+    owned = []
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error):
+            if (owner := process.environ().get(_OWNER_VARIABLE)) and is_owner(Path(owner)):
+                owned.append(process)
+    return owned
+
+
+def _kill(processes: list[psutil.Process]) -> None:
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.kill()
+
+
+class Process:
+    def __init__(
+        self,
+        argv: Sequence[str],
+        environment: Mapping[str, str],
+        log_file: Path,
+        private_folder: Path,
+        grace_s: float,
+        claims: Sequence[socket.socket],
+    ) -> None:
+        """The reaper holds `claims` too, so that they last until the process is really gone."""
+        self._log_file = log_file.resolve()
+        self._status: int | None = None
+        self._lifeline, theirs = socket.socketpair()
+        reaper = [sys.executable, "-m", "paddock.runtime.reaper"]
+        with theirs, log_file.open("ab") as log:
+            self._reaper = subprocess.Popen(
+                [*reaper, *map(str, (theirs.fileno(), private_folder, log_file, grace_s)), *argv],
+                env={**os.environ, **environment, _OWNER_VARIABLE: str(self._log_file)},
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                pass_fds=[each.fileno() for each in (theirs, *claims)],
+                start_new_session=True,
+            )
+        self._reports = self._lifeline.makefile("rb")
+        self.pid = int(self._reports.readline() or 0)
+        """Zero if the program could not be started."""
+
+    def poll(self) -> int | None:
+        """The exit status, once the process and all its descendants are gone."""
+        return self.wait() if self._reaper.poll() is not None else None
+
+    def is_suspended(self) -> bool:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            return psutil.Process(self.pid).status() == psutil.STATUS_STOPPED
+        return False
+
+    def memory_mb(self) -> float:
+        resident_bytes = 0
+        with contextlib.suppress(psutil.NoSuchProcess):
+            for process in psutil.Process(self._reaper.pid).children(recursive=True):
+                resident_bytes += process.memory_info().rss
+        return resident_bytes / 2**20
+
+    def ask_to_stop(self, grace_s: float) -> None:
+        """Send SIGTERM now, and SIGKILL after `grace_s`."""
+        self._reaper.send_signal(signal.SIGCONT)
+        with contextlib.suppress(OSError):
+            self._lifeline.sendall(b"%f\n" % grace_s)
+
+    def wait(self) -> int:
+        if self._status is None:
+            self._reaper.wait()
+            report = b""
+            with contextlib.suppress(ConnectionError):
+                report = self._reports.readline()
+            if not report:  # The reaper itself was killed, so its duty falls to us.
+                _kill(_owned_by(self._log_file.__eq__))
+            self._status = int(report or -signal.SIGKILL)
+            self._reports.close()
+            self._lifeline.close()
+        return self._status

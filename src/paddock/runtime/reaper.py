@@ -1,0 +1,92 @@
+"""The parent of one supervised process, which sees to it that no descendant is left behind.
+
+It runs in a session of its own, so it survives whatever kills the supervisor, and it holds one
+end of a socket, the lifeline, so it learns of that death at once. As a subreaper it inherits
+every orphan below it, even one that called `setsid` behind a shell wrapper.
+
+On the lifeline it sends the child's pid and, once all descendants are gone, its exit status.
+A line from the supervisor gives a grace period in seconds and asks it to stop the child.
+"""
+
+import contextlib
+import ctypes
+import functools
+import os
+import select
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import psutil
+
+from paddock.runtime.endings import ask_to_end, die_with, is_alive
+from paddock.runtime.logs import copy_to_log
+
+_PR_SET_CHILD_SUBREAPER = 36
+_POLL_S = 0.02
+
+
+def _descendants() -> list[psutil.Process]:
+    return psutil.Process().children(recursive=True)
+
+
+def _kill_descendants() -> None:
+    while descendants := _descendants():
+        for process in descendants:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.kill()
+        os.wait()
+
+
+def main(
+    lifeline: socket.socket, private_folder: str, log_file: Path, grace_s: float, argv: list[str]
+) -> None:
+    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1)
+    child = subprocess.Popen(
+        argv,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        process_group=0,
+        preexec_fn=functools.partial(die_with, os.getpid()),
+    )
+    assert child.stdout is not None
+    copier = threading.Thread(target=copy_to_log, args=(child.stdout.fileno(), log_file))
+    copier.start()
+    # A shutdown or a scheduler signals everyone. Dying of that would take the child's last save.
+    signal.signal(signal.SIGTERM, lambda *_: child.terminate())
+    supervisor_lives = False
+    try:
+        lifeline.sendall(b"%d\n" % child.pid)
+        while child.poll() is None and not select.select([lifeline], [], [], _POLL_S)[0]:
+            pass
+        supervisor_lives = True
+        if child.poll() is None:
+            request = b""
+            with contextlib.suppress(ConnectionError):
+                request = lifeline.recv(64).partition(b"\n")[0]
+            supervisor_lives = bool(request)
+            deadline_s = time.monotonic() + float(request or grace_s)
+            for process in _descendants():
+                ask_to_end(process)
+            # A wrapper ends at once. The grace is for the program behind it as well.
+            while any(map(is_alive, _descendants())) and time.monotonic() < deadline_s:
+                time.sleep(_POLL_S)
+    finally:
+        child.kill()
+        status = child.wait()
+        _kill_descendants()
+        copier.join()
+        if not supervisor_lives:
+            shutil.rmtree(private_folder, ignore_errors=True)
+    with contextlib.suppress(ConnectionError):
+        lifeline.sendall(b"%d\n" % status)
+
+
+if __name__ == "__main__":
+    _, lifeline_fd, folder, log, grace, *command = sys.argv
+    main(socket.socket(fileno=int(lifeline_fd)), folder, Path(log), float(grace), command)

@@ -1,0 +1,60 @@
+"""Make a site's settings take effect: where files go, and what a job's processes inherit."""
+
+import os
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from paddock.config.settings import SiteSettings
+from paddock.config.user_modules import use_kept_modules
+from paddock.errors import InputError
+from paddock.store.steps import Step
+
+# `module` is a shell function. Lmod and Environment Modules both define it in this file.
+_LOAD_MODULES = '. "$MODULESHOME/init/bash" && module load "$@" >&2 && env -0'
+
+
+def link_elsewhere(folder: Path, site: SiteSettings, key: str) -> None:
+    """Targets stay under `results/`, so a folder that belongs elsewhere is a link."""
+    if root := getattr(site, key):
+        target = root.resolve() / folder.name
+        if folder.is_symlink() and folder.resolve() != target and not any(folder.rglob("job.log")):
+            folder.unlink()  # Nothing has run there, as after a dry run with a typo.
+        if folder.resolve() != target and (folder.exists() or folder.is_symlink()):
+            raise InputError(
+                f"Setting 'site.{key}' puts {folder} in {root}, but it is at {folder.resolve()}. "
+                f"Move it to {target}, and remove any link that is left at {folder}."
+            )
+        target.mkdir(parents=True, exist_ok=True)
+        if not folder.exists():
+            folder.parent.mkdir(exist_ok=True)
+            folder.symlink_to(target)
+    elif folder.is_symlink() and not folder.exists():
+        raise InputError(f"{folder} leads to {folder.readlink()}, which is gone. Remove the link.")
+
+
+def enter(step: Step) -> None:
+    """Set the variables that this process hands on to those that do `step`'s work."""
+    use_kept_modules(step.folder)
+    if modules := step.site.modules:
+        loaded = variables_with_modules(modules)
+        os.environ.clear()
+        os.environ.update(loaded)
+    if given := step.site.scratch_folder:
+        if "$" in (expanded := os.path.expandvars(given)):
+            raise InputError(f"Setting 'site.scratch_folder': a variable in {given} is not set.")
+        (scratch := Path(expanded).expanduser().absolute()).mkdir(parents=True, exist_ok=True)
+        os.environ["TMPDIR"] = tempfile.tempdir = str(scratch)
+
+
+def variables_with_modules(modules: Sequence[str]) -> dict[str, str]:
+    if "MODULESHOME" not in os.environ:
+        raise InputError(
+            "Setting 'site.modules': MODULESHOME is not set. Start from a shell in which `module` "
+            "works, or name no modules."
+        )
+    done = subprocess.run(["bash", "-c", _LOAD_MODULES, "bash", *modules], capture_output=True)
+    if done.returncode:
+        raise InputError(f"Setting 'site.modules': {os.fsdecode(done.stderr).strip()}")
+    return dict(entry.split("=", 1) for entry in os.fsdecode(done.stdout).split("\0") if entry)

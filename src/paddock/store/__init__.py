@@ -1,0 +1,1 @@
+"""The step store: keys, recorded dependencies, locks, publishing and the manifest."""

@@ -1,0 +1,57 @@
+"""Score drivers on a step's routes."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from paddock.driving.scoring import CRASHED, leaderboard_file
+from paddock.driving.simulators import make_simulator
+from paddock.driving.trials import Driver, carla_of, run_trials, traffic_of, trials_of
+from paddock.errors import PaddockError
+from paddock.files import hash_json, write_json
+from paddock.runtime import heartbeat
+from paddock.runtime.records import RecordStore
+from paddock.store.steps import Result, Step
+
+
+def score_drivers(step: Step, drivers: Mapping[str, Driver]) -> dict[str, Result]:
+    """`drivers` are given by prefix. Each one's records go to `<prefix>records.json`."""
+    trials, traffic, carla = trials_of(step), traffic_of(step), carla_of(step)
+    store = RecordStore(step.folder, "drives", len(trials), prefixes=drivers)
+    for driver in drivers.values():  # Compiling the kernels is start-up, and no freeze.
+        driver(make_simulator([trials[0].stage], traffic, carla, strict=False))
+    heartbeat.report_progress(store.done)
+
+    results = {}
+    for prefix, driver in drivers.items():
+        scored = set(range(len(trials))) - set(store.missing(prefix))
+        for record in run_trials(trials, traffic, driver, skip=scored, carla=carla):
+            store.add(record["index"], record, prefix)
+            if record["status"] == CRASHED:
+                stage, route, _ = trials[record["index"]]
+                name = stage.route_name(route)
+                warning = f"{name} keeps crashing the simulator. It counts as failed."
+                heartbeat.announce("route_set_aside", route=name, warning=warning)
+        results[prefix] = _sum_up(step, prefix, store.read(prefix))
+    return results
+
+
+def _sum_up(step: Step, prefix: str, records: list[dict[str, Any]]) -> Result:
+    if (crashed := sum(record["status"] == CRASHED for record in records)) == len(records):
+        raise PaddockError(
+            f"Every route crashes the simulator. To try them again, delete {step.folder}."
+        )
+    content, name = leaderboard_file(records), f"{prefix}records.json"
+    write_json(step.folder / name, content)
+    overall = content["_checkpoint"]["global_record"]
+    metrics = {
+        "driving_score": overall["scores_mean"]["score_composed"],
+        "route_completion": overall["scores_mean"]["score_route"],
+        "infraction_penalty": overall["scores_mean"]["score_penalty"],
+        "routes": len(records),
+        "routes_failed": len(overall["meta"]["exceptions"]),
+        "routes_set_aside": crashed,
+        "route_length_m": round(overall["meta"]["total_length"] / len(records), 1),
+        **{f"{key}_per_km": rate for key, rate in overall["infractions"].items()},
+    }
+    digest = hash_json([[record["scores"], record["infractions"]] for record in records])
+    return Result(digest, metrics, [name])

@@ -1,0 +1,71 @@
+"""A trained network as a driver, and as a file."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import torch
+
+from paddock.algos.ranks import repeatable_gpu
+from paddock.driving.cameras.settings import CameraSettings
+from paddock.runtime import heartbeat
+from paddock.store.sources import given_checkpoint
+from paddock.store.steps import Step
+from paddock.studies.imitation.controls import Control, Direction
+from paddock.studies.imitation.network import CILRS
+from paddock.studies.imitation.samples import fit_image
+from paddock.studies.imitation.settings import NetworkSettings
+from paddock.training.checkpoints import load_model, save_checkpoint
+
+MODEL_FILE = "model_final.pth"
+_LEAST_BRAKE = 0.05
+
+
+@dataclass
+class Policy:
+    network: CILRS
+    error_covariance: np.ndarray
+    """Of its three controls against the expert's, for DART."""
+    optics: dict[str, float]
+    """Of the camera that it learnt from."""
+
+    def save(self, path: Path) -> None:
+        state = {
+            "network": self.network.settings.plain(),
+            "weights": {key: each.cpu() for key, each in self.network.state_dict().items()},
+            "error_covariance": self.error_covariance.tolist(),
+            "optics": self.optics,
+        }
+        save_checkpoint(path, {"cilrs": state})
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        state = load_model(path, "cilrs")
+        network = CILRS(NetworkSettings.parse(state["network"]))
+        network.load_state_dict(state["weights"])
+        return cls(network.eval(), np.array(state["error_covariance"]), state["optics"])
+
+    @torch.inference_mode()
+    def act(self, image: np.ndarray, speed_mps: float, direction: Direction) -> Control:
+        """`image` is the central camera's, at any size."""
+        size, device = self.network.settings, next(self.network.parameters()).device
+        pixels = torch.from_numpy(fit_image(image, size.width_px, size.height_px)[None]).to(device)
+        controls = self.network.controls(
+            pixels, torch.tensor([speed_mps], device=device), direction
+        )
+        steer, throttle, brake = controls[0].tolist()
+        brakes = brake >= max(throttle, _LEAST_BRAKE)  # Else it would drag the brake all the way.
+        return Control.of_action(steer, -brake if brakes else max(throttle, 0.0))
+
+
+def policy_of(step: Step, cameras: CameraSettings) -> Policy:
+    """On the GPU that the step's process was given, if there is one."""
+    policy = Policy.load(given_checkpoint(step, "policy") or step.after["policy"][0] / MODEL_FILE)
+    if policy.optics != cameras.optics:
+        warning = f"The policy learnt from a camera with {policy.optics}, not {cameras.optics}."
+        heartbeat.announce("other_camera", warning=f"{warning} Give it its own dataset.cameras.")
+    torch.set_flush_denormal(True)
+    if step.site.device != "cpu" and torch.cuda.is_available():
+        policy.network.to(repeatable_gpu(0))
+    return policy

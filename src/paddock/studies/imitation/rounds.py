@@ -1,0 +1,188 @@
+"""The steps of an imitation experiment: in each round, collect, pick, train and score."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from paddock.algos.plan import require_wandb
+from paddock.driving.cameras.settings import CameraSettings
+from paddock.errors import InputError
+from paddock.files import hash_json, read_json
+from paddock.store.needs import Needs, expects_gpus
+from paddock.store.steps import Step
+from paddock.studies.imitation.dataset import Dataset
+from paddock.studies.imitation.layout import METADATA
+from paddock.studies.imitation.plan import STEPS_PER_M, CollectionPlanner
+from paddock.studies.imitation.settings import EYE, ImitationSettings, Method, Mode
+from paddock.studies.study import Plan
+
+_MODES: dict[Method, Mode] = {
+    "cloning": "expert",
+    "noise": "expert",
+    "dart": "dart",
+    "dagger": "dagger",
+    "darb": "dagger",
+}
+# To open an image, and to decode a pixel.
+_IMAGE_S, _DECODING_S = 2e-3, 4e-8
+# For a pixel of one sample, on one slow core.
+_LEARNING_S = {"small": 2.5e-7, "resnet34": 1e-5}
+_LEARNING_BYTES = {"small": 200, "resnet34": 1500}
+_GPU_SPEED_UP = 100
+_OPTICS = {"fov_deg": "fov", "width_px": "width", "height_px": "height"}
+_SMALL = Needs(memory_mb=1000)
+
+
+class Standing(NamedTuple):
+    """Where a method stands after a round."""
+
+    samples: list[Step]
+    """Of every round so far."""
+    buffer: Step
+    policy: Step
+
+
+def plan(steps_folder: Path, composed: dict[str, Any]) -> Plan:
+    settings = ImitationSettings.parse(composed)
+    planner = RoundPlanner(steps_folder, settings)
+    standings: dict[Method, Standing] = {}
+    rounds = []
+    for number in range(settings.rounds.count + 1):
+        after = {}
+        for method in settings.methods:
+            # All but plain cloning start from the same policy, as the paper's "+" methods do.
+            way: Method = method if number or method == "cloning" else "noise"
+            standing = standings[method] = planner.advance(way, number, standings.get(method))
+            after[method] = [standing.buffer, standing.policy, planner.score(standing.policy)]
+        read = {"round": number, "methods": list(settings.methods)}
+        milestone = {"milestone": f"round_{number}.json", "label": f"round {number}"}
+        rounds.append(planner.add("round", read, _SMALL, milestone, after=after))
+    references = {name: [planner.score(name)] for name in ("expert", "blind")}
+    planner.add("compare", {}, _SMALL, {}, after={"rounds": rounds, **references})
+    return planner.plan()
+
+
+class RoundPlanner(CollectionPlanner):
+    _settings: ImitationSettings
+
+    def __init__(self, steps_folder: Path, settings: ImitationSettings) -> None:
+        require_wandb(settings.site.wandb)
+        super().__init__(steps_folder, settings)
+        self._backbone = settings.network.backbone
+
+    def advance(self, method: Method, number: int, before: Standing | None) -> Standing:
+        context = {"is_intermediate": True, "label": f"{method}, round {number}"}
+        settings, samples = self._settings, self._samples(method, number, before, context)
+        read = {"seed": settings.seed, "round": number}
+        read["frames"] = settings.rounds.frames if number else settings.training.frames
+        if method == "darb":
+            read |= settings.rounds.model_dump(include={"critical", "threshold"})
+        after = {"samples": [samples], "buffer": [before.buffer] if before else []}
+        buffer = self.add("buffer", read, _SMALL, context, after=after)
+        all_samples = [*before.samples, samples] if before else [samples]
+        return Standing(all_samples, buffer, self._training(all_samples, buffer, before, context))
+
+    def _samples(
+        self, method: Method, number: int, before: Standing | None, context: dict[str, Any]
+    ) -> Step:
+        settings, network, after = self._settings, self._settings.network, {}
+        cameras = [name for name in settings.dataset.cameras.names if name.endswith("RGB")]
+        read = {"cameras": cameras, "size_px": [network.width_px, network.height_px]}
+        numbers = self._episodes(_MODES[method], number)
+        if settings.training.data and method == "noise" and not number:
+            data, episodes = settings.training.data, _fingerprints(settings.training.data)
+            _require_cameras(data, settings.dataset.cameras)
+            read["fingerprint"], numbers = hash_json(episodes), range(len(episodes))
+        else:
+            dataset = settings.dataset.without_noise() if method == "cloning" else settings.dataset
+            policy = before.policy if before and _MODES[method] != "expert" else None
+            inventory = self.collect(_MODES[method], dataset, numbers, policy, context=context)
+            read["episodes"], after = [numbers.start, numbers.stop], {"inventory": [inventory]}
+            data = inventory.context["data"]
+        steps = len(numbers) * STEPS_PER_M * settings.dataset.routes.length_m
+        images = len(cameras) * steps / settings.dataset.record_every
+        disk_mb = images * network.width_px * network.height_px * 3 / 2**20
+        cores = min(1 + int(images) // 100_000, 8)
+        pixels = settings.dataset.cameras.width_px * settings.dataset.cameras.height_px
+        decoding_min = images * (_IMAGE_S + pixels * _DECODING_S) / 60
+        needs = Needs(1500, minutes=decoding_min, cores=cores, disk_mb=disk_mb)
+        return self.add("samples", read, needs, {**context, "data": str(data)}, after=after)
+
+    def _episodes(self, mode: Mode, number: int) -> range:
+        """In a round all methods start at one number, so they meet the same routes and traffic."""
+        initial, rounds = self._settings.collection.episodes, self._settings.rounds
+        if not number:
+            return range(initial)
+        first = initial + (number - 1) * rounds.episodes
+        count = rounds.policy_episodes if mode == "dagger" else rounds.expert_episodes
+        return range(first, first + count)
+
+    def _training(
+        self, samples: list[Step], buffer: Step, before: Standing | None, context: dict[str, Any]
+    ) -> Step:
+        settings, network, files = self._settings, self._settings.network, {}
+        training = settings.training.model_dump(exclude={"frames", "data", "pretrained"})
+        if before:
+            training["steps"] = settings.rounds.steps
+        elif pretrained := settings.training.pretrained:
+            if not (pretrained.is_file() and pretrained.suffix == ".pth"):
+                raise InputError(f"Setting 'training.pretrained': {pretrained} is no .pth file.")
+            files["pretrained"] = [pretrained]
+        read = {"seed": settings.seed, "network": network.plain(), "training": training}
+        read["cameras"] = settings.dataset.cameras.plain()
+        on_gpu = expects_gpus(settings.site)
+        pixels = training["batch_size"] * network.width_px * network.height_px
+        step_s = pixels * _LEARNING_S[network.backbone]
+        needs = Needs(
+            memory_mb=1500
+            + (5000 if on_gpu else pixels * _LEARNING_BYTES[network.backbone] / 2**20),
+            minutes=training["steps"] * step_s / (_GPU_SPEED_UP if on_gpu else 1) / 60,
+            cores=5 if on_gpu else training["threads"],
+            gpus=int(on_gpu),
+        )
+        after = {
+            "samples": samples,
+            "buffer": [buffer],
+            "policy": [before.policy] if before else [],
+        }
+        return self.add("imitate", read, needs, context, files=files, after=after)
+
+    def score(self, driver: Step | str) -> Step:
+        """`driver` is a training, or the name of a rule-based one."""
+        settings, suite, dataset = self._settings, self._settings.evaluation, self._settings.dataset
+        routes = [self.routes("collection.town", settings.collection.town, suite.routes)]
+        if any("town" in each for each in suite.conditions):
+            routes.append(self.routes("evaluation.new_town", suite.new_town, suite.routes))
+            if routes[0].settings["town"] == routes[1].settings["town"]:
+                raise InputError("Setting 'evaluation.new_town' is collection.town. Name another.")
+        read = dataset.model_dump(mode="json", include={"weathers", "radius_m", "top_speed_kmh"})
+        read["suite"] = suite.model_dump(mode="json", exclude={"routes", "new_town"})
+        if isinstance(driver, str):
+            read["driver"], label, after = driver, driver, {"routes": routes}
+        else:
+            read["cameras"] = dataset.cameras.plain() | {"names": [EYE]}
+            label, after = driver.context["label"], {"routes": routes, "policy": [driver]}
+        drives = len(suite.conditions) * len(suite.densities) * (suite.weathers_per_route or 7)
+        steps = drives * suite.routes.count * STEPS_PER_M * suite.routes.length_m
+        context = {"is_intermediate": True, "label": label}
+        return self.add_driving("nocrash", read, steps, context, after=after)
+
+
+def _require_cameras(folder: Path, cameras: CameraSettings) -> None:
+    """A policy is scored through `cameras`, so it must have learnt from their like."""
+    about = read_json(path) if (path := folder / METADATA).exists() else {}
+    recorded = {key: about[name] for key, name in _OPTICS.items() if name in about}
+    recorded |= about.get("recipe", {}).get("dataset", {}).get("cameras", {})
+    recorded.pop("names", None)
+    if (theirs := cameras.model_copy(update=recorded)).optics != cameras.optics:
+        keys = " ".join(f"dataset.cameras.{key}={getattr(theirs, key)}" for key in recorded)
+        raise InputError(f"Setting 'training.data': {folder} is of another camera. Set {keys}")
+
+
+def _fingerprints(folder: Path) -> list[str]:
+    """Of each episode's names and sizes. Reading a million files at every command would not do."""
+    try:
+        paths = Dataset(folder).paths
+    except InputError as error:
+        raise InputError(f"Setting 'training.data': {error}") from None
+    files = (sorted(path.iterdir()) if path.is_dir() else [path] for path in paths.values())
+    return [hash_json([[file.name, file.stat().st_size] for file in each]) for each in files]

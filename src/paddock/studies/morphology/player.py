@@ -1,0 +1,49 @@
+"""`paddock play`: film a body of any finished generation, also while the evolution goes on."""
+
+from paddock.config.user_modules import use_kept_modules
+from paddock.errors import InputError
+from paddock.store.manifest import require_manifest
+from paddock.store.runs import latest_run, steps_on_disk
+from paddock.store.steps import RESULTS, Step
+from paddock.studies.morphology.records import read_generation, survivors
+from paddock.studies.morphology.selection import best_first
+from paddock.studies.morphology.settings import SelectionSettings
+from paddock.studies.morphology.videos import film
+from paddock.studies.playing import Films, Request
+
+
+def play(request: Request) -> Films:
+    request.refuse_other_drivers()
+    lifetimes, body = find_body(_run_of(request.name), request.body)
+    use_kept_modules(lifetimes.folder)
+    for index in request.chosen(lifetimes.settings["lifetime"]["evaluation_episodes"], "episode"):
+        path = request.path(f"{body}_episode{index}")
+        fitness = film(lifetimes, body, path, request.duration_s, index, request.seed)
+        yield path, f"fitness {fitness:.1f}"
+
+
+def _run_of(name: str) -> Step:
+    folder = RESULTS / name
+    return latest_run(folder) or Step.load(
+        folder / "steps" / require_manifest(name)["published_by"]
+    )
+
+
+def find_body(run: Step, body_id: str | None) -> tuple[Step, str]:
+    """The step in which it lived, and its id, which is the best's so far unless one is given."""
+    steps = steps_on_disk(e for e in run.after["own"] if e.name.startswith("generation-"))
+    bodies = {
+        each["id"]: each for one in steps if one.is_finished() for each in read_generation(one)
+    }
+    if not (alive := survivors(bodies.values())):
+        raise InputError(f"{run.experiment_folder.name} has no finished generation to film yet.")
+    body_id = (
+        body_id or best_first(alive, SelectionSettings.parse(run.settings["selection"]))[0]["id"]
+    )
+    if body_id not in bodies:
+        raise InputError(
+            f"There is no body '{body_id}'. The ids go from {min(bodies)} to {max(bodies)}."
+        )
+    if error := bodies[body_id].get("error"):
+        raise InputError(f"Body {body_id} failed, and has no policy. {error}")
+    return Step.load(run.folder.with_name(bodies[body_id]["step"])), body_id

@@ -1,0 +1,71 @@
+"""The morphology study, and how its results are shown."""
+
+from paddock.studies.morphology.plan import plan
+from paddock.studies.presentation import Failures, Presentation, Published, Results, Table
+from paddock.studies.study import Score, Study
+
+_GROUPS = {
+    "Founders": "founder",
+    "Last generation": "final",
+    "The best of all": "best",
+    "Champion": "champion",
+}
+_THEIR_GAINS = {"FT": "about 3", "VT": "about 3", "MVT": "about 2"}
+
+
+def present(results: Results) -> Presentation:
+    metrics, tasks = results.metrics, dict.fromkeys(results.settings["transfer"]["tasks"])
+    fitness = Table(
+        "fitness",
+        "Mean fitness after learning again from scratch, with fresh seeds. A failure counts as 0.",
+        {"Bodies": "", "Fitness": ",.1f"},
+        [[name, metrics[f"{key}_fitness"]] for name, key in _GROUPS.items()],
+    )
+    transfer = Table(
+        "transfer",
+        "The best bodies in the test tasks, each learnt from scratch.",
+        {"Task": "", "Fitness": ",.1f"},
+        [[task, metrics[key]] for task in tasks if (key := f"transfer_{task}_fitness") in metrics],
+    )
+    return Presentation(
+        f"Retrained, the last generation's fitness is {metrics['final_fitness']:,.1f}, beside "
+        f"{metrics['founder_fitness']:,.1f} for the founders.",
+        [fitness, *[transfer] * bool(transfer.rows)],
+        {
+            "champion.gif": "The champion, in the lifetime that made it so.",
+            "fitness.png": "Fitness by generation.",
+            "gallery.png": "Founders, descendants and the champion's line.",
+            "lineage.png": "Who descends from whom.",
+            "baldwin.png": "How fast each generation learns.",
+        },
+        _published(results),
+        Failures(int(metrics["bodies_failed"]), int(metrics["bodies"]), "bodies"),
+        {"Film any body": f"paddock play {results.folder.name} --body ID"},
+    )
+
+
+def _published(results: Results) -> Published:
+    settings, metrics = results.settings, results.metrics
+    founders = metrics["founder_fitness"]
+    gain = f"{metrics['final_fitness'] / founders:.1f}" if founders > 0 else "undefined"
+    return Published(
+        "DERL, Gupta et al. 2021",
+        "https://github.com/agrimgupta92/derl",
+        "Fitness itself cannot be compared, as MuJoCo's version differs. Theirs is of training "
+        "episodes, and ours of separate ones. Their gain is from summaries, and was not checked "
+        "against the paper's text.",
+        [
+            ("Fitness over the founders'", _THEIR_GAINS.get(settings["world"], "none"), gain),
+            ("Bodies", "4,000", f"{metrics['bodies']:,}"),
+            ("Samples in a lifetime", "5,000,000", f"{settings['algo']['total_samples']:,}"),
+        ],
+    )
+
+
+STUDY = Study(
+    "Morphology",
+    plan,
+    Score("final_fitness"),
+    present,
+    player="paddock.studies.morphology.player:play",
+)

@@ -1,0 +1,50 @@
+"""A PettingZoo parallel environment as one whose observation and action have a row per agent."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from paddock.envs.environments import FALLBACK_STEPS
+from paddock.envs.settings import EnvSettings
+from paddock.errors import InputError
+
+
+class Team:
+    """Its reward is the sum of the agents'. It ends when all have, and its spaces are of one."""
+
+    def __init__(self, env: Any, settings: EnvSettings) -> None:
+        self._env, self._places = env, {name: at for at, name in enumerate(env.possible_agents)}
+        self._limit = settings.max_episode_steps or FALLBACK_STEPS
+        self.metadata, self.render, self.close = env.metadata, env.render, env.close
+        kinds = [(env.observation_space(name), env.action_space(name)) for name in self._places]
+        self.observation_space, self.action_space = kinds[0]
+        if any(each != kinds[0] for each in kinds):
+            raise InputError(
+                f"The agents of {settings.id} cannot share weights, as their spaces differ. Pad "
+                "them in a module:factory of your own."
+            )
+        is_usable = isinstance(self.action_space, spaces.Box | spaces.Discrete)
+        if not (is_usable and isinstance(self.observation_space, spaces.Box)):
+            raise InputError(
+                f"A team must see a Box, and act in a Box or Discrete, but {settings.id} has "
+                f"{self.observation_space} and {self.action_space}."
+            )
+
+    def reset(self, seed: int) -> tuple[np.ndarray, dict[str, Any]]:
+        self._steps = 0
+        return self._rows_of(self._env.reset(seed=seed)[0]), {}
+
+    def step(self, actions: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        by_name = {name: actions[self._places[name]] for name in self._env.agents}
+        observations, rewards, *_ = self._env.step(by_name)
+        self._steps += 1
+        is_over, is_cut = not self._env.agents, self._steps >= self._limit
+        return self._rows_of(observations), float(sum(rewards.values())), is_over, is_cut, {}
+
+    def _rows_of(self, observations: dict[str, np.ndarray]) -> np.ndarray:
+        """An agent that is not there sees zeros."""
+        rows = np.zeros((len(self._places), *self.observation_space.shape), np.float32)
+        for name, observation in observations.items():
+            rows[self._places[name]] = observation
+        return rows

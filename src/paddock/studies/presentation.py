@@ -1,0 +1,89 @@
+"""What a study says of its results. The terminal, the pages, CSV and LaTeX are all made from it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from paddock.store.steps import Step
+
+
+class Results(NamedTuple):
+    """A published experiment."""
+
+    folder: Path
+    settings: dict[str, Any]
+    metrics: dict[str, Any]
+    steps: list[Path]
+
+    def step(self, kind: str) -> Step:
+        """The first of that kind."""
+        return Step.load(next(each for each in self.steps if each.name.startswith(f"{kind}-")))
+
+
+class Interval(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+
+Cell = str | float | Interval | None
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    """The stem of its files."""
+    caption: str
+    columns: Mapping[str, str]
+    """Each title with the format of its numbers, such as ".1f". Text has none."""
+    rows: Sequence[Sequence[Cell]]
+
+
+@dataclass(frozen=True)
+class Published:
+    """What others report for the like of an experiment."""
+
+    source: str
+    url: str
+    differences: str
+    """How the set-ups differ, and so what may be concluded."""
+    rows: Sequence[tuple[str, str, str]] = ()
+    """Each is a subject, their figure and ours."""
+
+
+class Failures(NamedTuple):
+    failed: int
+    of: int
+    unit: str
+    """Such as "routes"."""
+
+    def __str__(self) -> str:
+        return f"{self.failed:,} of {self.of:,} {self.unit}"
+
+
+@dataclass(frozen=True)
+class Presentation:
+    headline: str
+    """The result, in a sentence or two."""
+    tables: Sequence[Table] = ()
+    pictures: Mapping[str, str] = field(default_factory=dict)
+    """A caption for each PNG or GIF. One that the experiment has not made is left out."""
+    published: Published | None = None
+    failures: Failures | None = None
+    """Among the episodes that the score is of."""
+    hints: Mapping[str, str] = field(default_factory=dict)
+    """What to look at next, each with its command or place."""
+
+
+def list_metrics(results: Results) -> Presentation:
+    rows = list(results.metrics.items())
+    table = Table("metrics", "All metrics.", {"Metric": "", "Value": ",.6g"}, rows)
+    return Presentation("It has finished.", [table] if rows else [])
+
+
+def films_and_curves(results: Results) -> dict[str, str]:
+    return {
+        "More films": f"paddock play {results.folder.name}",
+        "All curves": f"tensorboard --logdir {results.folder}",
+    }

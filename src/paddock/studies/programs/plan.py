@@ -1,0 +1,122 @@
+"""The steps that run the user's programs and collect their outputs.
+
+Every placeholder is tried out beforehand.
+"""
+
+import math
+from pathlib import Path
+from typing import Any
+
+from paddock.errors import InputError, suggestion
+from paddock.store.needs import Needs, expects_gpus
+from paddock.store.steps import Step
+from paddock.studies.programs.job import changing_placeholders, checkpoint_files
+from paddock.studies.programs.layout import Layout, blaming
+from paddock.studies.programs.program import Program
+from paddock.studies.programs.route_files import plan_route_files
+from paddock.studies.programs.settings import ProgramsSettings
+from paddock.studies.study import Plan
+
+# The rest says how the programs are watched and what they need, so changing it keeps the work.
+_DECISIVE = ("seed", "values", "paths", "until", "output_folder")
+_DECISIVE_OF_GROUPS = ("command", "count", "variables", "folder")
+
+
+def plan(steps_folder: Path, composed: dict[str, Any]) -> Plan:
+    settings = ProgramsSettings.parse(composed)
+    _require_values(settings)
+    layout = Layout(settings, steps_folder.parent.name, steps_folder, settings.site.nodes - 1)
+    inputs = _required_files(layout, settings, "inputs")
+    _required_files(layout, settings, "requires")
+    route_files, shared = plan_route_files(settings, _rehearse(layout, settings))
+
+    plain = settings.plain()
+    read = {key: plain[key] for key in _DECISIVE} | {"nodes": settings.site.nodes}
+    read["groups"] = {
+        name: {key: group[key] for key in _DECISIVE_OF_GROUPS}
+        for name, group in plain["groups"].items()
+    }
+    read["route_files"] = [each.name for each in route_files]
+    context = {
+        "site": plain.pop("site"),
+        "programs": plain,
+        "route_files": list(map(str, route_files)),
+        "launch_workers": "paddock.studies.programs.job:launch_workers",
+        "not_repeatable": "paddock cannot vouch for your programs.",
+        **_needs(layout, settings).as_context(),
+    }
+    files = {"inputs": inputs, "routes": [] if shared else route_files}
+    step = Step.plan(
+        steps_folder / "programs", read, files=files, after={"routes": shared}, context=context
+    )
+    outputs = Step.plan(
+        steps_folder / "outputs",
+        {key: plain[key] for key in ("publish", "metrics")},
+        after={"programs": [step]},
+        context={"site": context["site"], **Needs(memory_mb=200, minutes=30).as_context()},
+    )
+    return Plan(settings, shared, [step, outputs])
+
+
+def _require_values(settings: ProgramsSettings) -> None:
+    given = {f"values.{key}": each for key, each in settings.values.items()}
+    unset = [key for key, each in given.items() if each is None]
+    unset += [f"paths.{key}" for key, each in settings.paths.items() if each is None]
+    if unset:
+        raise InputError(f"Set {' and '.join(unset)}, in the experiment file or as an override.")
+    for key, path in settings.paths.items():
+        if path and not path.exists():
+            raise InputError(f"Setting 'paths.{key}': there is no {path}.")
+
+
+def _required_files(layout: Layout, settings: ProgramsSettings, key: str) -> list[Path]:
+    with blaming(key):
+        files = list(map(Path, layout.common.words(getattr(settings, key))))
+        for file in files:
+            if not file.is_file():
+                raise InputError(f"there is no file {file}. Check the settings under `paths`.")
+    return files
+
+
+def _rehearse(layout: Layout, settings: ProgramsSettings) -> int:
+    """On the last node. Returns how many ranks need a route file."""
+    ranks = [-1]
+
+    def route_of(rank: int) -> str:
+        ranks.append(rank)
+        return "route"
+
+    for copy in layout.fill(range, lambda count: ["0"] * count, route_of):
+        can_meet = settings.site.nodes == 1 or copy.group_name in settings.lockstep_groups
+        changing = changing_placeholders(str, str, ("localhost", 0) if can_meet else None)
+        program = Program(copy, layout.placeholders_of(copy, changing), settings, Path())
+        if not program.argv():
+            raise InputError(f"Setting 'groups.{copy.group_name}.command' gives no word.")
+        if not (copy.group.container or program.folder.is_dir()) and "{output}" not in (
+            copy.group.folder or ""
+        ):
+            raise InputError(
+                f"Setting 'groups.{copy.group_name}.folder': there is no folder {program.folder}."
+            )
+    checkpoint_files(layout, settings)
+    with blaming("publish"):
+        layout.common.words([*settings.publish, settings.metrics or ""])
+    for group, keys in (("values", settings.values), ("paths", settings.paths)):
+        for key in (each for each in keys if each not in layout.used):
+            hint = suggestion(key, layout.used & {*settings.values, *settings.paths})
+            raise InputError(f"Setting '{group}.{key}': nothing uses {{{key}}}. {hint}")
+    return max(ranks) + 1
+
+
+def _needs(layout: Layout, settings: ProgramsSettings) -> Needs:
+    groups, counts = settings.groups, layout.counts
+    gpus = sum(counts[name] * layout.gpu_counts[name] for name in groups)
+    cores = math.ceil(sum(counts[name] * groups[name].cores for name in groups))
+    return Needs(
+        memory_mb=200 + sum(counts[name] * groups[name].memory_mb for name in groups),
+        minutes=settings.minutes,
+        cores=cores,
+        busy_cores=cores * settings.site.nodes,
+        gpus=gpus if expects_gpus(settings.site) else 0,
+        nodes=settings.site.nodes,
+    )

@@ -1,1 +1,0 @@
-"""Starts, watches and ends processes. Knows nothing of learning."""

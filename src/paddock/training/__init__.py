@@ -1,0 +1,1 @@
+"""What every study that iterates shares: the loop, checkpoints, logger and evaluator."""

@@ -1,0 +1,122 @@
+"""Checkpoints: written atomically, versioned, checked for damage, and free of pickled code."""
+
+import errno
+import hashlib
+import pickle
+import zipfile
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+import torch
+
+from paddock.errors import InputError
+from paddock.files import atomic_write, remove_partial_files, require_format
+
+CHECKPOINT_FORMAT = 1
+# A network disk gives these for a sound file.
+_PASSING_ERRORS = (errno.EIO, errno.ESTALE)
+_MODELS = {"agent": "a policy of PPO or SAC", "cilrs": "a camera policy of an imitation experiment"}
+
+
+class Unreadable(InputError):
+    """The file is damaged, or is no checkpoint."""
+
+
+def save_checkpoint(path: Path, state: Mapping[str, Any]) -> None:
+    with atomic_write(path) as file:
+        try:
+            torch.save({"format": CHECKPOINT_FORMAT, **state}, file)
+        except RuntimeError as error:
+            # After a full disk or a signal, torch fails to close its archive and reports that.
+            raise error.__context__ or error from None
+
+
+def load_checkpoint(path: Path) -> dict[str, Any]:
+    with path.open("rb") as file:
+        try:
+            # torch stores checksums but does not look at them, so a flipped bit would load.
+            if damaged := zipfile.ZipFile(file).testzip():
+                raise ValueError(f"{damaged} fails its checksum")
+            file.seek(0)
+            state = torch.load(file, map_location="cpu", weights_only=True)
+        except pickle.UnpicklingError:
+            raise Unreadable(f"{path} holds pickled code, which paddock does not run.") from None
+        except Exception as error:  # Damaged headers make both readers fail in a dozen ways.
+            if isinstance(error, MemoryError) or getattr(error, "errno", 0) in _PASSING_ERRORS:
+                raise
+            cause = str(error).partition("\n")[0]
+            raise Unreadable(f"{path} is damaged, or is no checkpoint: {cause}.") from None
+    if not (isinstance(state, dict) and "format" in state):
+        raise Unreadable(f"{path} was not written by paddock.")
+    require_format(path, state["format"], CHECKPOINT_FORMAT)
+    return state
+
+
+def load_model(path: Path, kind: Literal["agent", "cilrs"]) -> dict[str, Any]:
+    """What a checkpoint holds under the key `kind`."""
+    state = load_checkpoint(path)
+    if kind not in state:
+        found = next((told for key, told in _MODELS.items() if key in state), "no finished policy")
+        raise InputError(f"{path} holds {found}. Name a model that holds {_MODELS[kind]}.")
+    return state[kind]
+
+
+def latest_paths(folder: Path) -> list[Path]:
+    """The resumable checkpoints in `folder`, oldest first."""
+    return sorted(folder.glob("model_latest_" + "[0-9]" * 9 + ".pth"))
+
+
+def save_latest(folder: Path, update: int, state: Mapping[str, Any], kept: int) -> None:
+    remove_partial_files(folder)
+    save_checkpoint(folder / f"model_latest_{update:09d}.pth", state)
+    for path in latest_paths(folder)[:-kept]:
+        path.unlink()
+
+
+def drop_latest_after(folder: Path, update: int) -> None:
+    for path in latest_paths(folder):
+        if _update_of(path) > update:
+            path.unlink()
+
+
+def _update_of(path: Path) -> int:
+    return int(path.stem.rpartition("_")[2])
+
+
+def load_latest(
+    folder: Path,
+    warn: Callable[[str], None],
+    load_rest: Callable[[dict[str, Any]], None] = lambda _: None,
+    at_most: int | None = None,
+) -> dict[str, Any] | None:
+    """The newest checkpoint up to update `at_most` that can be read, or None if there is none.
+
+    `load_rest` reads any other files that a checkpoint needs, which may be `Unreadable` too.
+    """
+    damaged: dict[Path, Unreadable] = {}
+    for path in reversed(latest_paths(folder)):
+        if at_most is not None and _update_of(path) > at_most:
+            continue
+        try:
+            load_rest(state := load_checkpoint(path))
+        except Unreadable as error:
+            damaged[path] = error
+            continue
+        for each, cause in damaged.items():
+            # Under its own name it would count as one of those that are kept.
+            each.replace(each.with_suffix(".damaged"))
+            warn(f"{cause} Falling back to {path.name}.")
+        return state
+    if damaged:
+        causes = " ".join(map(str, damaged.values()))
+        raise InputError(f"No checkpoint can be read. Delete them to start afresh. {causes}")
+    return None
+
+
+def hash_weights(weights: Mapping[str, torch.Tensor]) -> str:
+    digest = hashlib.sha256()
+    for name in sorted(weights):
+        digest.update(name.encode())
+        digest.update(weights[name].numpy(force=True).tobytes())
+    return digest.hexdigest()
