@@ -13,7 +13,6 @@ from sb3_peer import make_peer
 
 from paddock.algos.job import chunks_of
 from paddock.algos.ppo import PPO
-from paddock.algos.ranks import Ranks
 from paddock.algos.settings import PPOSettings
 from paddock.driving.env import DrivingVectorEnv
 from paddock.driving.settings import BirdsEyeSettings
@@ -21,6 +20,7 @@ from paddock.envs.launch import add_workers
 from paddock.envs.pool import Pool
 from paddock.runtime.supervisor import Supervisor
 from paddock.store.steps import RESULTS
+from paddock.training.ranks import Ranks
 
 _UPDATES_PER_ROUND = 6
 

@@ -7,12 +7,12 @@ import stable_baselines3
 import torch
 from common import CORES, Figure, medians
 
-from paddock.algos.ranks import Ranks
 from paddock.algos.sac import SAC
 from paddock.algos.settings import SACSettings
 from paddock.envs.gymnasium_chunk import gymnasium_chunks
 from paddock.envs.pool import Pool
 from paddock.envs.settings import EnvSettings, PoolSettings
+from paddock.training.ranks import Ranks
 
 _TASK, _STEPS = "Pendulum-v1", 300
 

@@ -1,12 +1,12 @@
 """Learners on small pools in the test's own process."""
 
 from paddock.algos.ppo import PPO
-from paddock.algos.ranks import Ranks
 from paddock.algos.sac import SAC
 from paddock.algos.settings import PPOSettings, SACSettings
 from paddock.envs.gymnasium_chunk import gymnasium_chunks
 from paddock.envs.pool import Pool
 from paddock.envs.settings import EnvSettings, PoolSettings
+from paddock.training.ranks import Ranks
 
 
 def make_pool(env_id, envs):

@@ -9,10 +9,10 @@ import torch
 from learning import make_ppo, make_sac
 
 from paddock.algos.ppo import Batch
-from paddock.algos.ranks import Ranks
 from paddock.algos.replay import Transitions
 from paddock.algos.saves import Saves
 from paddock.config.settings import SiteSettings
+from paddock.training.ranks import Ranks
 
 
 class Noise:

@@ -9,11 +9,11 @@ from paddock.algos.agent import Agent
 from paddock.algos.dense import Dense, Tanh
 from paddock.algos.inputs import InputLayout
 from paddock.algos.moments import RewardScaler, RunningMoments
-from paddock.algos.ranks import Ranks
 from paddock.algos.settings import NetworkSettings, parse_algo
 from paddock.config.compose import compose
 from paddock.errors import InputError
 from paddock.training.checkpoints import save_checkpoint
+from paddock.training.ranks import Ranks
 
 ACTIONS = spaces.Box(-1, 1, (2,))
 

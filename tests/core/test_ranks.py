@@ -10,12 +10,12 @@ from learning import make_ppo
 from two_ranks import updates
 
 from paddock.algos.job import under_torchrun
-from paddock.algos.placement import choose_backend, choose_gpu
-from paddock.algos.ranks import Ranks
 from paddock.config.settings import SiteSettings
 from paddock.errors import InputError
 from paddock.runtime.claims import Claims
 from paddock.runtime.spec import ProcessSpec
+from paddock.training.placement import choose_backend, choose_gpu
+from paddock.training.ranks import Ranks
 
 
 @pytest.fixture(scope="module")

@@ -14,11 +14,11 @@ from paddock.algos.encoders import make_encoder
 from paddock.algos.heads import make_head
 from paddock.algos.inputs import InputLayout
 from paddock.algos.moments import RunningMoments
-from paddock.algos.ranks import Ranks
 from paddock.algos.settings import NetworkSettings
 from paddock.envs.spaces import CRITIC_ONLY, build_space, describe_space
 from paddock.errors import InputError, suggestion
 from paddock.training.checkpoints import load_model
+from paddock.training.ranks import Ranks
 
 
 class Agent(nn.Module):

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from paddock.algos.ranks import Ranks
+from paddock.training.ranks import Ranks
 
 
 class EpisodeTally:

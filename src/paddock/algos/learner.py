@@ -14,12 +14,12 @@ from torch import Tensor
 from paddock.algos.agent import Agent
 from paddock.algos.episodes import EpisodeTally
 from paddock.algos.memory import keep_freed_memory
-from paddock.algos.ranks import Ranks
 from paddock.algos.replay import Replay
 from paddock.algos.settings import AlgoSettings
 from paddock.envs.pool import Pool
 from paddock.errors import PaddockError
 from paddock.seeds import derive_seed, stream
+from paddock.training.ranks import Ranks
 
 
 class Learner(ABC):

@@ -8,8 +8,8 @@ import psutil
 import torch
 
 from paddock.algos.agent import Agent
-from paddock.algos.ranks import Ranks
 from paddock.errors import InputError
+from paddock.training.ranks import Ranks
 
 _CGROUPS = Path("/sys/fs/cgroup")
 # Gradients of the activations come on top of those that are kept for them.

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from paddock.algos.ranks import Ranks
+from paddock.training.ranks import Ranks
 
 
 class RunningMoments(nn.Module):

@@ -17,11 +17,11 @@ from paddock.algos.heads import ExactHead
 from paddock.algos.learner import Learner, mean_of
 from paddock.algos.memory import require_room, working_bytes_per_sample
 from paddock.algos.moments import RewardScaler
-from paddock.algos.ranks import Ranks
 from paddock.algos.rollout import Rollout
 from paddock.algos.settings import PPOSettings
 from paddock.envs.pool import Pool
 from paddock.runtime import heartbeat
+from paddock.training.ranks import Ranks
 
 # A straggler stops once more than this share of the ranks is done, and it has this share of steps.
 _PREEMPT_AFTER_RANKS, _PREEMPT_AFTER_STEPS = 0.6, 0.25

@@ -17,11 +17,11 @@ from torch import Tensor, nn
 from paddock.algos.heads import ExactHead, SquashedHead
 from paddock.algos.learner import Learner, mean_of
 from paddock.algos.memory import require_room, working_bytes_per_sample
-from paddock.algos.ranks import Ranks
 from paddock.algos.replay import Replay, Transitions
 from paddock.algos.settings import SACSettings
 from paddock.envs.pool import Pool
 from paddock.runtime import heartbeat
+from paddock.training.ranks import Ranks
 
 # Of a uniform policy's entropy. Much more would keep a Discrete policy from ever being sure.
 _DISCRETE_TARGET_SHARE = 0.5

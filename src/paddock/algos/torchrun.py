@@ -11,7 +11,7 @@ import tempfile
 from torch.distributed import run
 from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
 
-from paddock.algos.ranks import STORE_VARIABLE
+from paddock.training.ranks import STORE_VARIABLE
 
 if __name__ == "__main__":
     private_folder, ranks_here, nodes, node, *program = sys.argv[1:]

@@ -11,7 +11,6 @@ from typing import Any
 from paddock.algos.agent import Agent
 from paddock.algos.learner import Learner
 from paddock.algos.ppo import PPO
-from paddock.algos.ranks import Ranks
 from paddock.algos.sac import SAC
 from paddock.algos.saves import Saves, State
 from paddock.algos.settings import parse_algo
@@ -25,6 +24,7 @@ from paddock.store.steps import Result, Step
 from paddock.training.checkpoints import hash_weights, save_checkpoint
 from paddock.training.history import HISTORY_FILE, History, recent_return, write_history
 from paddock.training.logger import Log, open_logger
+from paddock.training.ranks import Ranks
 from paddock.training.resuming import announce_resumed, warn_of_fallback
 
 LEARNERS: dict[str, Callable[..., Learner]] = {"ppo": PPO, "sac": SAC}

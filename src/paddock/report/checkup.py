@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from paddock.algos.memory import memory_limit_bytes
-from paddock.algos.placement import choose_gpu
 from paddock.config.compose import site_alone
 from paddock.config.settings import ContainerSettings, SiteSettings
 from paddock.config.suites import DEFAULT_SUITE, PAPER
@@ -30,6 +29,7 @@ from paddock.runtime.resources import fit_to_partition
 from paddock.runtime.site import variables_with_modules
 from paddock.store.needs import Needs
 from paddock.store.steps import RESULTS, Step
+from paddock.training.placement import choose_gpu
 
 _PINS = Path("workflow/envs/constraints.txt")
 # The plugin asks ever more rarely, at last every 180 s.

@@ -7,7 +7,6 @@ from typing import Self
 import numpy as np
 import torch
 
-from paddock.algos.ranks import repeatable_gpu
 from paddock.driving.cameras.settings import CameraSettings
 from paddock.runtime import heartbeat
 from paddock.store.sources import given_checkpoint
@@ -17,6 +16,7 @@ from paddock.studies.imitation.network import CILRS
 from paddock.studies.imitation.samples import fit_image
 from paddock.studies.imitation.settings import NetworkSettings
 from paddock.training.checkpoints import load_model, save_checkpoint
+from paddock.training.ranks import repeatable_gpu
 
 MODEL_FILE = "model_final.pth"
 _LEAST_BRAKE = 0.05

@@ -10,7 +10,6 @@ from torch import Tensor
 from torch.utils.data import DataLoader
 
 from paddock.algos.memory import keep_freed_memory
-from paddock.algos.ranks import Ranks
 from paddock.driving.cameras.settings import CameraSettings
 from paddock.errors import PaddockError
 from paddock.runtime import heartbeat
@@ -29,6 +28,7 @@ from paddock.studies.imitation.settings import EYE, LossSettings, NetworkSetting
 from paddock.training.checkpoints import hash_weights
 from paddock.training.history import HISTORY_FILE, History, write_history
 from paddock.training.logger import open_logger
+from paddock.training.ranks import Ranks
 from paddock.training.resuming import Resumable
 
 _ERRORS = (*Control._fields, "speed")

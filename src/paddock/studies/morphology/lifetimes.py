@@ -5,7 +5,6 @@ import statistics
 from pathlib import Path
 
 from paddock.algos.ppo import PPO
-from paddock.algos.ranks import Ranks
 from paddock.algos.settings import PPOSettings
 from paddock.algos.training import Training
 from paddock.config.user_modules import kept_modules
@@ -36,6 +35,7 @@ from paddock.studies.morphology.records import (
 from paddock.studies.morphology.worlds.vector_env import BlowUp, BodyVectorEnv
 from paddock.training.checkpoints import hash_weights, save_checkpoint
 from paddock.training.history import History, recent_mean
+from paddock.training.ranks import Ranks
 
 # The paper averages the last 10 training episodes, over the last 100 of its 1,220 updates.
 _RECENT_EPISODES, _LAST_SHARE = 10, 100 / 1220

@@ -10,11 +10,11 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from paddock.algos.placement import choose_backend, choose_gpu
 from paddock.config.settings import SiteSettings
 from paddock.runtime import heartbeat
 from paddock.runtime.claims import Claims
 from paddock.runtime.messages import decode, encode
+from paddock.training.placement import choose_backend, choose_gpu
 
 # The ranks share their heartbeats. If one freezes, the others soon wait for it in silence, and the
 # supervisor replaces them all. So a wait needs no deadline of its own.
