@@ -3,9 +3,12 @@
 from paddock.algos.ppo import PPO
 from paddock.algos.sac import SAC
 from paddock.algos.settings import PPOSettings, SACSettings
+from paddock.algos.training import Training
+from paddock.config.settings import SiteSettings
 from paddock.envs.gymnasium_chunk import gymnasium_chunks
 from paddock.envs.pool import Pool
 from paddock.envs.settings import EnvSettings, PoolSettings
+from paddock.training.checkpointer import Checkpointer
 from paddock.training.ranks import Ranks
 
 
@@ -28,6 +31,10 @@ def make_sac(env_id, envs=4, seed=0, ranks=None, **settings):
         "network": {"hidden_sizes": [32, 32]},
     }
     return SAC(make_pool(env_id, envs), SACSettings.parse(small | settings), seed, ranks or Ranks())
+
+
+def checkpointer_of(learner, folder):
+    return Checkpointer(Training(learner), folder, SiteSettings(checkpoints_kept=2), learner.ranks)
 
 
 def trained(learner):

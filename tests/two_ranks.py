@@ -6,11 +6,10 @@ from pathlib import Path
 import numpy as np
 import psutil
 import torch
-from learning import make_ppo, make_sac
+from learning import checkpointer_of, make_ppo, make_sac
 
 from paddock.algos.ppo import Batch
 from paddock.algos.replay import Transitions
-from paddock.algos.saves import Saves
 from paddock.config.settings import SiteSettings
 from paddock.training.ranks import Ranks
 
@@ -58,13 +57,14 @@ def steps_of_a_straggler(ranks):
 
 def resumed_after_saving(updates, ranks, folder):
     ppo = make_ppo("CartPole-v1", ranks=ranks)
-    saves = Saves(ppo, folder, kept=2)
+    checkpointer = checkpointer_of(ppo, folder)
     for update in (1, 2, 3):
         ppo.update()
         if update in updates[ranks.index]:
-            saves.write(saves.capture())
-    state = Saves(make_ppo("CartPole-v1", ranks=ranks), folder, kept=2).resume(print)
-    return state and state["updates"]
+            checkpointer.capture()
+            checkpointer.save()
+    resumed = make_ppo("CartPole-v1", ranks=ranks)
+    return resumed.updates if checkpointer_of(resumed, folder).resume() else None
 
 
 if __name__ == "__main__":

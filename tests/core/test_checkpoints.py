@@ -31,7 +31,7 @@ def test_a_kill_during_the_save_keeps_the_earlier_checkpoints(folder):
     with subprocess.Popen(python(code), cwd=folder) as saver:
         wait_until(lambda: [path for path in folder.glob(".*") if path.stat().st_size])
         saver.send_signal(signal.SIGKILL)
-    assert load_latest(folder, pytest.fail)["updates"] == 2
+    assert load_latest(folder, pytest.fail)[0] == 2
     save_latest(folder, 3, {"updates": 3}, kept=2)
     assert [path.name[-6:] for path in sorted(folder.iterdir())] == ["02.pth", "03.pth"]
 
@@ -46,7 +46,7 @@ except OSError as error:
     told = run(python(SAVER + code), folder).stdout
     assert "no room on the disk" in told and "model_latest_000000003.pth" in told
     assert sorted(folder.iterdir()) == before
-    assert load_latest(folder, pytest.fail)["updates"] == 2
+    assert load_latest(folder, pytest.fail)[0] == 2
 
 
 def flip_a_weight(content):
@@ -59,7 +59,7 @@ def test_a_damaged_newest_checkpoint_falls_back_to_the_one_before(folder, damage
     older, newest = sorted(folder.iterdir())
     newest.write_bytes(damage(newest.read_bytes()))
     warnings = []
-    assert load_latest(folder, warnings.append)["updates"] == 1
+    assert load_latest(folder, warnings.append)[1]["updates"] == 1
     [warning] = warnings
     assert newest.name in warning and older.name in warning
 

@@ -104,7 +104,7 @@ def test_cartpole_is_learned_logged_and_saved(tmp_path):
         gae_lambda=0.8,
         entropy_weight=0,
     )
-    Training(learner, tmp_path, SiteSettings()).run()
+    Training(learner).run(tmp_path, SiteSettings(), {})
     history = read_history(tmp_path)
     assert recent_return(history[:3]) < 40
     env = gym.make("CartPole-v1")

@@ -4,12 +4,11 @@ import torch
 from gymnasium import spaces
 from hypothesis import given
 from hypothesis import strategies as st
-from learning import make_ppo, make_sac, trained
+from learning import checkpointer_of, make_ppo, make_sac, trained
 from torch import distributions
 
 from paddock.algos.heads import make_head
 from paddock.algos.replay import Replay
-from paddock.algos.saves import Saves
 from paddock.errors import InputError
 from paddock.training.checkpoints import hash_weights
 
@@ -94,27 +93,28 @@ def wrapping_sac():
 
 def test_a_checkpoint_holds_the_buffer_even_if_written_an_update_late(tmp_path):
     first, second = wrapping_sac(), wrapping_sac()
-    saves = Saves(first, tmp_path, kept=2)
+    checkpointer = checkpointer_of(first, tmp_path)
     first.update()
     for _ in range(7):
-        state = saves.capture()
+        checkpointer.capture()
         first.update()
-        saves.write(state)
+        checkpointer.save()
     blocks = sorted(int(path.stem) for path in tmp_path.glob("replay/*"))
     assert blocks[0] > 0 and len(blocks) <= 13  # Those that have left the buffer are gone.
-    assert Saves(second, tmp_path, kept=2).resume(pytest.fail)["updates"] == 7
+    assert checkpointer_of(second, tmp_path).resume() and second.updates == 7
     assert hash_weights(trained(first).state_dict()) == hash_weights(trained(second).state_dict())
 
 
-def test_a_damaged_block_of_the_buffer_falls_back_too(tmp_path):
-    first, second, warnings = wrapping_sac(), wrapping_sac(), []
-    saves = Saves(first, tmp_path, kept=2)
+def test_a_damaged_block_of_the_buffer_falls_back_too(tmp_path, capsys):
+    first, second = wrapping_sac(), wrapping_sac()
+    checkpointer = checkpointer_of(first, tmp_path)
     for _ in range(6):
         first.update()
-        saves.write(saves.capture())
+        checkpointer.capture()
+        checkpointer.save()
     max(tmp_path.glob("replay/*")).write_bytes(b"")
-    assert Saves(second, tmp_path, kept=2).resume(warnings.append)["updates"] == 5
-    assert "replay" in warnings[0]
+    assert checkpointer_of(second, tmp_path).resume() and second.updates == 5
+    assert f"fell_back, warning: {tmp_path}/replay/" in capsys.readouterr().out
     assert hash_weights(trained(first).state_dict()) == hash_weights(trained(second).state_dict())
 
 

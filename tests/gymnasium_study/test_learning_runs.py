@@ -107,7 +107,7 @@ def test_weights_and_biases_gets_every_update_offline(tmp_path, monkeypatch):
     monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")
     site = SiteSettings.parse({"wandb": {"project": "lab", "mode": "offline"}})
     (folder := tmp_path / "Mine/steps/train-0").mkdir(parents=True)
-    Training(make_ppo("CartPole-v1", total_samples=768), folder, site).run({"colour": "mauve"})
+    Training(make_ppo("CartPole-v1", total_samples=768)).run(folder, site, {"colour": "mauve"})
     wandb.teardown()
     [log] = folder.glob("wandb/offline-run-*/run-Mine-train-0.wandb")
     assert log.read_bytes().count(b"loss/value") >= 3 and b"mauve" in log.read_bytes()

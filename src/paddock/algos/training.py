@@ -1,10 +1,10 @@
-"""The learner process: the loop around the updates, with checkpoints, logs and progress."""
+"""The learner process: PPO or SAC as a trainer, and the models and metrics that it leaves."""
 
 import contextlib
 import copy
 import statistics
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,116 +12,96 @@ from paddock.algos.agent import Agent
 from paddock.algos.learner import Learner
 from paddock.algos.ppo import PPO
 from paddock.algos.sac import SAC
-from paddock.algos.saves import Saves, State
 from paddock.algos.settings import parse_algo
 from paddock.config.settings import SiteSettings
 from paddock.envs.pool import Pool
-from paddock.runtime import heartbeat
-from paddock.runtime.progress import ProgressMeter
 from paddock.seeds import derive_seed
 from paddock.store.sources import given_checkpoint
 from paddock.store.steps import Result, Step
 from paddock.training.checkpoints import hash_weights, save_checkpoint
 from paddock.training.history import HISTORY_FILE, History, recent_return, write_history
-from paddock.training.logger import Log, open_logger
+from paddock.training.loop import train
 from paddock.training.ranks import Ranks
-from paddock.training.resuming import announce_resumed, warn_of_fallback
+from paddock.training.trainer import Position, Report, State, Trainer
 
 LEARNERS: dict[str, Callable[..., Learner]] = {"ppo": PPO, "sac": SAC}
 
 
-class Training:
-    """One rank's run in `folder`. It resumes from the newest checkpoint there."""
+class Training(Trainer):
+    """One rank's learner. The first rank also keeps the history and the best model so far."""
 
-    def __init__(self, learner: Learner, folder: Path, site: SiteSettings) -> None:
-        self._learner, self._ranks, self._folder, self._site = learner, learner.ranks, folder, site
-        self._saves = Saves(learner, folder, site.checkpoints_kept)
+    def __init__(self, learner: Learner) -> None:
+        self._learner, self._ranks = learner, learner.ranks
         self.history: History = []
         self._best: dict[str, Any] | None = None
-        if state := self._saves.resume(warn_of_fallback):
-            self.history, self._best = state["history"], state["best"]
-            announce_resumed(self.samples, "samples")
-        self._unsaved: State | None = None
-        """The state after the latest update. With it, SIGTERM need not wait for the next."""
+        self._updating_s = self._waiting_s = 0.0
+
+    def run(self, folder: Path, site: SiteSettings, settings: Mapping[str, Any]) -> Result | None:
+        """`settings` are for the logger. Only the first rank has a result."""
+        train(self, folder, site, settings, self._ranks)
+        journals = self._learner.pool.snapshot()
+        losses = self._ranks.gather([(each.set_aside, each.episodes_lost) for each in journals])
+        by_chunk = [each for of_rank in losses for each in of_rank]
+        return self._write_results(folder, by_chunk) if self._ranks.is_first else None
 
     @property
     def samples(self) -> int:
         return self._learner.updates * self._learner.samples_per_update
 
-    def run(self, settings: Mapping[str, Any] = {}) -> Result | None:
-        """`settings` are for the logger. Only the first rank has a result."""
-        logger = open_logger(self._folder, self.samples, self._site.wandb, settings)
-        with logger if self._ranks.is_first else contextlib.nullcontext() as log:
-            self.update_to_the_end(self._reporter(log))
-        journals = self._learner.pool.snapshot()
-        losses = self._ranks.gather([(each.set_aside, each.episodes_lost) for each in journals])
-        by_chunk = [each for of_rank in losses for each in of_rank]
-        return self._write_results(by_chunk) if self._ranks.is_first else None
+    def position(self) -> Position:
+        total = self._learner.total_updates * self._learner.samples_per_update
+        return Position(self._learner.updates, self.samples, total, on_axis=self.samples)
 
-    def update_to_the_end(self, after_update: Callable[[dict[str, float]], None]) -> None:
-        """Keeps only checkpoints and the `history`."""
-        learner, saved_s = self._learner, time.monotonic()
-        self._ranks.gather(None)  # Another rank's start-up is not to count as a freeze.
-        heartbeat.report_progress(self.samples)
-        try:
-            while learner.updates < learner.total_updates:
-                report = learner.update()
-                if self._ranks.is_first:
-                    self.history.append({"samples": self.samples, **report})
-                    self._keep_if_best()
-                self._unsaved = self._saves.capture() | {
-                    "history": [*self.history],
-                    "best": self._best,
-                }
-                after_update(report)
-                is_due = time.monotonic() - saved_s > self._site.checkpoint_every_s
-                if any(self._ranks.gather(is_due)):  # All ranks save the same updates.
-                    self._save()
-                    saved_s = time.monotonic()
-        finally:  # Also on SIGTERM, which a rank may first notice as the loss of its peers.
-            self._save()
+    def advance(self) -> Report:
+        start_s, waited_before_s = time.monotonic(), self._learner.pool.waited_s
+        numbers = self._learner.update()
+        self._updating_s += time.monotonic() - start_s
+        self._waiting_s += self._learner.pool.waited_s - waited_before_s
+        waited = statistics.fmean(self._ranks.gather(self._waiting_s / self._updating_s))
 
-    def _reporter(self, log: Log | None) -> Callable[[dict[str, float]], None]:
-        learner = self._learner
-        total = learner.total_updates * learner.samples_per_update
-        meter = ProgressMeter(self._folder, self.samples, total, "samples")
-        start_s, waited_before_s = time.monotonic(), learner.pool.waited_s
+        note = f"simulators {waited:.0%}, learner {1 - waited:.0%}"
+        if self._ranks.is_first:
+            self.history.append({"samples": self.samples, **numbers})
+        if (score := recent_return(self.history)) is not None:
+            self._keep_if_best(score)
+            note = f"return {score:.1f}  {note}"
+        return Report(numbers | {"time/share_simulators": waited}, note)
 
-        def show(report: dict[str, float]) -> None:
-            own_share = (learner.pool.waited_s - waited_before_s) / (time.monotonic() - start_s)
-            waited = statistics.fmean(self._ranks.gather(own_share))
-            if log:
-                score = recent_return(self.history)
-                note = "" if score is None else f"return {score:.1f}  "
-                note += f"simulators {waited:.0%}, learner {1 - waited:.0%}"
-                rate_per_s = meter.report(self.samples, note).rate_per_s
-                speed = {"time/samples_per_s": rate_per_s, "time/share_simulators": waited}
-                log(report | speed, self.samples)
-
-        return show
-
-    def _keep_if_best(self) -> None:
-        score = recent_return(self.history)
-        if score is not None and (self._best is None or score > self._best["return"]):
+    def _keep_if_best(self, score: float) -> None:
+        if self._best is None or score > self._best["return"]:
             agent = copy.deepcopy(self._learner.agent.export())
             self._best = {"agent": agent, "return": score, "samples": self.samples}
 
-    def _save(self) -> None:
-        if (state := self._unsaved) is None:
-            return
-        self._saves.write(state)
-        if state["best"]:
-            save_checkpoint(self._folder / "model_best.pth", state["best"])
-        self._unsaved = None
-        print(f"Rank {self._ranks.index} saved update {state['updates']}.")
+    def state(self) -> State:
+        replay = self._learner.replay
+        own = {"replay": replay and replay.mark(), "history": [*self.history], "best": self._best}
+        return self._learner.state() | own
 
-    def _write_results(self, by_chunk: list[tuple[list[str], int]]) -> Result:
-        """Takes each chunk's routes that were set aside, and its count of lost episodes."""
+    def restore(self, state: State) -> None:
+        self._learner.restore(state)
+        self.history, self._best = state["history"], state["best"]
+
+    @contextlib.contextmanager
+    def saving(self, state: State, folder: Path, kept: int) -> Iterator[State]:
+        if replay := self._learner.replay:
+            yield state | {"replay": replay.save(folder / "replay", state["replay"])}
+            replay.prune(folder / "replay", kept)
+        else:
+            yield state
+        if state["best"]:
+            save_checkpoint(folder / "model_best.pth", state["best"])
+
+    def load_files(self, state: State, folder: Path) -> None:
+        if replay := self._learner.replay:
+            replay.restore(folder / "replay", state["replay"])
+
+    def _write_results(self, folder: Path, by_chunk: list[tuple[list[str], int]]) -> Result:
+        """`by_chunk` has each chunk's routes that were set aside, and its lost episodes."""
         agent = self._learner.agent
         final = {"agent": agent.export(), "samples": self.samples}
-        save_checkpoint(self._folder / "model_final.pth", final)
-        save_checkpoint(self._folder / "model_best.pth", self._best or final)
-        write_history(self._folder, self.history)
+        save_checkpoint(folder / "model_final.pth", final)
+        save_checkpoint(folder / "model_best.pth", self._best or final)
+        write_history(folder, self.history)
 
         metrics: dict[str, float] = {
             "training_samples": self.samples,
@@ -140,7 +120,7 @@ def learn(step: Step, *addresses: str) -> Result | None:
     site, sockets = step.site, list(map(Path, addresses))
     source = given_checkpoint(step, "init_from")
     if source:
-        # Other episodes than those that the source has already learnt from, with the same seed.
+        # With the source's seed, training would repeat the episodes that it has learnt from.
         weights = Agent.load(source, settings.network.encoder).state_dict()
         seed = derive_seed(seed, hash_weights(weights))
     count = settings.rank_count(len(step.context["chunks"]))
@@ -150,4 +130,4 @@ def learn(step: Step, *addresses: str) -> Result | None:
         learner = LEARNERS[settings.name](pool, settings, seed, ranks)
         if source:
             learner.take_weights(source)
-        return Training(learner, step.folder, site).run(step.settings)
+        return Training(learner).run(step.folder, site, step.settings)

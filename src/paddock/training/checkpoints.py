@@ -1,4 +1,4 @@
-"""Checkpoints: written atomically, versioned, checked for damage, and free of pickled code."""
+"""Checkpoint files: written atomically, versioned, checked for damage, and free of pickled code."""
 
 import errno
 import hashlib
@@ -14,7 +14,7 @@ from paddock.errors import InputError
 from paddock.files import atomic_write, remove_partial_files, require_format
 
 CHECKPOINT_FORMAT = 1
-# A network disk gives these for a sound file.
+# A network disk can raise these for a file that is not damaged.
 _PASSING_ERRORS = (errno.EIO, errno.ESTALE)
 _MODELS = {"agent": "a policy of PPO or SAC", "cilrs": "a camera policy of an imitation experiment"}
 
@@ -67,20 +67,20 @@ def latest_paths(folder: Path) -> list[Path]:
     return sorted(folder.glob("model_latest_" + "[0-9]" * 9 + ".pth"))
 
 
-def save_latest(folder: Path, update: int, state: Mapping[str, Any], kept: int) -> None:
+def save_latest(folder: Path, iteration: int, state: Mapping[str, Any], kept: int) -> None:
     remove_partial_files(folder)
-    save_checkpoint(folder / f"model_latest_{update:09d}.pth", state)
+    save_checkpoint(folder / f"model_latest_{iteration:09d}.pth", state)
     for path in latest_paths(folder)[:-kept]:
         path.unlink()
 
 
-def drop_latest_after(folder: Path, update: int) -> None:
+def drop_latest_after(folder: Path, iteration: int) -> None:
     for path in latest_paths(folder):
-        if _update_of(path) > update:
+        if _iteration_of(path) > iteration:
             path.unlink()
 
 
-def _update_of(path: Path) -> int:
+def _iteration_of(path: Path) -> int:
     return int(path.stem.rpartition("_")[2])
 
 
@@ -89,14 +89,14 @@ def load_latest(
     warn: Callable[[str], None],
     load_rest: Callable[[dict[str, Any]], None] = lambda _: None,
     at_most: int | None = None,
-) -> dict[str, Any] | None:
-    """The newest checkpoint up to update `at_most` that can be read, or None if there is none.
+) -> tuple[int, dict[str, Any]] | None:
+    """The iteration and state of the newest readable checkpoint up to iteration `at_most`, if any.
 
     `load_rest` reads any other files that a checkpoint needs, which may be `Unreadable` too.
     """
     damaged: dict[Path, Unreadable] = {}
     for path in reversed(latest_paths(folder)):
-        if at_most is not None and _update_of(path) > at_most:
+        if at_most is not None and _iteration_of(path) > at_most:
             continue
         try:
             load_rest(state := load_checkpoint(path))
@@ -104,10 +104,10 @@ def load_latest(
             damaged[path] = error
             continue
         for each, cause in damaged.items():
-            # Under its own name it would count as one of those that are kept.
+            # Unless it is renamed, a damaged file counts towards `checkpoints_kept`.
             each.replace(each.with_suffix(".damaged"))
             warn(f"{cause} Falling back to {path.name}.")
-        return state
+        return _iteration_of(path), state
     if damaged:
         causes = " ".join(map(str, damaged.values()))
         raise InputError(f"No checkpoint can be read. Delete them to start afresh. {causes}")

@@ -8,7 +8,7 @@ from typing import Any
 from paddock.config.settings import WandbSettings
 
 Log = Callable[[Mapping[str, float], int], None]
-"""Takes numbers by name, and their place on the axis."""
+"""Takes numbers by name, and their position on the axis."""
 
 
 @contextlib.contextmanager
@@ -17,9 +17,9 @@ def open_logger(
     done: int,
     wandb: WandbSettings,
     settings: Mapping[str, Any],
-    axis: str = "samples",
+    axis: str,
 ) -> Iterator[Log]:
-    from torch.utils.tensorboard import SummaryWriter  # Slow to load, and not all need it.
+    from torch.utils.tensorboard import SummaryWriter  # Slow to load, and not always needed.
 
     # Purging hides what an interrupted run logged after its last checkpoint.
     with (
@@ -29,11 +29,11 @@ def open_logger(
         else contextlib.nullcontext() as run,
     ):
 
-        def log(numbers: Mapping[str, float], place: int) -> None:
+        def log(numbers: Mapping[str, float], position: int) -> None:
             for key, value in numbers.items():
-                board.add_scalar(key, value, place)
+                board.add_scalar(key, value, position)
             if run:
-                run.log({**numbers, axis: place})
+                run.log({**numbers, axis: position})
 
         yield log
 
@@ -54,6 +54,6 @@ def _wandb_run(folder: Path, site: WandbSettings, settings: Mapping[str, Any], a
         config=dict(settings),
         settings=wandb.Settings(console="off"),
     )
-    # Not its own `step`, which cannot go back to a checkpoint.
+    # W&B's own `step` cannot go back to a checkpoint, so curves use our axis.
     run.define_metric("*", step_metric=axis)
     return run

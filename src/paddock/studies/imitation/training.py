@@ -1,8 +1,10 @@
 """The learner's process: fit CILRS to a replay buffer."""
 
 import copy
+import functools
+import itertools
 import math
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 import torch
@@ -13,7 +15,6 @@ from paddock.algos.memory import keep_freed_memory
 from paddock.driving.cameras.settings import CameraSettings
 from paddock.errors import PaddockError
 from paddock.runtime import heartbeat
-from paddock.runtime.progress import ProgressMeter
 from paddock.seeds import derive_seed, stream
 from paddock.store.sources import given_checkpoint
 from paddock.store.steps import Result, Step
@@ -27,9 +28,9 @@ from paddock.studies.imitation.samples import Samples
 from paddock.studies.imitation.settings import EYE, LossSettings, NetworkSettings, TrainingSettings
 from paddock.training.checkpoints import hash_weights
 from paddock.training.history import HISTORY_FILE, History, write_history
-from paddock.training.logger import open_logger
+from paddock.training.loop import train
 from paddock.training.ranks import Ranks
-from paddock.training.resuming import Resumable
+from paddock.training.trainer import Position, Report, State, Trainer
 
 _ERRORS = (*Control._fields, "speed")
 _STEPS_PER_REPORT = 50
@@ -39,7 +40,7 @@ _LOADERS_FOR_A_GPU = 4
 
 
 def mean_errors(network: CILRS, batch: Batch, loss: LossSettings) -> Tensor:
-    """For each of `_ERRORS`."""
+    """The batch's mean error for each of `_ERRORS`."""
     controls, speeds_mps = network(batch.images, batch.speeds_mps, batch.directions)
     speed_errors = (speeds_mps - batch.speeds_mps)[:, None] / SPEED_UNIT_MPS
     steer_errors, pedal_errors = (controls - batch.controls).split([1, 2], dim=1)
@@ -48,8 +49,10 @@ def mean_errors(network: CILRS, batch: Batch, loss: LossSettings) -> Tensor:
     return torch.cat([steer_errors, pedal_errors, speed_errors], dim=1).abs().mean(dim=0)
 
 
-class Training:
-    """It resumes from the newest checkpoint in the step's folder, to the same bits."""
+class Training(Trainer):
+    """Behaviour cloning. One iteration is `_STEPS_PER_REPORT` optimiser steps."""
+
+    unit = "steps"
 
     def __init__(self, step: Step, device: torch.device) -> None:
         self._step, self._device = step, device
@@ -65,11 +68,6 @@ class Training:
         )
         self._done = 0
         self.history: History = []
-        self._checkpoints = Resumable(step.folder, step.site, "steps")
-        if state := self._checkpoints.resume():
-            self.network.load_state_dict(state["weights"])
-            self._optimiser.load_state_dict(state["optimiser"])
-            self._done, self.history = state["done"], state["history"]
 
     def _first_network(self) -> CILRS:
         if earlier := self._step.after["policy"]:
@@ -80,27 +78,25 @@ class Training:
             load_pretrained(network.backbone, pretrained)
         return network
 
-    def run(self) -> None:
-        step, site, total = self._step, self._step.site, self._settings.steps
-        size = self._settings.batch_size
-        meter = ProgressMeter(step.folder, self._done, total, "steps")
+    def position(self) -> Position:
+        samples = self._done * self._settings.batch_size
+        return Position(self._done, self._done, self._settings.steps, on_axis=samples)
+
+    @functools.cached_property
+    def _remaining_batches(self) -> Iterator[Batch]:
+        """Made on first use, when any checkpoint has been restored."""
+        numbers = range(self._done, self._settings.steps)
         loaders = _LOADERS_FOR_A_GPU if self._device.type == "cuda" else 0
-        loader = DataLoader(
-            self._batches, None, sampler=range(self._done, total), num_workers=loaders
-        )
-        recent: list[Tensor] = []
-        logger = open_logger(step.folder, self._done * size, site.wandb, step.settings)
-        with logger as log, self._checkpoints:
-            for batch in loader:
-                recent.append(self._update(batch.to(self._device)))
-                heartbeat.report_progress(self._done)
-                if self._done % _STEPS_PER_REPORT and self._done < total:
-                    continue
-                report, recent = self._report(torch.stack(recent).mean(dim=0)), []
-                self.history.append({"samples": self._done * size, **report})
-                self._checkpoints.offer(self._done, self._state())
-                log(report, self._done * size)
-                meter.report(self._done, f"loss {report['loss']:.4f}")
+        return iter(DataLoader(self._batches, None, sampler=numbers, num_workers=loaders))
+
+    def advance(self) -> Report:
+        errors = []
+        for batch in itertools.islice(self._remaining_batches, _STEPS_PER_REPORT):
+            errors.append(self._update(batch.to(self._device)))
+            heartbeat.report_progress(self._done)
+        losses = self._losses(torch.stack(errors).mean(dim=0))
+        self.history.append({"samples": self.position().on_axis, **losses})
+        return Report(losses, f"loss {losses['loss']:.4f}")
 
     def _update(self, batch: Batch) -> Tensor:
         share = (self._done + 1) / (self._settings.steps + 1)
@@ -114,20 +110,24 @@ class Training:
         self._done += 1
         return errors.detach()
 
-    def _report(self, errors: Tensor) -> dict[str, float]:
+    def _losses(self, errors: Tensor) -> dict[str, float]:
         if not errors.isfinite().all():
             raise PaddockError("The loss is not finite. Lower training.learning_rate.")
         by_name = {f"error/{key}": each for key, each in zip(_ERRORS, errors.tolist(), strict=True)}
         return {"loss": (errors * self._weights).sum().item(), **by_name}
 
-    def _state(self) -> dict[str, Any]:
-        """A copy, as the next update changes the tensors of a `state_dict` in place."""
+    def state(self) -> State:
         live = {"weights": self.network.state_dict(), "optimiser": self._optimiser.state_dict()}
-        return {**copy.deepcopy(live), "history": [*self.history]}
+        return {"done": self._done, **copy.deepcopy(live), "history": [*self.history]}
+
+    def restore(self, state: State) -> None:
+        self.network.load_state_dict(state["weights"])
+        self._optimiser.load_state_dict(state["optimiser"])
+        self._done, self.history = state["done"], state["history"]
 
     @torch.inference_mode()
     def held_out_errors(self) -> np.ndarray:
-        """By frame and control, on this round's frames that the buffer left out, if it left any."""
+        """Errors by (frame, control) on this round's frames outside the buffer, or else on all."""
         latest, samples = len(self._rounds) - 1, self._rounds[-1]
         frames = np.arange(len(samples.labels))
         left_out = np.setdiff1d(frames, self._buffer["frame"][self._buffer["round"] == latest])
@@ -146,10 +146,11 @@ class Training:
 def imitate(step: Step) -> Result:
     keep_freed_memory()
     torch.set_num_threads(step.settings["training"]["threads"])
-    torch.set_flush_denormal(True)  # Adam's moments for dead units reach them, and Intel's crawl.
+    # Adam's moments for dead units become denormal, which is very slow on Intel's CPUs.
+    torch.set_flush_denormal(True)
     with Ranks.joined(1, step.site) as ranks:
         training = Training(step, ranks.device)
-        training.run()
+        train(training, step.folder, step.site, step.settings)
         errors = training.held_out_errors()
     optics = CameraSettings.parse(step.settings["cameras"]).optics
     Policy(training.network, errors.T @ errors / len(errors), optics).save(step.folder / MODEL_FILE)

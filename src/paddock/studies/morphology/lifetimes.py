@@ -18,7 +18,6 @@ from paddock.files import (
     save_png,
 )
 from paddock.runtime import heartbeat
-from paddock.runtime.progress import ProgressMeter
 from paddock.store.steps import Result, Step
 from paddock.studies.morphology.bodies.mjcf import standalone_xml
 from paddock.studies.morphology.episodes import env_arguments, evaluate, seed_of
@@ -35,7 +34,9 @@ from paddock.studies.morphology.records import (
 from paddock.studies.morphology.worlds.vector_env import BlowUp, BodyVectorEnv
 from paddock.training.checkpoints import hash_weights, save_checkpoint
 from paddock.training.history import History, recent_mean
+from paddock.training.loop import train
 from paddock.training.ranks import Ranks
+from paddock.training.trainer import Position, Report
 
 # The paper averages the last 10 training episodes, over the last 100 of its 1,220 updates.
 _RECENT_EPISODES, _LAST_SHARE = 10, 100 / 1220
@@ -45,11 +46,11 @@ def live(step: Step) -> Result:
     births, files = read_births(step.after["bodies"][0])[slice(*step.settings["places"])], []
     for folder in step.folder.glob("*/"):
         remove_partial_files(folder)
-    for place, birth in enumerate(births):
+    for index, birth in enumerate(births):
         if step.settings["life"] and not _files_if_over(step, birth):
             _take_from_twin(step, birth)
         if not _files_if_over(step, birth):
-            _live_one(step, birth, place, len(births))
+            _live_one(step, birth, index, len(births))
         shutil.rmtree(_checkpoints_of(step, birth), ignore_errors=True)
         files.append(_files_if_over(step, birth))
     outcomes = [load(step.folder / own[-1]) for own in files]
@@ -71,11 +72,11 @@ def _take_from_twin(step: Step, birth: Birth) -> None:
             return
 
 
-def _live_one(step: Step, birth: Birth, place: int, group_size: int) -> None:
+def _live_one(step: Step, birth: Birth, index: int, group_size: int) -> None:
     def path(kind: str) -> Path:
         return step.folder / file_of(kind, birth.id)
 
-    path("metadata").unlink(missing_ok=True)  # It must not outlast the files that it stands for.
+    path("metadata").unlink(missing_ok=True)  # This file marks the others as complete.
     with atomic_write(path("xml")) as file:
         file.write(standalone_xml(birth.genome).encode())
     store(path("unimal_init"), birth.plain())
@@ -85,7 +86,9 @@ def _live_one(step: Step, birth: Birth, place: int, group_size: int) -> None:
     known["limbs"] = birth.genome.limb_count
     try:
         learner = learner_for(step, birth)
-        training = _train(step, birth, learner, place, group_size)
+        training = _Lifetime(learner, birth, index, group_size)
+        checkpoints = _checkpoints_of(step, birth)
+        train(training, step.folder, step.site, logged_settings=None, checkpoint_folder=checkpoints)
         by_episode = evaluate(step, birth, learner.agent)
     except BlowUp as error:
         store(path("error_metadata"), known | {"error": str(error)})
@@ -110,21 +113,23 @@ def _live_one(step: Step, birth: Birth, place: int, group_size: int) -> None:
     )
 
 
-def _train(step: Step, birth: Birth, learner: PPO, place: int, group_size: int) -> Training:
-    """Progress is the whole group's, as restarts go on only while that rises."""
-    training = Training(learner, _checkpoints_of(step, birth), step.site)
-    each = learner.total_updates * learner.samples_per_update
-    meter = ProgressMeter(
-        step.folder, place * each + training.samples, group_size * each, "samples"
-    )
+class _Lifetime(Training):
+    """Reports the whole group's progress, since restarts go on only while progress rises."""
 
-    def report(_: object) -> None:
-        heartbeat.report_progress(
-            meter.report(place * each + training.samples, f"body {birth.id}").done
-        )
+    def __init__(self, learner: PPO, birth: Birth, index: int, group_size: int) -> None:
+        super().__init__(learner)
+        self._birth, self._index, self._group_size = birth, index, group_size
 
-    training.update_to_the_end(report)
-    return training
+    def position(self) -> Position:
+        own = super().position()
+        done = self._index * own.total + own.done
+        return own._replace(done=done, total=self._group_size * own.total)
+
+    def is_finished(self) -> bool:
+        return self._learner.updates >= self._learner.total_updates
+
+    def advance(self) -> Report:
+        return super().advance()._replace(note=f"body {self._birth.id}")
 
 
 def learner_for(step: Step, birth: Birth) -> PPO:

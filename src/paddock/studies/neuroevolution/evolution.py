@@ -1,8 +1,8 @@
-"""The lead's search: ask, try, tell; validate champions, keep models, and stop at the target."""
+"""The driver's search: ask, try, tell; validate champions, keep models, and stop at the target."""
 
 import math
+import time
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -20,11 +20,14 @@ from paddock.studies.neuroevolution.strategies.interface import make_strategy
 from paddock.studies.neuroevolution.trials import design_of, try_one, try_population
 from paddock.training.checkpoints import latest_paths
 from paddock.training.history import HISTORY_FILE, History, write_history
-from paddock.training.searching import run_search
+from paddock.training.loop import train
+from paddock.training.trainer import Position, Report, State, Trainer
 
 
-class Evolution:
-    """In `folder`, from the newest checkpoint there."""
+class Evolution(Trainer):
+    """A search that keeps its checkpoints and models in `folder`."""
+
+    unit, axis = "generations", "generation"
 
     def __init__(
         self, settings: SearchSettings, map_tasks: Map, folder: Path, site: SiteSettings
@@ -34,29 +37,39 @@ class Evolution:
         self._strategy = make_strategy(settings.strategy, self._design, settings.seed)
         self.history: History = []
         self._champions: dict[str, Genes] = {}
-        """The `final` so far, and the `best` by validation."""
+        """The latest champion as `final`, and the one with the highest validation as `best`."""
 
     def run(self) -> Result:
-        total, settings = self._settings.evolution.generations, self._settings.plain()
-        run_search(self, total, "generation", self._folder, self._site, settings)
-        # After the last checkpoint, since a longer run that takes it over would not validate here.
+        train(self, self._folder, self._site, self._settings.plain())
+        # This stays out of the checkpoint: a longer run that resumes it would not validate here.
         if "return/validation" not in self.history[-1]:
             self.history[-1] |= self._validate(self._champions["final"], len(self.history) - 1)
         return self._write_results()
 
-    def advance(self) -> str:
-        self.history.append(row := self._live(generation=len(self.history)))
-        return f"return: best {row['return/best']:.1f}, mean {row['return/mean']:.1f}"
+    def position(self) -> Position:
+        done = len(self.history)
+        return Position(done, done, self._settings.evolution.generations, on_axis=done)
 
-    def state(self) -> dict[str, Any]:
+    def is_finished(self) -> bool:
+        return super().is_finished() or self._has_reached_target()
+
+    def advance(self) -> Report:
+        start_s = time.monotonic()
+        self.history.append(row := self._run_generation(len(self.history)))
+        note = f"return: best {row['return/best']:.1f}, mean {row['return/mean']:.1f}"
+        return Report(row | {"time/generation_s": time.monotonic() - start_s}, note)
+
+    def state(self) -> State:
         strategy, champions = self._strategy.state(), {**self._champions}
-        return {"strategy": strategy, "history": [*self.history], "champions": champions}
+        arrays = {"strategy": strategy, "history": [*self.history], "champions": champions}
+        return {"done": len(self.history), "arrays": arrays}
 
-    def restore(self, state: dict[str, Any]) -> None:
-        self.history, self._champions = state["history"], state["champions"]
-        self._strategy.restore(state["strategy"])
+    def restore(self, state: State) -> None:
+        arrays = state["arrays"]
+        self.history, self._champions = arrays["history"], arrays["champions"]
+        self._strategy.restore(arrays["strategy"])
 
-    def _live(self, generation: int) -> dict[str, float]:
+    def _run_generation(self, generation: int) -> dict[str, float]:
         given, population = self._settings.evolution, self._strategy.ask(generation)
         seeds = np.tile(self._seeds("training", generation, given.episodes), (len(population), 1))
         returns, lengths = try_population(self._map, population, seeds, given.chunk_size)
@@ -84,7 +97,7 @@ class Evolution:
         return [derive_seed(self._settings.seed, purpose, generation, at) for at in range(count)]
 
     def _scores_of(self, returns: np.ndarray) -> tuple[np.ndarray, int]:
-        """A member with a return that is no number ties with the worst. Also gives how many."""
+        """Each member's mean return, and how many are not finite. Those tie with the worst."""
         scores = returns.mean(axis=1)
         if not (is_sound := np.isfinite(scores)).any():
             raise PaddockError(
@@ -94,7 +107,7 @@ class Evolution:
         return np.where(is_sound, scores, scores[is_sound].min()), int((~is_sound).sum())
 
     def _validate(self, champion: Genes, generation: int) -> dict[str, float]:
-        """On new episodes, since the score that made it the champion is partly luck."""
+        """Score the champion on new episodes, since its winning score is partly luck."""
         given = self._settings.evolution
         seeds = self._seeds("validation", generation, given.validation_episodes)
         score = float(try_one(self._map, champion, seeds, given.chunk_size).returns.mean())
@@ -108,7 +121,7 @@ class Evolution:
         scores = (row.get("return/validation", -math.inf) for row in self.history)
         return max(scores, default=-math.inf)
 
-    def has_reached_target(self) -> bool:
+    def _has_reached_target(self) -> bool:
         target = self._settings.evolution.target_return
         last = self.history[-1] if self.history else {}
         return target is not None and last.get("return/validation", -math.inf) >= target
@@ -131,7 +144,7 @@ class Evolution:
         if "best" in self._champions:
             metrics["validation_return"] = round(self._best_validation(), 3)
         if given.target_return is not None:
-            metrics["target_reached"] = int(self.has_reached_target())
+            metrics["target_reached"] = int(self._has_reached_target())
         periodic = map(_model_of, range(given.save_every, done + 1, given.save_every))
         return Result(
             hash_json([digests, self.history]), metrics, [*models, HISTORY_FILE, *periodic]

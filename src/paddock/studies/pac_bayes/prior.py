@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import time
 from typing import Any
 
 import numpy as np
@@ -15,12 +16,15 @@ from paddock.studies.pac_bayes.policies import PRIOR_FORMAT
 from paddock.studies.pac_bayes.robot import make_robot
 from paddock.studies.pac_bayes.settings import PriorSettings, RobotSettings
 from paddock.training.history import HISTORY_FILE, History, write_history
-from paddock.training.searching import run_search
+from paddock.training.loop import train
+from paddock.training.trainer import Position, Report, State, Trainer
 
 _MOMENTS = ("exp_avg", "exp_avg_sq")
 
 
-class _Search:
+class _Search(Trainer):
+    unit, axis = "iterations", "iteration"
+
     def __init__(self, settings: PriorSettings, weights: int, map_tasks: Map) -> None:
         self._settings, self._map = settings, map_tasks
         self._parts = [torch.zeros(weights), torch.full([weights], 2 * math.log(settings.sigma))]
@@ -37,7 +41,12 @@ class _Search:
     def kept(self) -> np.ndarray:
         return self._best if self._settings.keep == "best" else self._latest()
 
-    def advance(self) -> str:
+    def position(self) -> Position:
+        done = len(self.history)
+        return Position(done, done, self._settings.iterations, on_axis=done)
+
+    def advance(self) -> Report:
+        start_s = time.monotonic()
         given, prior, iteration = self._settings, self._latest(), len(self.history)
         draws = range(iteration * given.batch_size, (iteration + 1) * given.batch_size)
         chunks = (
@@ -62,20 +71,19 @@ class _Search:
             part.grad = torch.from_numpy(gradient / given.batch_size)
         self._adam.step()
         self.history.append(row)
-        return f"cost {row['cost']:.3f}"
+        duration = {"time/iteration_s": time.monotonic() - start_s}
+        return Report(row | duration, f"cost {row['cost']:.3f}")
 
-    def has_reached_target(self) -> bool:
-        return False
-
-    def state(self) -> dict[str, Any]:
+    def state(self) -> State:
         moments = [[self._adam.state[part][key] for key in _MOMENTS] for part in self._parts]
         arrays = {"latest": self._latest(), "best": self._best, "moments": np.array(moments)}
-        return {**arrays, "history": [*self.history]}
+        return {"done": len(self.history), "arrays": {**arrays, "history": [*self.history]}}
 
-    def restore(self, state: dict[str, Any]) -> None:
-        self.history, self._best = state["history"], state["best"]
+    def restore(self, state: State) -> None:
+        arrays = state["arrays"]
+        self.history, self._best = arrays["history"], arrays["best"]
         for part, value, moments in zip(
-            self._parts, state["latest"], state["moments"], strict=True
+            self._parts, arrays["latest"], arrays["moments"], strict=True
         ):
             part.copy_(torch.from_numpy(value))
             self._adam.state[part] = dict(zip(_MOMENTS, torch.from_numpy(moments), strict=True))
@@ -86,7 +94,7 @@ def learn_prior(step: Step, map_tasks: Map) -> Result:
     settings = PriorSettings.parse(step.settings["prior"])
     weights = make_robot(RobotSettings.parse(step.settings["robot"])).weights
     search = _Search(settings, weights, map_tasks)
-    run_search(search, settings.iterations, "iteration", step.folder, step.site, step.settings)
+    train(search, step.folder, step.site, step.settings)
 
     mu, logvar = kept = search.kept()
     seeds: dict[str, Any] = settings.model_dump(include={"first_seed", "environments"})
