@@ -9,7 +9,6 @@ import numpy as np
 from paddock.algos.evaluation import agent_to_evaluate
 from paddock.runtime import heartbeat
 from paddock.store.steps import Step
-from paddock.training.returns import episode_seed
 
 Policy = Callable[[Any], Any]
 
@@ -26,16 +25,15 @@ def policy_of(step: Step, env: gym.Env) -> Policy:
 
 
 def play_episode(
-    env: gym.Env, policy: Policy, seed: int, index: int, watch: Callable[[], None] = lambda: None
+    env: gym.Env, policy: Policy, seed: int, watch: Callable[[], None] = lambda: None
 ) -> dict[str, Any]:
     """`watch` is called before every step."""
-    own_seed = episode_seed(seed, index)
-    observation, _ = env.reset(seed=own_seed)
-    env.action_space.seed(own_seed)
+    observation, _ = env.reset(seed=seed)
+    env.action_space.seed(seed)
     total, steps, terminated, truncated = 0.0, 0, False, False
     while not (terminated or truncated):
         watch()
         observation, reward, terminated, truncated, _ = env.step(policy(observation))
         total, steps = total + float(reward), steps + 1
         heartbeat.beat()
-    return {"index": index, "return": total, "length": steps, "terminated": terminated}
+    return {"return": total, "length": steps, "terminated": terminated}

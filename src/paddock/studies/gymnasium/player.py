@@ -8,6 +8,7 @@ from paddock.envs.video import Film
 from paddock.store.steps import Step
 from paddock.studies.gymnasium.episodes import play_episode, policy_of
 from paddock.studies.playing import Films, Request
+from paddock.training.evaluator import episode_seed
 
 
 def play(request: Request) -> Films:
@@ -25,6 +26,6 @@ def _film(step: Step, seed: int, index: int, duration_s: float, path: Path) -> f
     settings = EnvSettings.parse(step.settings["env"])
     with make_env(settings, render_mode="rgb_array") as env:
         frames = Film(env, settings.id, duration_s)
-        record = play_episode(env, policy_of(step, env), seed, index, frames.watch)
+        record = play_episode(env, policy_of(step, env), episode_seed(seed, index), frames.watch)
     frames.save(path)
     return record["return"]

@@ -9,7 +9,7 @@ from paddock.studies.neuroevolution import trials
 from paddock.studies.neuroevolution.arenas.separate import Separate
 from paddock.studies.neuroevolution.evaluation import model_and_task
 from paddock.studies.playing import Films, Request
-from paddock.training.returns import episode_seed
+from paddock.training.evaluator import episode_seed
 
 
 def play(request: Request) -> Films:
