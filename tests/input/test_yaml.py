@@ -71,6 +71,7 @@ def test_a_list_with_aliases_and_merges_is_read(tmp_path):
         (LAUGHS, "more than 10,000 values"),
         ("a: " + "${" * 600, "more than 500 interpolations"),
         ("defaults: [Mine]", "over and over"),
+        ("# @package\na: 1", "not of the form"),
     ],
     ids=lambda each: ascii(each)[:24],
 )
@@ -93,6 +94,11 @@ def test_defaults_that_double_are_refused(config):
     (config / "experiment/d20.yaml").write_text("a: 1")
     with pytest.raises(InputError, match=r"d20\.yaml over and over"):
         compose(config, "d0")
+
+
+def test_defaults_may_include_a_file_in_30_places(config):
+    (config / "experiment/part.yaml").write_text("a: 1")
+    assert len(composed(config, f"defaults: {[f'part@p{n}' for n in range(30)]}")) == 30
 
 
 @pytest.mark.parametrize("extension", [".yml", ".yaml.txt"])
@@ -167,8 +173,13 @@ def test_overrides_are_split_between_values_only(typed, space):
 
 @pytest.mark.parametrize(
     ("overrides", "told"),
-    [("a=1,000", "has a comma"), ("a=\u201cb\u201d", "curly"), ("a=" + "[" * 999, "nested")],
-    ids=range(3),
+    [
+        ("a=1,000", "has a comma"),
+        ("a=\u201cb\u201d", "curly"),
+        ("a=" + "[" * 999, "nested"),
+        ("a=[b", r"'a=\[b': no viable"),
+    ],
+    ids=range(4),
 )
 def test_a_bad_override_is_explained(config, overrides, told):
     with pytest.raises(InputError, match=told):

@@ -1,23 +1,17 @@
 """From an experiment's name and overrides to one nested dictionary, through Hydra."""
 
 import re
-import warnings
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
-from hydra.types import RunMode
-from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from paddock.config.checked_hydra import checked_hydra, require_bounded_interpolations
+from paddock.config.compose_cache import compose_cached
+from paddock.config.interpolations import resolve
 from paddock.config.overrides import for_hydra, literal, split_overrides
 from paddock.config.settings import ExperimentSettings, SiteSettings
-from paddock.config.user_files import (
-    LOOKALIKE,
-    dump_yaml,
-    misnamed,
-)
+from paddock.config.user_files import LOOKALIKE, dump_yaml, misnamed
 from paddock.errors import InputError, suggestion
 
 
@@ -74,21 +68,14 @@ def _compose(config_folder: Path, group: str, name: str, overrides: str) -> dict
     # The experiment file is the primary config, so it needs no `@package` line, and it can
     # list another experiment under `defaults`. The groups are found through the search path.
     folders = config_folder / group, config_folder
-    hydra = checked_hydra(*folders)
     try:
-        with warnings.catch_warnings():
-            # Without `_self_` the file's own keys win, which is what everyone expects.
-            warnings.filterwarnings("ignore", ".*Defaults list is missing `_self_`")
-            composed = hydra.compose_config(name, arguments, RunMode.RUN, from_shell=False)
-        OmegaConf.set_struct(composed, False)
-        del composed["hydra"]
-        require_bounded_interpolations(OmegaConf.to_container(composed))
-        resolved = OmegaConf.to_container(composed, resolve=True, throw_on_missing=True)
-        return cast(dict[str, Any], resolved)
+        return resolve(compose_cached(folders, name, arguments))
     except InputError:
         raise
     except OverrideParseException as error:
-        cause, typed = str(error).partition("\n")[0], error.override.removeprefix("++")
+        # Hydra 1.4 starts with a line that lists all overrides.
+        cause = re.sub(r"\AError when parsing index.*\n", "", str(error)).partition("\n")[0]
+        typed = error.override.removeprefix("++")
         if any(map(LOOKALIKE.search, typed)):
             cause = "it has curly quotes"
         raise InputError(
