@@ -59,12 +59,12 @@ def test_heads_agree_with_torch_distributions(kind, space, reference):
     for weights in head.parameters():
         weights.normal_(std=0.5)
     parameters = head(torch.randn(4).expand(20_000, 4))
-    draws = torch.from_numpy(head.sample(parameters.numpy(), np.random.default_rng(0)))
-    log_probs, entropies = head.log_prob(parameters, draws), head.entropy(parameters)
+    raw_actions = torch.from_numpy(head.sample(parameters.numpy(), np.random.default_rng(0)))
+    log_probs, entropies = head.log_prob(parameters, raw_actions), head.entropy(parameters)
     expected = reference(parameters)
-    torch.testing.assert_close(log_probs, expected.log_prob(draws).reshape(20_000, -1).sum(1))
+    torch.testing.assert_close(log_probs, expected.log_prob(raw_actions).reshape(20_000, -1).sum(1))
     torch.testing.assert_close(entropies, expected.entropy().reshape(20_000, -1).sum(1))
-    # Only draws from the right distribution have a mean surprise equal to its entropy.
+    # Only samples from the right distribution have a mean surprise equal to its entropy.
     assert -log_probs.mean().item() == pytest.approx(entropies[0].item(), abs=0.03)
 
 
@@ -131,7 +131,7 @@ def test_nan_stops_training_before_it_reaches_the_weights():
     assert all(weights.isfinite().all() for weights in learner.agent.parameters())
 
 
-def test_an_update_stops_once_the_policy_has_moved_too_far():
+def test_an_update_stops_once_it_exceeds_max_kl():
     def optimiser_steps(max_kl):
         learner = make_ppo("CartPole-v1", learning_rate=0.01, max_kl=max_kl)
         learner.update()

@@ -17,12 +17,14 @@ def test_the_squashed_head_agrees_with_torch_distributions():
     torch.manual_seed(0)
     head, parameters = make_head(1, spaces.Box(0, 4, (2,)), "squashed"), torch.randn(50, 4) / 2
     noise = np.random.default_rng(0).standard_normal((50, 2), np.float32)
-    draws, log_probs = head.draw_with_gradient(parameters, torch.from_numpy(noise))
+    raw_actions, log_probs = head.sample_with_gradient(parameters, torch.from_numpy(noise))
     normal = distributions.Normal(parameters[:, :2], parameters[:, 2:].exp())
     expected = distributions.TransformedDistribution(normal, [distributions.TanhTransform()])
-    torch.testing.assert_close(log_probs, expected.log_prob(draws).sum(1), atol=1e-2, rtol=1e-3)
+    torch.testing.assert_close(
+        log_probs, expected.log_prob(raw_actions).sum(1), atol=1e-2, rtol=1e-3
+    )
     sampled = head.sample(parameters.numpy(), np.random.default_rng(0))
-    np.testing.assert_allclose(head.to_action(sampled), 2 + 2 * draws.numpy(), atol=1e-5)
+    np.testing.assert_allclose(head.to_action(sampled), 2 + 2 * raw_actions.numpy(), atol=1e-5)
 
 
 @given(st.integers(0, 2**32), st.integers(1, 4))
@@ -52,7 +54,7 @@ def test_replay_gives_what_a_plain_list_of_episodes_would(seed, steps):
         path = [starts[row]]
         while len(path) <= steps and path[-1] in after:
             path.append(after[path[-1]])
-        assert (batch.draws[row], ends[row]) == (path[1], path[-1])
+        assert (batch.raw_actions[row], ends[row]) == (path[1], path[-1])
         assert batch.rewards[row] == sum(0.5**k * each for k, each in enumerate(path[1:]))
         assert batch.next_weights[row] == 0.5 ** (len(path) - 1) * (path[-1] not in terminal)
 

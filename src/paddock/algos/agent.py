@@ -22,7 +22,7 @@ from paddock.training.ranks import Ranks
 
 
 class Agent(nn.Module):
-    """Rows of bytes become features. Those end in the critic-only part, which the actor skips."""
+    """Turns rows of bytes into features, of which the actor skips the critic-only last ones."""
 
     def __init__(
         self,
@@ -34,7 +34,7 @@ class Agent(nn.Module):
         super().__init__()
         self.observation_space, self.action_space = observation_space, action_space
         self.settings, self.algo, self.layout = settings, algo, InputLayout(observation_space)
-        self._normalised = at = _normalised_place(self.layout, settings.normalise_inputs)
+        self._normalised = at = _normalised_slice(self.layout, settings.normalise_inputs)
         self.normaliser = RunningMoments(at.stop - at.start) if settings.normalise_inputs else None
         self.encoder = make_encoder(self.layout, settings)
         with torch.no_grad():
@@ -44,8 +44,8 @@ class Agent(nn.Module):
 
         widths = [self._actor_features]
         if self.encoder is None:
-            places = self.layout.number_places
-            widths = [at.stop - at.start for key, at in places.items() if key != CRITIC_ONLY]
+            slices = self.layout.number_slices
+            widths = [at.stop - at.start for key, at in slices.items() if key != CRITIC_ONLY]
         self.actor, size = trunk(widths, settings)
         self.head = make_head(size, action_space, settings.continuous_head)
         self.critic = (
@@ -80,12 +80,12 @@ class Agent(nn.Module):
         return self.head(self.actor(features[:, : self._actor_features]))
 
     def value(self, features: Tensor) -> Tensor:
-        """For PPO's critic."""
+        """PPO's state values."""
         return self.critic(features)[:, 0]
 
     @torch.inference_mode()
-    def parameters_for(self, rows: np.ndarray) -> np.ndarray:
-        """`policy`, from and to the host's memory."""
+    def distribution_parameters_for(self, rows: np.ndarray) -> np.ndarray:
+        """`policy` for packed observations, with NumPy arrays in and out."""
         return self.policy(self.features(torch.from_numpy(rows).to(self.device))).numpy(force=True)
 
     @torch.inference_mode()
@@ -93,12 +93,12 @@ class Agent(nn.Module):
         return self.value(self.features(torch.from_numpy(rows).to(self.device))).numpy(force=True)
 
     def act(self, observations: Any) -> np.ndarray:
-        """Actions for a batch of observations, without exploration."""
-        parameters = self.parameters_for(self.layout.pack(observations))
-        return self.head.to_action(self.head.typical(parameters))
+        """Deterministic actions for a batch of observations."""
+        parameters = self.distribution_parameters_for(self.layout.pack(observations))
+        return self.head.to_action(self.head.deterministic_action(parameters))
 
     def adapt_to(self, rows: Tensor, ranks: Ranks) -> None:
-        """Let the normaliser, if there is one, see more inputs."""
+        """Update the input normaliser's statistics, if there is one."""
         if self.normaliser is not None:
             self.normaliser.add(self.layout.numbers_of(rows)[:, self._normalised], ranks)
 
@@ -113,7 +113,7 @@ class Agent(nn.Module):
         }
 
     def take_weights(self, path: Path) -> None:
-        """From the agent in any `model_*.pth` file, which must be built like this one."""
+        """Copy the weights from any `model_*.pth` file with the same algorithm and network."""
         source = self.load(path, self.settings.encoder)
         theirs, ours = (
             {"name": each.algo, **{f"network.{k}": v for k, v in each.settings.plain().items()}}
@@ -157,12 +157,12 @@ class Agent(nn.Module):
         return agent
 
 
-def _normalised_place(layout: InputLayout, entry: bool | str) -> slice:
+def _normalised_slice(layout: InputLayout, entry: bool | str) -> slice:
     if isinstance(entry, bool):
         return slice(0, layout.numbers)
-    if entry not in layout.number_places:
+    if entry not in layout.number_slices:
         raise InputError(
             f"algo.network.normalise_inputs is '{entry}', but the observation has no such entry of "
-            f"numbers. {suggestion(entry, ['true', 'false', *filter(None, layout.number_places)])}"
+            f"numbers. {suggestion(entry, ['true', 'false', *filter(None, layout.number_slices)])}"
         )
-    return layout.number_places[entry]
+    return layout.number_slices[entry]

@@ -1,4 +1,4 @@
-"""What a state is worth, for PPO, and what an action is worth in it, for SAC."""
+"""PPO's state-value network, and SAC's twin Q-networks."""
 
 from collections.abc import Sequence
 
@@ -16,7 +16,7 @@ def value_network(widths: Sequence[int], outputs: int, settings: NetworkSettings
 
 
 class TwinCritics(nn.Module):
-    """Each gives the value of the Box action that it is shown, or of every Discrete action."""
+    """Two Q-networks. Each gives the value of one Box action, or of every Discrete action."""
 
     def __init__(self, features: int, actions: spaces.Space, settings: NetworkSettings) -> None:
         super().__init__()
@@ -24,7 +24,7 @@ class TwinCritics(nn.Module):
         inputs, outputs = (features + size, 1) if is_box else (features, size)
         self.twins = nn.ModuleList(value_network([inputs], outputs, settings) for _ in range(2))
 
-    def forward(self, features: Tensor, draws: Tensor | None = None) -> Tensor:
-        """By (twin, row, action)."""
-        inputs = features if draws is None else torch.cat([features, draws], 1)
+    def forward(self, features: Tensor, raw_actions: Tensor | None = None) -> Tensor:
+        """Q-values by (twin, row, action)."""
+        inputs = features if raw_actions is None else torch.cat([features, raw_actions], 1)
         return torch.stack([twin(inputs) for twin in self.twins])

@@ -1,8 +1,8 @@
 """Action distributions.
 
-A head turns the actor's features into the parameters of a distribution over *draws*, and a draw
-into an action. Draws are what a rollout stores: unlike actions, they are not scaled or clipped.
-Sampling takes a NumPy generator, so that it can be addressed like all other randomness.
+A head turns the actor's features into distribution parameters (`parameters` in this file), samples
+raw actions from those, and turns raw actions into the environment's. Rollouts store raw actions,
+which are not scaled or clipped. Sampling takes a NumPy generator, seeded like all other randomness.
 """
 
 import math
@@ -44,18 +44,18 @@ class Head(nn.Module, ABC):
     def sample(self, parameters: np.ndarray, rng: np.random.Generator) -> np.ndarray: ...
 
     @abstractmethod
-    def typical(self, parameters: np.ndarray) -> np.ndarray:
-        """The draw that evaluation uses."""
+    def deterministic_action(self, parameters: np.ndarray) -> np.ndarray:
+        """The raw action that evaluation takes: the mean, or the likeliest Discrete action."""
 
     @abstractmethod
-    def to_action(self, draws: np.ndarray) -> np.ndarray: ...
+    def to_action(self, raw_actions: np.ndarray) -> np.ndarray: ...
 
 
 class ExactHead(Head):
-    """One whose density and entropy have a closed form, as PPO needs."""
+    """A head whose density and entropy have a closed form, as PPO needs."""
 
     @abstractmethod
-    def log_prob(self, parameters: Tensor, draws: Tensor) -> Tensor: ...
+    def log_prob(self, parameters: Tensor, raw_actions: Tensor) -> Tensor: ...
 
     @abstractmethod
     def entropy(self, parameters: Tensor) -> Tensor: ...
@@ -79,19 +79,19 @@ class BetaHead(ExactHead):
         return nn.functional.softplus(self.linear(features)) + 1
 
     def sample(self, parameters: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        draws = rng.beta(*_halves(parameters))
-        return draws.clip(self._MARGIN, 1 - self._MARGIN).astype(np.float32)
+        raw_actions = rng.beta(*_halves(parameters))
+        return raw_actions.clip(self._MARGIN, 1 - self._MARGIN).astype(np.float32)
 
-    def typical(self, parameters: np.ndarray) -> np.ndarray:
+    def deterministic_action(self, parameters: np.ndarray) -> np.ndarray:
         alpha, beta = _halves(parameters)
         return alpha / (alpha + beta)
 
-    def to_action(self, draws: np.ndarray) -> np.ndarray:
-        return _scaled(draws, self._space)
+    def to_action(self, raw_actions: np.ndarray) -> np.ndarray:
+        return _scaled(raw_actions, self._space)
 
-    def log_prob(self, parameters: Tensor, draws: Tensor) -> Tensor:
+    def log_prob(self, parameters: Tensor, raw_actions: Tensor) -> Tensor:
         alpha, beta = parameters.chunk(2, dim=1)
-        unnormalised = (alpha - 1) * draws.log() + (beta - 1) * (-draws).log1p()
+        unnormalised = (alpha - 1) * raw_actions.log() + (beta - 1) * (-raw_actions).log1p()
         return (unnormalised - _log_beta(alpha, beta)).sum(1)
 
     def entropy(self, parameters: Tensor) -> Tensor:
@@ -120,15 +120,15 @@ class GaussianHead(ExactHead):
         mean, log_deviation = _halves(parameters)
         return mean + np.exp(log_deviation) * rng.standard_normal(mean.shape, np.float32)
 
-    def typical(self, parameters: np.ndarray) -> np.ndarray:
+    def deterministic_action(self, parameters: np.ndarray) -> np.ndarray:
         return _halves(parameters)[0]
 
-    def to_action(self, draws: np.ndarray) -> np.ndarray:
-        return draws.reshape(-1, *self._space.shape).clip(self._space.low, self._space.high)
+    def to_action(self, raw_actions: np.ndarray) -> np.ndarray:
+        return raw_actions.reshape(-1, *self._space.shape).clip(self._space.low, self._space.high)
 
-    def log_prob(self, parameters: Tensor, draws: Tensor) -> Tensor:
+    def log_prob(self, parameters: Tensor, raw_actions: Tensor) -> Tensor:
         mean, log_deviation = parameters.chunk(2, dim=1)
-        deviations = (draws - mean) / log_deviation.exp()
+        deviations = (raw_actions - mean) / log_deviation.exp()
         return -(deviations.square() / 2 + log_deviation + _LOG_SQRT_TAU).sum(1)
 
     def entropy(self, parameters: Tensor) -> Tensor:
@@ -136,7 +136,7 @@ class GaussianHead(ExactHead):
 
 
 class SquashedHead(Head):
-    """SAC's: tanh of a Gaussian whose deviation depends on the state. Draws are in (-1, 1)."""
+    """SAC's head: tanh of a Gaussian with a state-dependent deviation, so within (-1, 1)."""
 
     _LOG_DEVIATIONS = -20.0, 2.0
 
@@ -157,20 +157,21 @@ class SquashedHead(Head):
         deviation = np.exp(log_deviation.clip(*self._LOG_DEVIATIONS))
         return np.tanh(mean + deviation * rng.standard_normal(mean.shape, np.float32))
 
-    def typical(self, parameters: np.ndarray) -> np.ndarray:
+    def deterministic_action(self, parameters: np.ndarray) -> np.ndarray:
         return np.tanh(_halves(parameters)[0])
 
-    def to_action(self, draws: np.ndarray) -> np.ndarray:
-        return _scaled((draws + 1) / 2, self._space)
+    def to_action(self, raw_actions: np.ndarray) -> np.ndarray:
+        return _scaled((raw_actions + 1) / 2, self._space)
 
-    def draw_with_gradient(self, parameters: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
-        """Draws from standard normal `noise`, and their log-probabilities."""
+    def sample_with_gradient(self, parameters: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+        """Raw actions reparameterised by standard normal `noise`, and their log-probabilities."""
         mean, log_deviation = parameters.chunk(2, dim=1)
         log_deviation = log_deviation.clamp(*self._LOG_DEVIATIONS)
-        raw = torch.addcmul(mean, log_deviation.exp(), noise)
+        unsquashed = torch.addcmul(mean, log_deviation.exp(), noise)
         # log(1 - tanh²), in a form that stays finite where tanh rounds to 1.
-        log_slope = 2 * (math.log(2) - raw - nn.functional.softplus(-2 * raw))
-        return raw.tanh(), -(noise.square() / 2 + _LOG_SQRT_TAU + log_deviation + log_slope).sum(1)
+        log_slope = 2 * (math.log(2) - unsquashed - nn.functional.softplus(-2 * unsquashed))
+        negative_log_probs = (noise.square() / 2 + _LOG_SQRT_TAU + log_deviation + log_slope).sum(1)
+        return unsquashed.tanh(), -negative_log_probs
 
 
 class CategoricalHead(ExactHead):
@@ -184,14 +185,14 @@ class CategoricalHead(ExactHead):
     def sample(self, parameters: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return (parameters + rng.gumbel(size=parameters.shape)).argmax(1)
 
-    def typical(self, parameters: np.ndarray) -> np.ndarray:
+    def deterministic_action(self, parameters: np.ndarray) -> np.ndarray:
         return parameters.argmax(1)
 
-    def to_action(self, draws: np.ndarray) -> np.ndarray:
-        return draws + self._first_action
+    def to_action(self, raw_actions: np.ndarray) -> np.ndarray:
+        return raw_actions + self._first_action
 
-    def log_prob(self, parameters: Tensor, draws: Tensor) -> Tensor:
-        return parameters.gather(1, draws[:, None])[:, 0]
+    def log_prob(self, parameters: Tensor, raw_actions: Tensor) -> Tensor:
+        return parameters.gather(1, raw_actions[:, None])[:, 0]
 
     def entropy(self, parameters: Tensor) -> Tensor:
         return -(parameters.exp() * parameters).sum(1)

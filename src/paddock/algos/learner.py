@@ -23,10 +23,10 @@ from paddock.training.ranks import Ranks
 
 
 class Learner(ABC):
-    """One rank's share. An `update` is a function of the seed, its number and the state before."""
+    """One rank's learner. An update depends only on the seed, its number and the prior state."""
 
     replay: Replay | None = None
-    """It is too large to be copied with the rest of the state, and saves itself."""
+    """The replay buffer is too large to copy with the rest of the state, so it saves itself."""
 
     def __init__(self, pool: Pool, settings: AlgoSettings, seed: int, ranks: Ranks) -> None:
         keep_freed_memory()
@@ -40,7 +40,7 @@ class Learner(ABC):
         self.updates = 0
         self.episodes = EpisodeTally(pool.num_envs)
         self._parts: dict[str, Any] = {}
-        """Whatever else has a `state_dict`."""
+        """Optimisers and anything else with a `state_dict` to save, apart from the agent."""
         self._inputs = self.agent.layout.pack(
             pool.reset(seed=derive_seed(seed, "pool", ranks.index))[0]
         )
@@ -50,7 +50,7 @@ class Learner(ABC):
         """Take `rollout_steps` in every environment, and learn. Returns this rank's losses."""
 
     def update(self) -> dict[str, float]:
-        """Returns what is worth logging, over all ranks."""
+        """Run one update. Returns the episode statistics and losses, averaged over all ranks."""
         reports = self.ranks.gather(self._update())
         self.updates += 1
         return self.episodes.take_means(self.ranks) | mean_of(reports)

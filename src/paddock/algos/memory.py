@@ -43,7 +43,7 @@ def memory_limit_bytes() -> int:
 
 
 def working_bytes_per_sample(agent: Agent) -> float:
-    """For a backward pass, measured on the network itself, which may be the user's."""
+    """The memory of a backward pass, measured on the network itself, which may be the user's."""
 
     def kept_bytes(samples: int) -> int:
         kept: dict[int, torch.UntypedStorage] = {}
@@ -63,7 +63,7 @@ def working_bytes_per_sample(agent: Agent) -> float:
 
 
 def require_room(ranks: Ranks, stored: Mapping[str, float], working: Mapping[str, float]) -> None:
-    """Both give one rank's bytes by what to do about them. `working` is on the rank's device."""
+    """Both map a description and remedy to one rank's bytes. `working` is on its device."""
     if ranks.device.type == "cuda":
         sharers = ranks.gather_here(str(ranks.device)).count(str(ranks.device))
         total_bytes = torch.cuda.get_device_properties(ranks.device).total_memory

@@ -10,7 +10,7 @@ from paddock.training.ranks import Ranks
 
 
 class RunningMoments(nn.Module):
-    """A module, so that it is saved with the weights that depend on it."""
+    """A running mean and variance. As a module, it is saved with the weights that need it."""
 
     count: Tensor
     mean: Tensor

@@ -23,7 +23,8 @@ from paddock.envs.pool import Pool
 from paddock.runtime import heartbeat
 from paddock.training.ranks import Ranks
 
-# A straggler stops once more than this share of the ranks is done, and it has this share of steps.
+# A slow rank stops collecting once more than this share of the ranks has finished, provided that
+# it has this share of its own steps.
 _PREEMPT_AFTER_RANKS, _PREEMPT_AFTER_STEPS = 0.6, 0.25
 _BYTES_PER_CALL = 2**16
 
@@ -32,7 +33,7 @@ class Batch(NamedTuple):
     """Transitions, one per row."""
 
     inputs: Tensor
-    draws: Tensor
+    raw_actions: Tensor
     log_probs: Tensor
     values: Tensor
     advantages: Tensor
@@ -55,9 +56,9 @@ def estimate_advantages(
 
 class PPO(Learner):
     def __init__(self, pool: Pool, settings: PPOSettings, seed: int, ranks: Ranks) -> None:
-        # Threads that each take whole rows beat torch's own, which meet after every small
-        # operation and then spin, taking the cores from the simulators. They change the first
-        # weights too.
+        # Splitting a minibatch's rows over our own threads is faster than torch's threads, which
+        # synchronise after every small operation and then spin on the simulators' cores. torch's
+        # thread count would also change the initial weights.
         torch.set_num_threads(1)
         super().__init__(pool, settings, seed, ranks)
         assert isinstance(self.agent.head, ExactHead)
@@ -91,8 +92,9 @@ class PPO(Learner):
         learning_rate = self.settings.learning_rate * (1 - self.updates / self.total_updates)
         self.optimiser.param_groups[0]["lr"] = learning_rate
         report = self.learn(batch)
-        self.agent.adapt_to(batch.inputs, self.ranks)  # Only now, or the ratios would be off.
-        entropy = self._head.entropy(torch.from_numpy(self._rollout.parameters[0]))
+        # Updating the normaliser before learning would distort the probability ratios.
+        self.agent.adapt_to(batch.inputs, self.ranks)
+        entropy = self._head.entropy(torch.from_numpy(self._rollout.distribution_parameters[0]))
         if self.settings.preempt_stragglers:
             report["learner/share_preempted"] = 1 - len(batch.inputs) / self._own_samples
         return report | {
@@ -117,9 +119,9 @@ class PPO(Learner):
         def rows(by_step: np.ndarray) -> Tensor:
             return torch.from_numpy(by_step[:steps]).flatten(0, 1)
 
-        draws = rows(rollout.draws)
-        log_probs = self._head.log_prob(rows(rollout.parameters), draws)
-        return Batch(rows(rollout.inputs), draws, log_probs, rows(values), rows(advantages))
+        raw_actions = rows(rollout.raw_actions)
+        log_probs = self._head.log_prob(rows(rollout.distribution_parameters), raw_actions)
+        return Batch(rows(rollout.inputs), raw_actions, log_probs, rows(values), rows(advantages))
 
     def _fill_rollout(self) -> None:
         rollout, task = self._rollout, f"rollout {self.updates}"
@@ -133,7 +135,7 @@ class PPO(Learner):
             self.ranks.report_done(task, _PREEMPT_AFTER_RANKS)
 
     def _values(self, inputs: np.ndarray) -> np.ndarray:
-        """By (step, environment). Small steps share a call, whose overhead outweighs their work."""
+        """State values by (step, environment). Small steps are batched, to save call overhead."""
 
         def values_of(block: np.ndarray) -> np.ndarray:
             heartbeat.beat()
@@ -149,18 +151,18 @@ class PPO(Learner):
             # A rank that was pre-empted repeats its samples to fill the batch.
             order = torch.from_numpy(rng.permutation(self._own_samples) % len(batch.inputs))
             for rows in order.tensor_split(self.settings.minibatches):
-                reports += (latest := self._descend(batch, rows))
+                reports += (latest := self._optimiser_step(batch, rows))
                 heartbeat.beat()
-                if self._has_moved_too_far(latest):
+                if self._exceeds_max_kl(latest):
                     return mean_of(reports)
         return mean_of(reports)
 
-    def _has_moved_too_far(self, reports: list[dict[str, float]]) -> bool:
+    def _exceeds_max_kl(self, reports: list[dict[str, float]]) -> bool:
         if (limit := self.settings.max_kl) is None:
             return False
         return mean_of(self.ranks.gather(mean_of(reports)))["learner/kl"] > limit
 
-    def _descend(self, batch: Batch, rows: Tensor) -> list[dict[str, float]]:
+    def _optimiser_step(self, batch: Batch, rows: Tensor) -> list[dict[str, float]]:
         """One optimiser step on a minibatch, of which each thread takes a share."""
         device = self.ranks.device
         advantages = batch.advantages[rows].to(device)
@@ -180,7 +182,7 @@ class PPO(Learner):
         gradients = [functools.reduce(torch.add, parts) for parts in zip(*by_thread, strict=True)]
         self.ranks.average(gradients)
         for parameter, gradient in zip(self._parameters, gradients, strict=True):
-            parameter.grad = gradient.contiguous()  # The fused optimiser assumes that.
+            parameter.grad = gradient.contiguous()  # The fused optimiser requires it.
         limit = self.settings.max_gradient_norm
         self._require_finite(torch.nn.utils.clip_grad_norm_(self._parameters, limit, foreach=True))
         self.optimiser.step()
@@ -188,8 +190,9 @@ class PPO(Learner):
 
     def loss(self, batch: Batch, advantages: Tensor) -> tuple[Tensor, dict[str, float]]:
         settings, features = self.settings, self.agent.features(batch.inputs)
-        parameters = self.agent.policy(features)
-        log_ratio = self._head.log_prob(parameters, batch.draws) - batch.log_probs
+        distribution_parameters = self.agent.policy(features)
+        log_probs = self._head.log_prob(distribution_parameters, batch.raw_actions)
+        log_ratio = log_probs - batch.log_probs
         ratio = log_ratio.exp()
         clipped = ratio.clamp(1 - settings.clip_range, 1 + settings.clip_range)
         policy_loss = -torch.minimum(ratio * advantages, clipped * advantages).mean()
@@ -203,7 +206,8 @@ class PPO(Learner):
 
         loss = policy_loss + settings.value_weight * value_loss
         if settings.entropy_weight:
-            loss = loss - settings.entropy_weight * self._head.entropy(parameters).mean()
+            entropy = self._head.entropy(distribution_parameters).mean()
+            loss = loss - settings.entropy_weight * entropy
         return loss, {
             "loss/policy": policy_loss.item(),
             "loss/value": value_loss.item(),

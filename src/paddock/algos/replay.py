@@ -22,7 +22,7 @@ _NONE = -1
 
 class Transitions(NamedTuple):
     inputs: np.ndarray
-    draws: np.ndarray
+    raw_actions: np.ndarray
     rewards: np.ndarray
     """Discounted, over one or more steps."""
     next_inputs: np.ndarray
@@ -31,16 +31,19 @@ class Transitions(NamedTuple):
 
 
 class Replay:
-    """Rows are numbered from the start of training. The latest `capacity` of them can be drawn."""
+    """Rows are numbered from the start of training. The latest `capacity` can be sampled."""
 
     def __init__(
-        self, capacity: int, spare: int, envs: int, row_bytes: int, draw: np.ndarray
+        self, capacity: int, spare: int, envs: int, row_bytes: int, raw_action: np.ndarray
     ) -> None:
-        """A mark can still be saved after `spare` more rows. `draw` gives the type of those."""
+        """A `mark` can still be saved after `spare` more rows have been added.
+
+        `raw_action` is an example, which gives the type and shape of all.
+        """
         self._row = np.dtype(
             [
                 ("inputs", np.uint8, (row_bytes,)),
-                ("draw", draw.dtype, draw.shape),
+                ("raw_action", raw_action.dtype, raw_action.shape),
                 ("reward", np.float32),
                 ("terminated", bool),
                 ("before", np.int64),  # _NONE at the start of an episode.
@@ -62,18 +65,24 @@ class Replay:
         self._append(envs, inputs=inputs, terminated=False)
 
     def add_step(
-        self, draws: np.ndarray, rewards: np.ndarray, inputs: np.ndarray, terminated: np.ndarray
+        self,
+        raw_actions: np.ndarray,
+        rewards: np.ndarray,
+        inputs: np.ndarray,
+        terminated: np.ndarray,
     ) -> None:
-        """One of every environment. Where an episode ended, `inputs` must be its last state."""
+        """Add a step of every environment. Where an episode ended, `inputs` is its last state."""
         envs = np.arange(len(self._latest))
-        self._append(envs, inputs=inputs, draw=draws, reward=rewards, terminated=terminated)
+        self._append(
+            envs, inputs=inputs, raw_action=raw_actions, reward=rewards, terminated=terminated
+        )
 
     def _append(self, envs: np.ndarray, **fields: Any) -> None:
         numbers, before = self._count + np.arange(len(envs)), self._latest[envs]
-        places = numbers % self._size
+        slots = numbers % self._size
         for name, values in {**fields, "before": before}.items():
-            self._rows[name][places] = values
-        self._after[places] = _NONE
+            self._rows[name][slots] = values
+        self._after[slots] = _NONE
         self._link(before, numbers)
         self._latest[envs], self._count = numbers, self._count + len(envs)
 
@@ -87,7 +96,7 @@ class Replay:
     def sample(
         self, rng: np.random.Generator, count: int, steps: int, discount: float
     ) -> Transitions:
-        """Each reaches `steps` ahead, or as far as its episode has come."""
+        """Uniformly sampled transitions of `steps` steps, or fewer at the end of an episode."""
         rows, size = self._rows, self._size
         starts, unusable = np.zeros(count, np.int64), np.ones(count, bool)
         while unusable.any():  # No step leads on from an episode's last state.
@@ -101,14 +110,13 @@ class Replay:
             ends = np.where(goes_on, after % size, ends)
             rewards += np.where(goes_on, weights * rows["reward"][ends], 0)
             weights[goes_on] *= discount
-        draws, weights = (
-            rows["draw"][self._after[starts] % size],
-            weights * ~rows["terminated"][ends],
-        )
-        return Transitions(rows["inputs"][starts], draws, rewards, rows["inputs"][ends], weights)
+        raw_actions = rows["raw_action"][self._after[starts] % size]
+        weights = weights * ~rows["terminated"][ends]
+        inputs = rows["inputs"]
+        return Transitions(inputs[starts], raw_actions, rewards, inputs[ends], weights)
 
     def mark(self) -> dict[str, Any]:
-        """The buffer as it is now, without its rows."""
+        """The buffer's present position, which `save` takes. No rows are copied."""
         return {"count": self._count, "latest": self._latest.tolist()}
 
     def save(self, folder: Path, mark: dict[str, Any]) -> dict[str, Any]:

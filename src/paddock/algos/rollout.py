@@ -12,20 +12,20 @@ from paddock.envs.pool import Group, Pool
 class Rollout:
     """Arrays by (step, environment). `inputs` has one more step: where the next rollout starts.
 
-    It is used again for every update, as images make it too large to allocate each time.
+    Every update reuses the arrays, as images make them too large to allocate each time.
     """
 
     def __init__(self, agent: Agent, pool: Pool, steps: int) -> None:
         self._agent, self._pool, self.steps = agent, pool, steps
         self.inputs = np.zeros((steps + 1, pool.num_envs, agent.layout.row_bytes), np.uint8)
-        parameters = agent.parameters_for(self.inputs[0, :1])
-        draws, shape = agent.head.typical(parameters), (steps, pool.num_envs)
-        self.parameters = np.zeros(shape + parameters.shape[1:], parameters.dtype)
-        self.draws = np.zeros(shape + draws.shape[1:], draws.dtype)
+        example = agent.distribution_parameters_for(self.inputs[0, :1])
+        raw_actions, shape = agent.head.deterministic_action(example), (steps, pool.num_envs)
+        self.distribution_parameters = np.zeros(shape + example.shape[1:], example.dtype)
+        self.raw_actions = np.zeros(shape + raw_actions.shape[1:], raw_actions.dtype)
         self.rewards = np.zeros(shape, np.float32)
         self.ended = np.zeros(shape, bool)
         self.final_values = np.zeros(shape, np.float32)
-        """Of the last state of an episode that was cut short. Zero elsewhere."""
+        """The value of a truncated episode's last state. Zero elsewhere."""
 
     def collect(
         self, first_inputs: np.ndarray, rng: np.random.Generator, episodes: EpisodeTally
@@ -45,16 +45,16 @@ class Rollout:
         agent, step = self._agent, 0
         while step < self.steps:
             now = step, half.rows
-            self.parameters[now] = agent.parameters_for(self.inputs[now])
-            self.draws[now] = agent.head.sample(self.parameters[now], rng)
-            self._pool.begin_step(half, agent.head.to_action(self.draws[now]))
+            self.distribution_parameters[now] = agent.distribution_parameters_for(self.inputs[now])
+            self.raw_actions[now] = agent.head.sample(self.distribution_parameters[now], rng)
+            self._pool.begin_step(half, agent.head.to_action(self.raw_actions[now]))
             yield
             observations, rewards, terminated, truncated, infos = self._pool.finish_step(half)
             step += 1
             agent.layout.pack(observations, out=self.inputs[step, half.rows])
             self.rewards[now], self.ended[now] = rewards, terminated | truncated
             episodes.add(half.rows, rewards, self.ended[now], infos)
-            # A time limit is no true ending: the state in which it struck still has a value.
+            # Truncation is not termination, so the last state's value is bootstrapped.
             if (cut_short := truncated & ~terminated).any():
                 finals = agent.layout.pack(self._pool.stack(infos["final_obs"][cut_short]))
                 self.final_values[now][cut_short] = agent.values_for(finals)

@@ -23,7 +23,7 @@ from paddock.envs.pool import Pool
 from paddock.runtime import heartbeat
 from paddock.training.ranks import Ranks
 
-# Of a uniform policy's entropy. Much more would keep a Discrete policy from ever being sure.
+# The target entropy, as a share of a uniform policy's. Much more keeps a Discrete policy random.
 _DISCRETE_TARGET_SHARE = 0.5
 
 
@@ -70,9 +70,10 @@ class SAC(Learner):
         # An episode's first state takes a row too, so a step adds at most two.
         most_rows = 2 * self.total_updates * settings.rollout_steps * envs + envs
         capacity = min(settings.buffer_size // self.ranks.count, most_rows)
-        draw = agent.head.typical(agent.parameters_for(self._inputs[:1]))[0]
+        example = agent.distribution_parameters_for(self._inputs[:1])
+        raw_action = agent.head.deterministic_action(example)[0]
         spare = 2 * settings.rollout_steps * envs
-        self.replay = Replay(capacity, spare, envs, agent.layout.row_bytes, draw)
+        self.replay = Replay(capacity, spare, envs, agent.layout.row_bytes, raw_action)
         batch_bytes = 2 * self._batch_size * working_bytes_per_sample(agent)
         require_room(
             self.ranks,
@@ -92,8 +93,9 @@ class SAC(Learner):
         reports, seen = [], []
         for step in range(settings.rollout_steps):
             heartbeat.report_progress(self._samples_at(step))
-            draws = agent.head.sample(agent.parameters_for(self._inputs), for_actions)
-            pool.begin_step(pool.whole, agent.head.to_action(draws))
+            distribution_parameters = agent.distribution_parameters_for(self._inputs)
+            raw_actions = agent.head.sample(distribution_parameters, for_actions)
+            pool.begin_step(pool.whole, agent.head.to_action(raw_actions))
             # The simulators work meanwhile.
             for number in self._gradient_steps_at(step):
                 reach = settings.return_steps, settings.discount
@@ -101,7 +103,7 @@ class SAC(Learner):
                 trains_actor = number % settings.actor_every == 0
                 reports += [self.learn(batch, for_learning, trains_actor)]
                 heartbeat.beat()
-            self._finish_step(draws)
+            self._finish_step(raw_actions)
             seen += [self._inputs] * (agent.normaliser is not None)
         if seen:
             agent.adapt_to(torch.from_numpy(np.concatenate(seen)), self.ranks)
@@ -109,7 +111,7 @@ class SAC(Learner):
         return mean_of(full) if full else {}
 
     def _gradient_steps_at(self, step: int) -> range:
-        """Their numbers, counted from the end of the warm-up."""
+        """The numbers of the gradient steps due at `step`, counted from the end of the warm-up."""
 
         def due_by(samples: int) -> int:
             learnt = max(samples - self.settings.warm_up_samples, 0)
@@ -117,7 +119,7 @@ class SAC(Learner):
 
         return range(due_by(self._samples_at(step - 1)), due_by(self._samples_at(step)))
 
-    def _finish_step(self, draws: np.ndarray) -> None:
+    def _finish_step(self, raw_actions: np.ndarray) -> None:
         pool, layout = self.pool, self.agent.layout
         observations, rewards, terminated, truncated, infos = pool.finish_step(pool.whole)
         ended, self._inputs = terminated | truncated, layout.pack(observations)
@@ -125,7 +127,7 @@ class SAC(Learner):
         reached = self._inputs.copy() if ended.any() else self._inputs
         if ended.any():
             reached[ended] = layout.pack(pool.stack(infos["final_obs"][ended]))
-        self.replay.add_step(draws, rewards, reached, terminated)
+        self.replay.add_step(raw_actions, rewards, reached, terminated)
         self.replay.begin_episodes(np.flatnonzero(ended), self._inputs[ended])
 
     def learn(
@@ -133,26 +135,28 @@ class SAC(Learner):
     ) -> dict[str, Tensor]:
         """One gradient step."""
         agent, device = self.agent, self.ranks.device
-        inputs, draws, rewards, next_inputs, next_weights = (
+        inputs, raw_actions, rewards, next_inputs, next_weights = (
             torch.from_numpy(part).to(device) for part in batch
         )
-        noise = torch.from_numpy(rng.standard_normal((2, *draws.shape), np.float32)).to(device)
+        shape = 2, *raw_actions.shape
+        noise = torch.from_numpy(rng.standard_normal(shape, np.float32)).to(device)
         temperature = self.log_temperature[0].detach().exp()
         with torch.no_grad():
             next_features = self.target.features(next_inputs)
             for_actor = next_features if agent.encoder is None else agent.features(next_inputs)
-            worth, entropy = self._follow(
+            min_q, entropy = self._evaluate_policy(
                 agent.policy(for_actor), self.target.critic, next_features, noise[0]
             )
-            targets = rewards + next_weights * (worth + temperature * entropy)
+            targets = rewards + next_weights * (min_q + temperature * entropy)
 
         features = agent.features(inputs)
         if self._is_continuous:
-            values = agent.critic(features, draws)[:, :, 0]
+            values = agent.critic(features, raw_actions)[:, :, 0]
         else:
-            values = agent.critic(features).gather(2, draws.expand(2, -1)[:, :, None])[:, :, 0]
+            taken = raw_actions.expand(2, -1)[:, :, None]
+            values = agent.critic(features).gather(2, taken)[:, :, 0]
         critic_loss = (values - targets).square().mean()
-        self._descend(critic_loss, self._critic_weights, self._for_critics)
+        self._optimiser_step(critic_loss, self._critic_weights, self._for_critics)
         with torch.no_grad():
             torch._foreach_lerp_(
                 self._target_weights, self._critic_weights, self.settings.target_rate
@@ -169,31 +173,34 @@ class SAC(Learner):
     ) -> dict[str, Tensor]:
         agent = self.agent
         agent.critic.requires_grad_(False)  # That spares a third of the backward pass.
-        worth, entropy = self._follow(agent.policy(features), agent.critic, features, noise)
+        min_q, entropy = self._evaluate_policy(
+            agent.policy(features), agent.critic, features, noise
+        )
         agent.critic.requires_grad_(True)
         entropy = entropy.mean()
-        policy_loss = -worth.mean() - temperature * entropy
+        policy_loss = -min_q.mean() - temperature * entropy
         temperature_loss = self.log_temperature[0] * (entropy.detach() - self._target_entropy)
-        self._descend(policy_loss + temperature_loss, self._actor_weights, self._for_actor)
+        self._optimiser_step(policy_loss + temperature_loss, self._actor_weights, self._for_actor)
         return {"loss/policy": policy_loss.detach(), "learner/entropy": entropy.detach()}
 
-    def _follow(
-        self, parameters: Tensor, critics: nn.Module, features: Tensor, noise: Tensor
+    def _evaluate_policy(
+        self, distribution_parameters: Tensor, critics: nn.Module, features: Tensor, noise: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """By row, the policy's worth by the more cautious critic, and its entropy."""
+        """For each row, the minimum Q of the two critics under the policy, and its entropy."""
         head = self.agent.head
         if isinstance(head, SquashedHead):
-            draws, log_probs = head.draw_with_gradient(parameters, noise)
-            return critics(features, draws).amin(0)[:, 0], -log_probs
+            raw_actions, log_probs = head.sample_with_gradient(distribution_parameters, noise)
+            return critics(features, raw_actions).amin(0)[:, 0], -log_probs
         assert isinstance(head, ExactHead)
-        return (parameters.exp() * critics(features).amin(0)).sum(1), head.entropy(parameters)
+        min_q = (distribution_parameters.exp() * critics(features).amin(0)).sum(1)
+        return min_q, head.entropy(distribution_parameters)
 
-    def _descend(
+    def _optimiser_step(
         self, loss: Tensor, weights: Sequence[Tensor], optimiser: torch.optim.Optimizer
     ) -> None:
         self._require_finite(loss)
         gradients = torch.autograd.grad(loss, weights, materialize_grads=True)
         self.ranks.average(gradients)
         for weight, gradient in zip(weights, gradients, strict=True):
-            weight.grad = gradient.contiguous()  # The fused optimiser assumes that.
+            weight.grad = gradient.contiguous()  # The fused optimiser requires it.
         optimiser.step()

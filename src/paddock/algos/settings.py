@@ -20,22 +20,22 @@ from paddock.envs.settings import PoolSettings
 
 Sizes = Annotated[tuple[Annotated[int, Field(ge=1, le=16_384)], ...], Field(max_length=64)]
 ModelChoice = Annotated[Literal["final", "best"] | UserPath, Field(union_mode="left_to_right")]
-"""Of a training. Or a checkpoint file or another experiment's name, in which case none is run."""
+"""A model of this training; or a checkpoint file or experiment's name, which skips training."""
 
 
 class NetworkSettings(Settings):
     hidden_sizes: Sizes = (64, 64)
-    """Of the actor and of each critic, which share no weights but an encoder's."""
+    """Layer widths of the actor and of each critic, which share only an encoder."""
     merge_sizes: Sizes = ()
     """If given, each entry of a Dict of numbers gets its own `hidden_sizes`, and these follow."""
     activation: Literal["tanh", "relu"] = "tanh"
     layer_norm: bool = False
     orthogonal_weights: bool = True
-    """At the start. Otherwise they are torch's default."""
+    """Initialise weights orthogonally, rather than with torch's default."""
     continuous_head: Literal["beta", "gaussian", "squashed"] = "beta"
     """The distribution of Box actions. Discrete actions are always categorical."""
     normalise_inputs: Annotated[bool | str, Field(union_mode="left_to_right")] = False
-    """By their running mean and deviation: all numbers, or one entry of a Dict by its name."""
+    """Normalise by running mean and deviation: all numbers, or the named entry of a Dict."""
     encoder: Reference | None = None
     """Makes a module from the observation space. Unset: for images the one below, else none."""
     convolutions: tuple[tuple[PositiveInt, PositiveInt, PositiveInt], ...] = (
@@ -47,7 +47,7 @@ class NetworkSettings(Settings):
     number_sizes: Sizes = (64,)
     """Layers for the numbers that come with images."""
     joint_sizes: Sizes = (256,)
-    """Layers for both."""
+    """Layers for the features of images and numbers together."""
 
 
 class PPONetworkSettings(NetworkSettings):
@@ -72,7 +72,7 @@ class AlgoSettings(Settings):
     ranks: Annotated[int, Field(ge=1, le=4096)] | Literal["per_simulator"] = 1
     """Processes that share the chunks and each batch. Like threads, they change float sums."""
     threads: int = Field(default=1, ge=1, le=1024)
-    """Of each rank."""
+    """Threads per rank."""
 
     def rank_count(self, chunks: int) -> int:
         return chunks if self.ranks == "per_simulator" else self.ranks
@@ -93,7 +93,7 @@ class PPOSettings(AlgoSettings):
     minibatches: PositiveInt = 4
     epochs: PositiveInt = 4
     learning_rate: PositiveFloat = 2.5e-4
-    """At the start. It falls linearly to zero."""
+    """The initial rate, which falls linearly to zero."""
     gae_lambda: float = Field(default=0.95, ge=0, le=1)
     clip_range: PositiveFloat = 0.2
     value_clip_range: PositiveFloat | None = None
@@ -101,10 +101,10 @@ class PPOSettings(AlgoSettings):
     normalise_rewards: bool = False
     entropy_weight: NonNegativeFloat = 0.01
     value_weight: NonNegativeFloat = 0.5
-    """On half the squared error."""
+    """The weight of the value loss, which is half the squared error."""
     max_gradient_norm: PositiveFloat = 0.5
     max_kl: PositiveFloat | None = None
-    """An update stops after the minibatch on which the policy has moved further."""
+    """An update stops after the first minibatch whose approximate KL divergence exceeds this."""
     preempt_stragglers: bool = False
     """Slow ranks cut their rollouts short. The result then depends on timing."""
 
@@ -137,7 +137,7 @@ class SACSettings(AlgoSettings):
     return_steps: int = Field(default=1, ge=1, le=1000)
     """Rewards in a target before it bootstraps, with no off-policy correction."""
     temperature: PositiveFloat = 1.0
-    """At the start."""
+    """The initial temperature."""
     target_entropy: float | None = None
     """Unset: minus the size of a Box action, or half a uniform Discrete policy's."""
 

@@ -17,7 +17,7 @@ from paddock.runtime.messages import encode
 from paddock.seeds import derive_seed
 
 Requests = Sequence[tuple[int, Any]]
-"""Pairs of a chunk's place in its host and the argument for that chunk."""
+"""Pairs of a chunk's index in its host and the argument for that chunk."""
 Infos = dict[str, Any]
 Transition = tuple[Any, np.ndarray, np.ndarray, np.ndarray, Infos]
 """Observations, rewards, terminated, truncated, infos."""

@@ -82,7 +82,7 @@ def _from_factory(reference: str, arguments: dict[str, Any]) -> Any:
     except TypeError as error:
         if "render_mode" in str(error) and "render_mode" in arguments:
             raise InputError(
-                f"To be filmed, {reference} must take render_mode='rgb_array'."
+                f"To record a video, {reference} must take render_mode='rgb_array'."
             ) from None
         raise InputError(f"Setting 'env.arguments' does not suit {reference}: {error}.") from None
     return factory(**arguments)

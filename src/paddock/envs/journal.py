@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 
 class Journal(NamedTuple):
-    """It lives with the learner, and is immutable, so keeping one costs nothing."""
+    """The learner holds each chunk's journal. It is immutable, so it needs no copying."""
 
     commands: Sequence[tuple[str, Any]] = ()
     """A `restore` to the latest snapshot, and every `step` since."""
@@ -14,4 +14,4 @@ class Journal(NamedTuple):
     set_aside: Sequence[str] = ()
     """Routes that keep crashing the chunk's simulator."""
     episodes_lost: int = 0
-    """Truncated, because they could not be restored."""
+    """Episodes that were truncated because they could not be restored."""

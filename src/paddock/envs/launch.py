@@ -13,7 +13,7 @@ from paddock.runtime.supervisor import Supervisor
 def add_workers(
     supervisor: Supervisor, chunks: Sequence[ChunkSpec], cores: int, ranks: int = 1
 ) -> list[Path]:
-    """Deal `chunks` out to ranks, and each rank's to its workers, like cards.
+    """Assign `chunks` round-robin to ranks, and each rank's round-robin to its workers.
 
     Returns the workers' addresses rank by rank, for `Pool.connect`.
     """
@@ -23,8 +23,8 @@ def add_workers(
     for index in range(workers):
         name = f"simulator-{index}"
         recipe = supervisor.private_folder / f"{name}.json"
-        rank, place = divmod(index, workers // ranks)
-        share = chunks[rank::ranks][place :: workers // ranks]
+        rank, slot = divmod(index, workers // ranks)
+        share = chunks[rank::ranks][slot :: workers // ranks]
         write_json(recipe, [chunk.plain() for chunk in share], durable=False)
         worker, address = served_worker(supervisor, name, "paddock.envs.worker", str(recipe))
         supervisor.add(add_server(supervisor, server, worker, index) if server else worker)

@@ -1,4 +1,4 @@
-"""The pool's line to one host of chunks, over which the death of a worker goes unnoticed."""
+"""The pool's connection to one host of chunks. It hides the replacement of a dead worker."""
 
 import time
 from collections import deque
@@ -10,7 +10,7 @@ from paddock.envs.chunks import Requests
 from paddock.envs.journal import Journal
 from paddock.runtime import heartbeat
 
-# It bounds the replay after a crash. When snapshots are taken changes no result.
+# The interval bounds the replay after a crash. It changes no result.
 _SNAPSHOT_EVERY_S = 1.0
 
 
@@ -21,7 +21,7 @@ class Link:
         self._channel = channel
         self._unanswered: deque[tuple[str, Requests]] = deque()
         channel.connect()
-        self.chunks: list[dict[str, Any]] = self._insist("describe", ())
+        self.chunks: list[dict[str, Any]] = self._request_with_retry("describe", ())
         """Each chunk's size and spaces."""
         self.restore([Journal()] * len(self.chunks))
 
@@ -46,7 +46,7 @@ class Link:
     def restore(self, journals: Sequence[Journal]) -> None:
         self.journals = list(journals)
         self._saved_s: list[float | None] = [None] * len(journals)
-        replies = self._insist("recover", list(enumerate(journals)))
+        replies = self._request_with_retry("recover", list(enumerate(journals)))
         if lost := sum(self.chunks[i]["envs"] for i, (exact, _) in enumerate(replies) if not exact):
             warning = f"{lost} episodes of {self._channel.name} cannot be restored, and end early."
             heartbeat.announce("episodes_truncated", simulator=self._channel.name, warning=warning)
@@ -78,7 +78,7 @@ class Link:
             heartbeat.announce("stepping_again", simulator=self._channel.name)
             return replies
 
-    def _insist(self, command: str, requests: Requests) -> list[Any]:
+    def _request_with_retry(self, command: str, requests: Requests) -> list[Any]:
         """For a request that depends on no earlier one, so that any worker can answer it."""
         while True:
             self._channel.send(command, requests)

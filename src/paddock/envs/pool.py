@@ -27,7 +27,7 @@ class Group(NamedTuple):
 
 
 class Pool(VectorEnv):
-    """Gives the same bits however its chunks are spread over processes, and whichever die.
+    """Results are bit-identical however chunks are spread over processes, and whichever die.
 
     A finished episode is reset in the same step. Its last observation is in
     `infos["final_obs"]`, so no transition ever spans two episodes.
@@ -45,7 +45,7 @@ class Pool(VectorEnv):
         middle = len(chunks) // 2
         self.halves = [self._group(0, middle), self._group(middle, len(chunks))][middle == 0 :]
         self.waited_s = 0.0
-        """For simulators, in all."""
+        """The total time spent waiting for simulators."""
         self.metadata = {"autoreset_mode": AutoresetMode.SAME_STEP}
         self.num_envs = len(chunks) * self._chunk_size
         self.single_observation_space = build_space(chunks[0]["observation_space"])

@@ -1,4 +1,4 @@
-"""Film an episode with the environment's own renderer."""
+"""Record a video of an episode with the environment's own renderer."""
 
 import itertools
 from pathlib import Path
@@ -13,7 +13,7 @@ from paddock.files import save_gif
 _FRAMES_PER_S, _LARGEST_PX = 20, (480, 480)
 
 
-class Film:
+class Video:
     """The first `duration_s` of an episode of `env`, which renders to `rgb_array`."""
 
     def __init__(self, env: Any, name: str, duration_s: float) -> None:

@@ -12,7 +12,7 @@ from paddock.runtime.serving import serve
 
 if __name__ == "__main__":
     specs = [ChunkSpec.parse(spec) for spec in json.loads(Path(sys.argv[2]).read_text())]
-    if specs[0].server:  # Its client must get the chance to leave in good order.
+    if specs[0].server:  # The server's client needs to disconnect cleanly.
         stop_on_signals()
     with heartbeat.giving_up_if_hopeless():
         serve(ChunkHost(specs, on_step=heartbeat.count_progress).answer, Path(sys.argv[1]))

@@ -16,7 +16,7 @@ def recent_return(history: History) -> float | None:
 
 
 def recent_mean(history: History, key: str, at_least: int) -> float | None:
-    """Over the latest updates that together ended so many episodes, or all there are."""
+    """The mean of `key` over the latest updates that ended `at_least` episodes, or over all."""
     total = episodes = 0.0
     for row in reversed(history):
         if count := row.get("episode/count"):

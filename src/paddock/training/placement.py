@@ -18,6 +18,6 @@ def choose_gpu(site: SiteSettings, inherited: str | None, found: int, claims: Cl
 
 
 def choose_backend(gpus: Sequence[int | None], ranks_per_node: int) -> str:
-    """For ranks on these GPUs, each by its index on the rank's node. NCCL cannot run two on one."""
-    places = {(rank // ranks_per_node, gpu) for rank, gpu in enumerate(gpus)}
-    return "nccl" if None not in gpus and len(places) == len(gpus) else "gloo"
+    """`gpus` has each rank's GPU index on its node. NCCL needs a separate GPU for each rank."""
+    devices = {(rank // ranks_per_node, gpu) for rank, gpu in enumerate(gpus)}
+    return "nccl" if None not in gpus and len(devices) == len(gpus) else "gloo"

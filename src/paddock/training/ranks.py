@@ -20,14 +20,14 @@ from paddock.training.placement import choose_backend, choose_gpu
 # supervisor replaces them all. So a wait needs no deadline of its own.
 _NO_DEADLINE = timedelta(days=30)
 STORE_VARIABLE = "PADDOCK_RANKS_FILE"
-"""Names the file through which ranks meet, if all are on one node."""
+"""Names the ranks' rendezvous file, if all are on one node."""
 
 
 class Ranks:
     def __init__(self) -> None:
         self.index, self.count, self.device = 0, 1, torch.device("cpu")
         self.count_here = 1
-        """On this node. Each node has as many, with neighbouring indices."""
+        """The ranks on this node. Every node has the same number, with consecutive indices."""
         self._store: Any = None
         self._for_tensors: dist.ProcessGroup | None = None
 
@@ -67,7 +67,7 @@ class Ranks:
         return self.gather(value)[self.index - self.index % self.count_here :][: self.count_here]
 
     def sum(self, tensor: Tensor) -> Tensor:
-        """Over the ranks, in place."""
+        """Sum `tensor` over the ranks, in place."""
         if self.count > 1:
             dist.all_reduce(tensor, group=self._for_tensors)
         return tensor
@@ -80,7 +80,7 @@ class Ranks:
         return count, mean, self.sum((rows - mean).square().sum(0)) / count
 
     def average(self, gradients: Sequence[Tensor]) -> None:
-        """In place, and in one message."""
+        """Average `gradients` over the ranks, in place and in one message."""
         if self.count > 1:
             total = self.sum(torch.cat([each.flatten() for each in gradients])) / self.count
             for each, mean in zip(
@@ -89,7 +89,7 @@ class Ranks:
                 each.copy_(mean.view_as(each))
 
     def gather(self, value: Any) -> list[Any]:
-        """Every rank's arrays and JSON values, in order. torch's own would pickle them."""
+        """Every rank's arrays and JSON values, in order. torch's gather would use pickle."""
         if self.count == 1:
             return [value]
         own = torch.frombuffer(bytearray(encode(value)), dtype=torch.uint8)
@@ -101,7 +101,7 @@ class Ranks:
         return [decode(each.numpy().tobytes()) for each in padded]
 
     def report_done(self, task: str, enough_share: float) -> None:
-        """Without waiting for the others. Once more than that share have, `enough_done` is true."""
+        """Does not block. Once over `enough_share` of the ranks report, `enough_done` is true."""
         if self._store and self._store.add(task, 1) > enough_share * self.count:
             self._store.set(f"enough {task}", "")
 

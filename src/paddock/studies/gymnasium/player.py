@@ -1,10 +1,10 @@
-"""`paddock play`: film episodes of the evaluation."""
+"""`paddock play`: record videos of episodes of the evaluation."""
 
 from pathlib import Path
 
 from paddock.envs.environments import make_env
 from paddock.envs.settings import EnvSettings
-from paddock.envs.video import Film
+from paddock.envs.video import Video
 from paddock.store.steps import Step
 from paddock.studies.gymnasium.episodes import play_episode, policy_of
 from paddock.studies.playing import Films, Request
@@ -18,14 +18,14 @@ def play(request: Request) -> Films:
     seed = step.settings["seed"] if request.seed is None else request.seed
     for index in request.chosen(step.settings["episodes"], "episode"):
         path = request.path(f"episode{index}")
-        yield path, f"return {_film(step, seed, index, request.duration_s, path):.1f}"
+        yield path, f"return {_record(step, seed, index, request.duration_s, path):.1f}"
 
 
-def _film(step: Step, seed: int, index: int, duration_s: float, path: Path) -> float:
+def _record(step: Step, seed: int, index: int, duration_s: float, path: Path) -> float:
     """Play a whole episode and save its start as a GIF. Returns its return."""
     settings = EnvSettings.parse(step.settings["env"])
     with make_env(settings, render_mode="rgb_array") as env:
-        frames = Film(env, settings.id, duration_s)
-        record = play_episode(env, policy_of(step, env), episode_seed(seed, index), frames.watch)
-    frames.save(path)
+        video = Video(env, settings.id, duration_s)
+        record = play_episode(env, policy_of(step, env), episode_seed(seed, index), video.watch)
+    video.save(path)
     return record["return"]

@@ -93,5 +93,5 @@ def try_population(
 
 
 def try_one(map_tasks: Map, genes: Genes, seeds: Sequence[int], chunk_size: int) -> Outcomes:
-    """As a member for each episode, so that one that is played alone has the same bits."""
+    """Each episode is played as its own member, so its result is bit-identical in any batch."""
     return try_population(map_tasks, [genes] * len(seeds), np.array(seeds)[:, None], chunk_size)
