@@ -1,0 +1,62 @@
+"""The training loop and its checkpointer, around a trainer that only counts."""
+
+import numpy as np
+import pytest
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from paddock.config.settings import SiteSettings
+from paddock.runtime.endings import Stopped
+from paddock.runtime.progress import read_progress
+from paddock.training.checkpoints import latest_paths
+from paddock.training.loop import train
+from paddock.training.trainer import Position, Report, Trainer
+
+
+class Counter(Trainer):
+    unit = "beans"
+
+    def __init__(self, stop_in=None):
+        self.count, self.advances, self._stop_in = np.zeros(1, int), 0, stop_in
+
+    def position(self):
+        count = self.count.item()
+        return Position(count, 10 * count, 50, on_axis=100 * count)
+
+    def advance(self):
+        self.count += 1
+        self.advances += 1
+        if self.count == self._stop_in:
+            raise Stopped(143)
+        return Report({"count": self.count.item()}, "counting")
+
+    def state(self):
+        return {"arrays": self.count.copy()}
+
+    def restore(self, state):
+        self.count = state["arrays"]
+
+
+def saved_in(folder):
+    return [int(path.stem[-9:]) for path in latest_paths(folder)]
+
+
+def test_a_stop_saves_the_last_whole_iteration_and_the_next_run_resumes_it(tmp_path, capsys):
+    site = SiteSettings(checkpoint_every_s=3600)
+    with pytest.raises(Stopped):
+        train(Counter(stop_in=3), tmp_path, site, {})
+    assert saved_in(tmp_path) == [2]
+    train(resumed := Counter(), tmp_path, site, {})
+    assert resumed.advances == 3 and saved_in(tmp_path) == [2, 5]
+    assert "resumed, done: 20, unit: beans" in capsys.readouterr().out
+    assert "50 of 50 beans" in str(read_progress(tmp_path))
+    logged = EventAccumulator(str(tmp_path / "tensorboard")).Reload().Scalars("count")
+    assert [(each.step, each.value) for each in logged] == [(100 * n, n) for n in range(1, 6)]
+    train(finished := Counter(), tmp_path, site, {})
+    assert finished.advances == 0
+
+
+def test_timed_saves_keep_the_newest_and_may_have_their_own_folder(tmp_path):
+    site = SiteSettings(checkpoint_every_s=0, checkpoints_kept=3)
+    train(Counter(), tmp_path, site, None, checkpoint_folder=tmp_path / "own")
+    assert saved_in(tmp_path / "own") == [3, 4, 5]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["own", "progress.json"]
