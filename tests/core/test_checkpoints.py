@@ -4,25 +4,26 @@ import subprocess
 import pytest
 import torch
 from helpers import python, run, wait_until
+from toy_trainers import resumed_from, save_iteration
 
 from paddock.algos.settings import NetworkSettings
 from paddock.errors import InputError
-from paddock.training.checkpoints import load_checkpoint, load_latest, save_latest
+from paddock.training.checkpoints import load_checkpoint
 
 SAVER = """
-import os, resource, signal, torch
+import os, resource, signal
 from pathlib import Path
-from paddock.training.checkpoints import save_latest
+from toy_trainers import save_iteration
 from paddock.errors import explain
 def save():
-    save_latest(Path(), 3, {"updates": 3, "weights": torch.ones(100_000)}, kept=2)
+    save_iteration(Path(), 3, weights=100_000)
 """
 
 
 @pytest.fixture
 def folder(tmp_path):
-    for update in (0, 1, 2):
-        save_latest(tmp_path, update, {"updates": update, "weights": torch.ones(999)}, kept=2)
+    for iteration in (0, 1, 2):
+        save_iteration(tmp_path, iteration)
     return tmp_path
 
 
@@ -31,8 +32,8 @@ def test_a_kill_during_the_save_keeps_the_earlier_checkpoints(folder):
     with subprocess.Popen(python(code), cwd=folder) as saver:
         wait_until(lambda: [path for path in folder.glob(".*") if path.stat().st_size])
         saver.send_signal(signal.SIGKILL)
-    assert load_latest(folder, pytest.fail)[0] == 2
-    save_latest(folder, 3, {"updates": 3}, kept=2)
+    assert resumed_from(folder) == 2
+    save_iteration(folder, 3)
     assert [path.name[-6:] for path in sorted(folder.iterdir())] == ["02.pth", "03.pth"]
 
 
@@ -46,7 +47,7 @@ except OSError as error:
     told = run(python(SAVER + code), folder).stdout
     assert "no room on the disk" in told and "model_latest_000000003.pth" in told
     assert sorted(folder.iterdir()) == before
-    assert load_latest(folder, pytest.fail)[0] == 2
+    assert resumed_from(folder) == 2
 
 
 def flip_a_weight(content):
@@ -55,12 +56,11 @@ def flip_a_weight(content):
 
 
 @pytest.mark.parametrize("damage", [lambda _: b"", lambda content: content[:2000], flip_a_weight])
-def test_a_damaged_newest_checkpoint_falls_back_to_the_one_before(folder, damage):
+def test_a_damaged_newest_checkpoint_falls_back_to_the_one_before(folder, damage, capsys):
     older, newest = sorted(folder.iterdir())
     newest.write_bytes(damage(newest.read_bytes()))
-    warnings = []
-    assert load_latest(folder, warnings.append)[1]["updates"] == 1
-    [warning] = warnings
+    assert resumed_from(folder) == 1
+    [warning] = (line for line in capsys.readouterr().out.splitlines() if "fell_back" in line)
     assert newest.name in warning and older.name in warning
 
 
@@ -68,7 +68,7 @@ def test_training_does_not_start_afresh_unasked(folder):
     for path in folder.iterdir():
         path.write_bytes(b"")
     with pytest.raises(InputError, match="Delete them to start afresh"):
-        load_latest(folder, pytest.fail)
+        resumed_from(folder)
 
 
 def test_a_checkpoint_with_pickled_code_is_refused(tmp_path):

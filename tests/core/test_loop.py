@@ -1,39 +1,14 @@
 """The training loop and its checkpointer, around a trainer that only counts."""
 
-import numpy as np
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from toy_trainers import Counter
 
 from paddock.config.settings import SiteSettings
 from paddock.runtime.endings import Stopped
 from paddock.runtime.progress import read_progress
 from paddock.training.checkpoints import latest_paths
 from paddock.training.loop import train
-from paddock.training.trainer import Position, Report, Trainer
-
-
-class Counter(Trainer):
-    unit = "beans"
-
-    def __init__(self, stop_in=None):
-        self.count, self.advances, self._stop_in = np.zeros(1, int), 0, stop_in
-
-    def position(self):
-        count = self.count.item()
-        return Position(count, 10 * count, 50, on_axis=100 * count)
-
-    def advance(self):
-        self.count += 1
-        self.advances += 1
-        if self.count == self._stop_in:
-            raise Stopped(143)
-        return Report({"count": self.count.item()}, "counting")
-
-    def state(self):
-        return {"arrays": self.count.copy()}
-
-    def restore(self, state):
-        self.count = state["arrays"]
 
 
 def saved_in(folder):

@@ -7,9 +7,10 @@ import torch
 
 from paddock.config.settings import SiteSettings
 from paddock.errors import InputError
+from paddock.files import remove_partial_files
 from paddock.runtime import heartbeat
 from paddock.runtime.messages import decode, encode
-from paddock.training.checkpoints import drop_latest_after, latest_paths, load_latest, save_latest
+from paddock.training.checkpoints import Unreadable, latest_paths, load_checkpoint, save_checkpoint
 from paddock.training.ranks import Ranks
 from paddock.training.trainer import State, Trainer
 
@@ -41,19 +42,35 @@ class Checkpointer:
             state = state | {"arrays": packed}
         kept = self._site.checkpoints_kept
         with self._trainer.saving(state, self._folder, kept) as stored:
-            save_latest(self._folder, iteration, stored, kept)
+            remove_partial_files(self._folder)
+            save_checkpoint(self._folder / f"model_latest_{iteration:09d}.pth", stored)
+            for path in latest_paths(self._folder)[:-kept]:
+                path.unlink()
         self._unsaved, self._saved_s = None, time.monotonic()
         print(f"Rank {self._ranks.index} saved checkpoint {iteration}.")
 
     def resume(self) -> bool:
         """Restore the newest iteration that every rank has saved. Returns whether there is one."""
+        paths = latest_paths(self._folder)
         # An early interruption can leave each rank with at most one checkpoint, and not the same.
-        names = self._ranks.gather([path.name for path in latest_paths(self._folder)])
+        names = self._ranks.gather([path.name for path in paths])
         if max(map(len, names)) <= 1 and not set.intersection(*map(set, names)):
-            drop_latest_after(self._folder, 0)
+            for path in paths:
+                path.unlink()
             return False
-        iteration, state = self._load_newest_in_common()
-        drop_latest_after(self._folder, iteration)
+        while True:
+            name, state = self._load_newest(paths)
+            if "" in (newest := self._ranks.gather(name)):
+                raise InputError(
+                    f"Rank {newest.index('')} has no checkpoint in common with the others. "
+                    f"Delete {self._shared_folder} to start afresh."
+                )
+            if len(set(newest)) == 1:
+                break
+            paths = [path for path in latest_paths(self._folder) if path.name <= min(newest)]
+        for path in latest_paths(self._folder):
+            if path.name > name:
+                path.unlink()
         if "arrays" in state:
             state["arrays"] = decode(state["arrays"].numpy().tobytes())
         self._trainer.restore(state)
@@ -61,21 +78,21 @@ class Checkpointer:
         self._saved_s = time.monotonic()
         return True
 
-    def _load_newest_in_common(self) -> tuple[int, State]:
-        at_most = None
-        while True:
-            found = load_latest(
-                self._folder,
-                warn=lambda text: heartbeat.announce("fell_back", warning=text),
-                load_rest=lambda state: self._trainer.load_files(state, self._folder),
-                at_most=at_most,
-            )
-            iterations = self._ranks.gather(found and found[0])
-            if found is None or None in iterations:
-                raise InputError(
-                    f"Rank {iterations.index(None)} has no checkpoint in common with the others. "
-                    f"Delete {self._shared_folder} to start afresh."
-                )
-            if len(set(iterations)) == 1:
-                return found
-            at_most = min(iterations)
+    def _load_newest(self, paths: list[Path]) -> tuple[str, State]:
+        """The name and state of the newest readable checkpoint. Both are empty if `paths` is."""
+        damaged: dict[Path, Unreadable] = {}
+        for path in reversed(paths):
+            try:
+                self._trainer.load_files(state := load_checkpoint(path), self._folder)
+            except Unreadable as error:
+                damaged[path] = error
+                continue
+            for each, cause in damaged.items():
+                # Unless it is renamed, a damaged file counts towards `checkpoints_kept`.
+                each.replace(each.with_suffix(".damaged"))
+                heartbeat.announce("fell_back", warning=f"{cause} Falling back to {path.name}.")
+            return path.name, state
+        if damaged:
+            causes = " ".join(map(str, damaged.values()))
+            raise InputError(f"No checkpoint can be read. Delete them to start afresh. {causes}")
+        return "", {}

@@ -4,14 +4,14 @@ import errno
 import hashlib
 import pickle
 import zipfile
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
 import torch
 
 from paddock.errors import InputError
-from paddock.files import atomic_write, remove_partial_files, require_format
+from paddock.files import atomic_write, require_format
 
 CHECKPOINT_FORMAT = 1
 # A network disk can raise these for a file that is not damaged.
@@ -65,53 +65,6 @@ def load_model(path: Path, kind: Literal["agent", "cilrs"]) -> dict[str, Any]:
 def latest_paths(folder: Path) -> list[Path]:
     """The resumable checkpoints in `folder`, oldest first."""
     return sorted(folder.glob("model_latest_" + "[0-9]" * 9 + ".pth"))
-
-
-def save_latest(folder: Path, iteration: int, state: Mapping[str, Any], kept: int) -> None:
-    remove_partial_files(folder)
-    save_checkpoint(folder / f"model_latest_{iteration:09d}.pth", state)
-    for path in latest_paths(folder)[:-kept]:
-        path.unlink()
-
-
-def drop_latest_after(folder: Path, iteration: int) -> None:
-    for path in latest_paths(folder):
-        if _iteration_of(path) > iteration:
-            path.unlink()
-
-
-def _iteration_of(path: Path) -> int:
-    return int(path.stem.rpartition("_")[2])
-
-
-def load_latest(
-    folder: Path,
-    warn: Callable[[str], None],
-    load_rest: Callable[[dict[str, Any]], None] = lambda _: None,
-    at_most: int | None = None,
-) -> tuple[int, dict[str, Any]] | None:
-    """The iteration and state of the newest readable checkpoint up to iteration `at_most`, if any.
-
-    `load_rest` reads any other files that a checkpoint needs, which may be `Unreadable` too.
-    """
-    damaged: dict[Path, Unreadable] = {}
-    for path in reversed(latest_paths(folder)):
-        if at_most is not None and _iteration_of(path) > at_most:
-            continue
-        try:
-            load_rest(state := load_checkpoint(path))
-        except Unreadable as error:
-            damaged[path] = error
-            continue
-        for each, cause in damaged.items():
-            # Unless it is renamed, a damaged file counts towards `checkpoints_kept`.
-            each.replace(each.with_suffix(".damaged"))
-            warn(f"{cause} Falling back to {path.name}.")
-        return _iteration_of(path), state
-    if damaged:
-        causes = " ".join(map(str, damaged.values()))
-        raise InputError(f"No checkpoint can be read. Delete them to start afresh. {causes}")
-    return None
 
 
 def hash_weights(weights: Mapping[str, torch.Tensor]) -> str:
