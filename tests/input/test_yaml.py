@@ -178,8 +178,9 @@ def test_overrides_are_split_between_values_only(typed, space):
         ("a=\u201cb\u201d", "curly"),
         ("a=" + "[" * 999, "nested"),
         ("a=[b", r"'a=\[b': no viable"),
+        ("a=[1] a.b.c=1", "'b'.* not an int"),
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_a_bad_override_is_explained(config, overrides, told):
     with pytest.raises(InputError, match=told):

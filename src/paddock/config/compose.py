@@ -87,8 +87,9 @@ def _compose(config_folder: Path, group: str, name: str, overrides: str) -> dict
         raise InputError(f"{cause}\n{''.join(remedies)}".strip()) from None
     except RecursionError:
         cause = "its `defaults` or interpolations are nested too deeply. Flatten them."
-    # Hydra checks the form of `defaults` with assertions too.
-    except (HydraException, OmegaConfBaseException, ValueError, AssertionError) as error:
+    # Hydra checks the form of `defaults` with assertions too. A word as a list's index is a
+    # TypeError.
+    except (HydraException, OmegaConfBaseException, ValueError, TypeError, AssertionError) as error:
         cause = f"{error}\n{error.__cause__ or ''}".strip() or "its `defaults` are malformed."
         if found := re.match(r"Ambiguous value for argument '\+*(.*)'", cause):
             raise InputError(
