@@ -6,7 +6,7 @@ These names are its public interface, which docs/api.md describes. Its modules m
 import importlib
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Each is loaded when first used, as most programs need only some of torch, numba and MuJoCo.
 _NAMES_BY_MODULE = {
@@ -23,7 +23,8 @@ _NAMES_BY_MODULE = {
     "seeds": ["derive_seed"],
     "config.settings": ["ExperimentSettings"],
     "store.steps": ["Result", "Step"],
-    "studies.study": ["Plan", "Planner", "Score", "Study"],
+    "store.plans": ["Plan", "Planner"],
+    "studies.study": ["Score", "Study"],
     "config.validation": ["Settings"],
     "studies.imitation.dataset": ["Dataset", "Episode"],
     "algos.agent": ["Agent"],

@@ -16,6 +16,8 @@ from paddock.files import hash_json as hash_json
 from paddock.runtime.heartbeat import report_progress as report_progress
 from paddock.seeds import derive_seed as derive_seed
 from paddock.store.needs import Needs as Needs
+from paddock.store.plans import Plan as Plan
+from paddock.store.plans import Planner as Planner
 from paddock.store.steps import Result as Result
 from paddock.store.steps import Step as Step
 from paddock.studies.imitation.dataset import Dataset as Dataset
@@ -32,8 +34,6 @@ from paddock.studies.presentation import Presentation as Presentation
 from paddock.studies.presentation import Published as Published
 from paddock.studies.presentation import Results as Results
 from paddock.studies.presentation import Table as Table
-from paddock.studies.study import Plan as Plan
-from paddock.studies.study import Planner as Planner
 from paddock.studies.study import Score as Score
 from paddock.studies.study import Study as Study
 

@@ -105,9 +105,10 @@ def require_format(path: Path, found: object, supported: int) -> None:
     if found is None:
         raise InputError(f"{path} has no format version: it is damaged, or is not paddock's.")
     if found != supported:
+        is_older = isinstance(found, int) and found < supported
         raise InputError(
             f"{path} has format version {found}, but this paddock reads version {supported}. "
-            "Upgrade paddock."
+            + ("Run `paddock init --update`." if is_older else "Upgrade paddock.")
         )
 
 

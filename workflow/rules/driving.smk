@@ -1,7 +1,7 @@
 # Driving RL: routes per town, and two rule-based drivers to compare the policy with.
 
 
-# They take seconds, less than the start of a SLURM job, which may have no network either.
+# These take less time than the start of a SLURM job.
 localrules:
     download_town,
     routes,
@@ -10,50 +10,63 @@ localrules:
 rule download_town:
     """Fetch one of CARLA's towns, and check its hash."""
     output:
-        "results/towns/{town}-{key}/finished",
+        result="results/towns/{step}/outputs/result.json",
     log:
-        "results/towns/{town}-{key}/job.log",
+        "results/towns/{step}/job.log",
+    wildcard_constraints:
+        step="[^/]+",
     conda:
-        CONDA
+        PADDOCK.conda
     threads: 1
     resources:
         mem_mb=200,
         runtime=10,
-    params:
-        step=folder_of_output,
     shell:
-        script("step", "--shared", "--work", "paddock.driving.maps.downloads:download_town")
-
-
-def town_of_routes(wildcards):
-    step = Step.load(Path(f"results/routes/{wildcards.town}-{wildcards.key}"))
-    return ancient(markers_of(step.after.get("town", [])))
+        PADDOCK.run("download_town.py")
 
 
 rule routes:
     """Read one town, and generate, densify or adopt its routes."""
     input:
-        town_of_routes,
+        town=PADDOCK.earlier("town"),
+        files=PADDOCK.files,
     output:
-        "results/routes/{town}-{key}/finished",
+        routes="results/routes/{step}/outputs/routes.npy",
+        waypoints="results/routes/{step}/outputs/waypoints.npy",
+        result="results/routes/{step}/outputs/result.json",
     log:
-        "results/routes/{town}-{key}/job.log",
+        "results/routes/{step}/job.log",
+    wildcard_constraints:
+        step="[^/]+",
     conda:
-        CONDA
+        PADDOCK.conda
     threads: 1
     resources:
         mem_mb=2000,
         runtime=120,
         login_cores=1,
-    params:
-        step=folder_of_output,
     shell:
-        script("step", "--shared", "--work", "paddock.driving.routes.job:make_routes")
+        PADDOCK.run("routes.py")
 
 
-step_rule(
-    "baselines",
-    "paddock.studies.driving.baselines:score_baselines",
-    "Score the expert and the blind follower on the same routes.",
-    supervised_as="baselines",
-)
+rule baselines:
+    """Score the expert and the blind follower on the same routes."""
+    input:
+        routes=PADDOCK.earlier("routes"),
+        users_server=PADDOCK.awaited,
+        files=PADDOCK.files,
+    output:
+        expert="results/store/{step}/outputs/expert_records.json",
+        blind="results/store/{step}/outputs/blind_records.json",
+        result="results/store/{step}/outputs/result.json",
+    log:
+        "results/store/{step}/job.log",
+    wildcard_constraints:
+        step="baselines-[^/]+",
+    conda:
+        PADDOCK.conda
+    threads: PADDOCK.threads
+    resources:
+        **PADDOCK.resources,
+    shell:
+        PADDOCK.run("baselines.py", supervised_as="baselines")

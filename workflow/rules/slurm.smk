@@ -1,12 +1,5 @@
 # Jobs outlive the Snakemake that submitted them. A later one waits for them, and submits no twin.
-# Include this last, since its rule goes before all others.
-
-
-def only_if_under_way(wildcards):
-    """An input that cannot be made hands the step on to its usual rule."""
-    folder = Path(f"results/{wildcards.name}/steps/{wildcards.step}")
-    experiment = PREPARER.prepared.get(wildcards.name)
-    return [] if experiment and folder in experiment.under_way else [str(folder / "no job")]
+# Include this after every rule for a step, since its rule goes before them.
 
 
 localrules:
@@ -14,25 +7,20 @@ localrules:
 
 
 rule await_job:
-    input:
-        only_if_under_way,
+    """Wait for a step that a SLURM job of an earlier command is to finish."""
     output:
-        "results/{name}/steps/{step}/finished",
+        file="results/store/{step}/outputs/{file}",
     log:
-        "results/{name}/steps/{step}/waiting.log",
+        "results/store/{step}/logs/awaiting_{file}.log",
     wildcard_constraints:
-        step="[^/]+",
+        step=PADDOCK.steps_under_way(),
     conda:
-        CONDA
+        PADDOCK.conda
     threads: 1
     resources:
         mem_mb=100,
-    params:
-        step=folder_of_output,
     shell:
-        script("await_job")
+        PADDOCK.run("await_job.py", call="{output.file:q}")
 
 
-for other in list(workflow.rules):
-    if other.name != "await_job":
-        workflow.ruleorder("await_job", other.name)
+PADDOCK.snakemake.prefer_rule("await_job")

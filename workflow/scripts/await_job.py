@@ -1,5 +1,8 @@
-from paddock.runtime.awaiting import await_job
-from paddock.runtime.job import as_job
+from pathlib import Path
 
-with as_job() as step:
-    await_job(step)
+from paddock import Step
+from paddock.runtime.awaiting import await_job
+
+
+def main(output: str) -> None:
+    await_job(Step.load(Path(output).parents[1]))

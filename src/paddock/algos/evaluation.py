@@ -27,6 +27,5 @@ def plot_training(step: Step) -> list[str]:
     """Returns the files written: none if the settings name a checkpoint."""
     if not step.after["train"]:
         return []
-    title = f"{step.experiment_folder.name}: training episodes"
-    figure = plot_learning_curve(read_history(step.after["train"][0]), title)
+    figure = plot_learning_curve(read_history(step.after["train"][0]), "Training episodes")
     return save_figure(figure, step.folder, "learning_curve")

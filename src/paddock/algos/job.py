@@ -4,7 +4,9 @@ import dataclasses
 import sys
 from pathlib import Path
 
+from paddock.algos.kinds import Evaluation, Training
 from paddock.algos.settings import parse_algo
+from paddock.config.factories import resolve
 from paddock.config.settings import SiteSettings
 from paddock.envs.launch import add_workers
 from paddock.envs.settings import ChunkSpec
@@ -30,7 +32,7 @@ _ON_LOOPBACK = {
 
 
 def chunks_of(step: Step) -> list[ChunkSpec]:
-    return [ChunkSpec.parse(each) for each in step.context["chunks"]]
+    return resolve(step.details_as(Training).chunks)(step)
 
 
 def train(step: Step) -> None:
@@ -58,11 +60,11 @@ def _add_simulators(step: Step, supervisor: Supervisor, node: int) -> ProcessSpe
     here = ranks // site.nodes
     # Chunk i belongs to rank i % ranks, on however many nodes.
     own = [chunk for index, chunk in enumerate(chunks) if index % ranks // here == node]
-    addresses = add_workers(supervisor, own, step.context["cores"], here)
+    addresses = add_workers(supervisor, own, step.cores, here)
     learner = worker_for(step, "learner", "paddock.algos.training:learn", *map(str, addresses))
     # Its typo should not show only after a week. But another node may have other Docker images.
     later = site.containers.evaluator
-    if later and node == 0 and not ("slurm" in step.context and later.engine == "docker"):
+    if later and node == 0 and not (step.is_submitted and later.engine == "docker"):
         require_container(later)
     learner = placed_as_learner(learner, site)
     if ranks == 1:
@@ -81,7 +83,7 @@ def placed_as_learner(learner: ProcessSpec, site: SiteSettings) -> ProcessSpec:
 
 
 def evaluate(step: Step) -> None:
-    evaluate_under_supervision(step, "evaluator", step.context["evaluator"])
+    evaluate_under_supervision(step, "evaluator", step.details_as(Evaluation).evaluator)
 
 
 def under_torchrun(

@@ -5,14 +5,16 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from paddock.algos.kinds import EVALUATE, TRAIN, Evaluation, Training
 from paddock.algos.needs import SampleCost, training_needs
 from paddock.algos.settings import LearningSettings
+from paddock.config.keying import for_step
 from paddock.config.settings import WandbSettings
 from paddock.config.user_modules import source_files
-from paddock.envs.settings import ChunkSpec
 from paddock.errors import InputError
 from paddock.store.needs import Needs
-from paddock.store.sources import find_checkpoint
+from paddock.store.plans import Planner
+from paddock.store.sources import find_model
 from paddock.store.steps import Step
 
 References = Mapping[str, str | None]
@@ -27,41 +29,38 @@ def require_wandb(wandb: WandbSettings) -> None:
 
 
 def plan_training(
-    steps_folder: Path,
+    planner: Planner,
     settings: LearningSettings,
     groups: Sequence[str],
-    chunks: Sequence[ChunkSpec],
+    chunks: str,
     cost: SampleCost,
     references: References,
     after: Mapping[str, Sequence[Step]] = {},
     wait_for: Sequence[Step] = (),
-    context: Mapping[str, Any] = {},
+    not_repeatable: str | None = None,
 ) -> Step:
-    """`groups` are the study's settings that `chunks` were made from.
+    """`groups` are the study's settings that its function `chunks` reads.
 
     It does not depend on `wait_for`, but a failure there should not come after a week of training.
     """
-    plain, algo = settings.plain(), settings.algo
     require_wandb(settings.site.wandb)
-    files = {"modules": _modules(settings, references)}
-    if settings.init_from:
-        files["init_from"] = [find_checkpoint("init_from", settings.init_from, steps_folder.parent)]
-    context = {
-        **context,
-        "site": plain["site"],
-        "chunks": [chunk.plain() for chunk in chunks],
-        "launch_workers": "paddock.algos.job:launch_workers",
-        **training_needs(settings, cost).as_context(),
-        "wait_for": [str(step.folder) for step in wait_for],
-    }
-    if getattr(algo, "preempt_stragglers", False):
-        context["not_repeatable"] = "algo.preempt_stragglers makes the result depend on timing."
-    read = {key: plain[key] for key in ("seed", "algo", "pool", *groups)}
-    return Step.plan(steps_folder / "train", read, files=files, after=after, context=context)
+    start = find_model("init_from", "init_from", settings.init_from, planner.steps_folder.parent)
+    if getattr(settings.algo, "preempt_stragglers", False):
+        not_repeatable = "algo.preempt_stragglers makes the result depend on timing."
+    return planner.add(
+        TRAIN,
+        for_step(settings, include={"seed", "algo", "pool", *groups}),
+        training_needs(settings, cost),
+        Training(chunks=chunks),
+        files={"modules": _modules(settings, references), **start.files},
+        after={**after, **start.after},
+        wait_for=wait_for,
+        not_repeatable=not_repeatable,
+    )
 
 
 def plan_evaluation(
-    steps_folder: Path,
+    planner: Planner,
     settings: LearningSettings,
     evaluator: str,
     read: Mapping[str, Any],
@@ -69,26 +68,22 @@ def plan_evaluation(
     model: tuple[Step, str] | Path,
     references: References,
     after: Mapping[str, Sequence[Step]] = {},
-    context: Mapping[str, Any] = {},
+    **facts: Any,
 ) -> Step:
-    """`evaluator` does the work. `model` is a training and one of its models, or a file."""
+    """`model` is a training and one of its models, or a file or another experiment."""
     read = {**read, "encoder": settings.algo.network.encoder}
-    files, trainings = {"modules": _modules(settings, references)}, []
-    if isinstance(model, Path):
-        files["model"] = [find_checkpoint("evaluation.model", model, steps_folder.parent)]
-    else:
+    trainings, named = [], model if isinstance(model, Path) else None
+    if not isinstance(model, Path):
         trainings, read["model"] = [model[0]], model[1]
-    return Step.plan(
-        steps_folder / "evaluate",
+    given = find_model("evaluation.model", "model", named, planner.steps_folder.parent)
+    return planner.add(
+        EVALUATE,
         read,
-        files=files,
-        after={**after, "train": trainings},
-        context={
-            "site": settings.site.plain(),
-            "evaluator": evaluator,
-            **needs.as_context(),
-            **context,
-        },
+        needs,
+        Evaluation(evaluator=evaluator),
+        files={"modules": _modules(settings, references), **given.files},
+        after={**after, "train": trainings, **given.after},
+        **facts,
     )
 
 

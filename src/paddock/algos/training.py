@@ -15,6 +15,7 @@ from paddock.algos.sac import SAC
 from paddock.algos.settings import parse_algo
 from paddock.config.settings import SiteSettings
 from paddock.envs.pool import Pool
+from paddock.envs.settings import PoolSettings
 from paddock.seeds import derive_seed
 from paddock.store.sources import given_checkpoint
 from paddock.store.steps import Result, Step
@@ -123,7 +124,7 @@ def learn(step: Step, *addresses: str) -> Result | None:
         # With the source's seed, training would repeat the episodes that it has learnt from.
         weights = Agent.load(source, settings.network.encoder).state_dict()
         seed = derive_seed(seed, hash_weights(weights))
-    count = settings.rank_count(len(step.context["chunks"]))
+    count = settings.rank_count(PoolSettings.parse(step.settings["pool"]).chunks)
     with Ranks.joined(count, site) as ranks:
         share = len(sockets) // ranks.count_here
         pool = Pool.connect(sockets[ranks.index % ranks.count_here * share :][:share])

@@ -2,25 +2,24 @@
 
 import contextlib
 import json
-from pathlib import Path
+import math
 from typing import Annotated, Any
 
 import typer
 
 from paddock.cli.options import AsJson, NameOrAll
 from paddock.config.validation import changed_keys
-from paddock.runtime.slurm import jobs_of
-from paddock.store.locks import holder, lock
-from paddock.store.runs import (
-    delete_step,
+from paddock.runtime import slurm
+from paddock.store.builds import (
     experiment_folders,
     find_experiment,
-    latest_run,
-    steps_on_disk,
-    superseded_steps,
+    latest_build,
+    links_of,
     with_members,
 )
-from paddock.store.steps import Step
+from paddock.store.dependencies import Present, read_record, reasons_for
+from paddock.store.locks import holder, lock
+from paddock.store.steps import STORE, Step, steps_on_disk
 
 
 def clean(
@@ -28,23 +27,31 @@ def clean(
     delete: Annotated[bool, typer.Option("--delete", help="Delete what is listed.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """List the steps that no published result or latest run needs, with their sizes."""
+    """List the steps that no experiment's file, published result or latest run needs."""
+    from paddock.planning.adopting import adopt_earlier_results
+    from paddock.planning.cleaning import delete_step, remove_links_to, superseded_steps
+    from paddock.report.studies import STUDIES
+
+    adopt_earlier_results()
     experiments = with_members(find_experiment(name)) if name else experiment_folders()
-    running = [folder for folder in experiments if holder(folder) or jobs_of(folder)]
-    with contextlib.ExitStack() as locks:
-        for folder in experiments if delete else []:
-            if folder not in running:  # So that none can take up a step while it is deleted.
-                locks.enter_context(lock(folder))
-        folders = [
-            folder
-            for folder in superseded_steps()
-            if (not name or any(each in folder.parents for each in experiments))
-            and not any(each in folder.parents for each in running)
-            and not holder(folder)
+    # With the lock, no command can take up a step while it is deleted.
+    with lock(STORE, math.inf) if delete and STORE.exists() else contextlib.nullcontext():
+        jobs = slurm.jobs()
+        busy = [each for each in experiment_folders() if holder(each) or slurm.jobs_of(each, jobs)]
+        running = [folder for folder in experiments if folder in busy]
+        linked = {link.resolve() for folder in experiments for link in links_of(folder)}
+        unneeded = [
+            step
+            for step in (superseded_steps(STUDIES, busy) if STORE.exists() else [])
+            if (not name or step.folder.resolve() in linked)
+            and not (holder(step.folder) or any(job.step == step.folder for job in jobs))
         ]
-        steps = [_describe(folder) for folder in folders]
-        for folder in folders if delete else []:
-            delete_step(folder)
+        present = Present()
+        steps = [_describe(step, present) for step in unneeded]
+        if delete:
+            remove_links_to({step.folder.resolve() for step in unneeded})
+            for each in unneeded:
+                delete_step(each)
 
     total_bytes = sum(step["bytes"] for step in steps)
     if as_json:
@@ -64,23 +71,19 @@ def clean(
         print(f"{_size(total_bytes)} in all. To delete it, add --delete.")
 
 
-def _describe(folder: Path) -> dict[str, Any]:
-    files = (path for path in folder.rglob("*") if path.is_file())
-    size_bytes = sum(path.lstat().st_size for path in files)
-    return {"folder": str(folder), "bytes": size_bytes, "changes": _changes(folder)}
+def _describe(step: Step, present: Present) -> dict[str, Any]:
+    files = (path.lstat() for path in step.folder.rglob("*") if path.is_file())
+    size_bytes = sum({each.st_ino: each.st_size for each in files}.values())
+    return {"folder": str(step.folder), "bytes": size_bytes, "changes": _changes(step, present)}
 
 
-def _changes(folder: Path) -> list[str]:
-    """How the settings have changed since, which tells a person what the work was."""
-    if not (folder / "step.json").exists():
-        return []
-    old = Step.load(folder)
-    if old.after.get("members"):  # It holds no work.
-        return []
-    run = latest_run(old.experiment_folder)
-    present = [run, *steps_on_disk(run.after["own"])] if run else []
-    new = next((step for step in present if step.kind == old.kind), old)
-    return changed_keys(old.settings, new.settings)
+def _changes(old: Step, present: Present) -> list[str]:
+    """The settings or files that have changed since, which tell a person what the work was."""
+    build = latest_build(old.experiment_folder)
+    alike = [each for each in build.own if each.name.startswith(f"{old.kind}-")] if build else []
+    new = next(iter(steps_on_disk(alike[:1])), old)
+    files = reasons_for(present.differences(read_record(old.folder)))
+    return [*changed_keys(old.settings, new.settings), *files]
 
 
 def _size(size_bytes: int) -> str:

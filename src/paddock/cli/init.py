@@ -1,17 +1,20 @@
 """`paddock init`: write an experiment repository that runs on the installed paddock."""
 
+import contextlib
 import importlib.metadata
 import json
 import shlex
-import shutil
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import paddock
-from paddock.cli.templates import TEMPLATES, keep_only
+from paddock.cli.templates import TEMPLATES, without_other_studies
+from paddock.cli.updating import REQUIREMENTS, update_files, write_files
+from paddock.config.compose import require_repository
 from paddock.errors import InputError, suggestion
+from paddock.store.steps import STORE
 
 _DISTRIBUTION = "paddock-lab"
 _COPIED = ("Snakefile", "config", "profiles", "workflow")
@@ -46,35 +49,56 @@ def init(
         list[str] | None,
         typer.Option(help=f"Take only this; repeatable. One of: {', '.join(TEMPLATES)}."),
     ] = None,
+    update: Annotated[
+        bool, typer.Option("--update", help="Bring a repository up to date with this paddock.")
+    ] = False,
 ) -> None:
-    """Write a ready experiment repository. It overwrites nothing."""
+    """Write a ready experiment repository, or update one. It overwrites nothing of yours."""
+    if update:
+        _update(folder)
+        return
     for name in study or []:
         if name not in TEMPLATES:
             raise InputError(f"There is no study '{name}'. {suggestion(name, TEMPLATES)}")
-    written = {
-        ".gitignore": _IGNORED_BY_GIT,
-        "README.md": _README.format(version=paddock.__version__),
-    }
     if taken := [name for name in (*_COPIED, "slurm") if (folder / name).exists()]:
         raise InputError(f"{folder} already has {', '.join(taken)}. Name another folder.")
-    folder.mkdir(parents=True, exist_ok=True)
-    for name in _COPIED:
-        if (source := template() / name).is_dir():
-            shutil.copytree(source, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
-        else:
-            shutil.copy(source, folder / name)
-    if study:
-        keep_only(study, folder)
+    own = {name for name in (".gitignore", "README.md") if (folder / name).exists()}
+    for name in sorted(own):  # As in a repository that was just made on a forge.
+        print(f"Kept your {name}.")
+    files = {name: text for name, text in _files().items() if name not in own}
+    write_files(folder, without_other_studies(files, study) if study else files, known=files)
     (folder / "slurm").symlink_to("profiles/slurm")  # Where `--profile slurm` looks.
-    requirements = folder / "workflow" / "envs" / "requirements.txt"
-    requirements.write_text(requirements.read_text().replace("--editable .", _requirement()))
-    for name, text in written.items():
-        if (folder / name).exists():  # As in a repository that was just made on a forge.
-            print(f"Kept your {name}.")
-        else:
-            (folder / name).write_text(text)
     print(f"{folder} is ready. Try:\n  cd {shlex.quote(str(folder))}")
     print("  snakemake --cores all --config suite=smoke")
+
+
+def _update(folder: Path) -> None:
+    from paddock.planning.adopting import adopt_earlier_results
+
+    with contextlib.chdir(folder):
+        require_repository()
+        if Path.cwd() != template().resolve():  # In paddock's own checkout, git updates the files.
+            for line in update_files(Path(), _files()):
+                print(line)
+        if adopted := adopt_earlier_results():
+            print(
+                f"Moved {adopted:,} steps into {STORE}. They are of an earlier paddock, so the "
+                "next command would run them again. To accept them as they are: paddock keep"
+            )
+
+
+def _files() -> dict[str, str]:
+    """The text of each that a repository with every study gets."""
+    roots = [template() / name for name in _COPIED]
+    paths = (path for root in roots for path in (root, *root.rglob("*")) if path.is_file())
+    files = {
+        str(path.relative_to(template())): path.read_text("utf-8")
+        for path in sorted(paths)
+        if path.parent.name != "__pycache__"
+    }
+    files[REQUIREMENTS] = files[REQUIREMENTS].replace("--editable .", _requirement())
+    readme = _README.format(version=paddock.__version__)
+    return files | {".gitignore": _IGNORED_BY_GIT, "README.md": readme}
 
 
 def template() -> Path:

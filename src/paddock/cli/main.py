@@ -10,6 +10,7 @@ from paddock.cli.doctor import doctor
 from paddock.cli.importing import TAKES_FOREIGN_FLAGS, import_script
 from paddock.cli.init import init
 from paddock.cli.join import join
+from paddock.cli.keep import keep
 from paddock.cli.map import map_town
 from paddock.cli.play import play
 from paddock.cli.status import status
@@ -24,7 +25,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (init, doctor, status, stop, verify, clean, play, join, bound):
+for command in (init, doctor, status, stop, verify, keep, clean, play, join, bound):
     app.command()(command)
 app.command("map")(map_town)
 app.command("import", context_settings=TAKES_FOREIGN_FLAGS)(import_script)

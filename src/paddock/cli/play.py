@@ -8,8 +8,8 @@ import typer
 from paddock.cli.options import Name
 from paddock.config.factories import resolve
 from paddock.errors import InputError
+from paddock.store.builds import latest_build
 from paddock.store.manifest import read_manifest, require_manifest
-from paddock.store.runs import latest_run
 from paddock.store.steps import RESULTS
 from paddock.studies.playing import Player, Request
 
@@ -52,11 +52,13 @@ def play(
 def _player_of(name: str) -> Player:
     from paddock.config.suites import SUITE
     from paddock.config.sweeps import SWEEP
+    from paddock.planning.adopting import adopt_earlier_results
     from paddock.report.studies import STUDIES
     from paddock.studies.study import find_study
 
+    adopt_earlier_results()
     # An evolution has bodies to show long before it has a manifest.
-    unfinished = None if read_manifest(RESULTS / name) else latest_run(RESULTS / name)
+    unfinished = None if read_manifest(RESULTS / name) else latest_build(RESULTS / name)
     settings = unfinished.settings if unfinished else require_manifest(name)["settings"]
     if settings["study"] in (SWEEP, SUITE):
         members = list(require_manifest(name)["members"])

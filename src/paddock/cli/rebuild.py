@@ -2,8 +2,10 @@
 
 import functools
 import os
+import shutil
 import subprocess
 import sys
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +13,11 @@ from paddock.config.compose import to_yaml
 from paddock.config.validation import changed_keys
 from paddock.errors import PaddockError
 from paddock.runtime.endings import die_with
-from paddock.store.manifest import read_manifest
-from paddock.store.runs import experiment_folders
-from paddock.store.steps import RESULTS
+from paddock.store.dependencies import in_words
+from paddock.store.manifest import Manifest, read_manifest
+from paddock.store.steps import HOMES, RESULTS, key_name
 
-Manifest = dict[str, Any]
+_EXPERIMENTS = Path("config/experiment")
 # With the first three it would find the very work that it is to check. The rest are a cluster's.
 _LEFT_BEHIND = (
     *("results_folder", "datasets_folder", "data_path"),
@@ -25,30 +27,39 @@ _LEFT_BEHIND = (
 
 def rebuild(manifest: Manifest, scratch: Path, cores: str, overrides: str) -> Manifest:
     """Every step runs afresh in `scratch`, which must be empty. Returns the new manifest."""
-    name = manifest["experiment"]
-    (scratch / RESULTS).mkdir(parents=True)
-    # Other experiments are there to be read, as settings such as `init_from` may name them.
-    others = [folder for folder in experiment_folders() if folder.name != name]
-    for path in (Path("Snakefile"), Path("workflow"), Path("profiles"), *others):
-        (scratch / path).symlink_to(path.resolve())
-    experiment_file = scratch / "config" / "experiment" / f"{name}.yaml"
-    experiment_file.parent.mkdir(parents=True)
+    name, experiments = manifest["experiment"], dict(manifest["sources"])
+    if name in experiments:  # An override has made it start from what its own file describes.
+        name += "_continued"
+    experiments[name] = manifest
+    _mirror_repository(scratch, rebuilt=experiments.keys())
     site = {key: value for key, value in manifest["site"].items() if key not in _LEFT_BEHIND}
-    settings = _portable({**manifest["settings"], "site": site}, manifest["path_keys"])
-    experiment_file.write_bytes(to_yaml(settings).encode())
+    for each, described in experiments.items():
+        settings = _portable({**described["settings"], "site": site}, described["path_keys"])
+        (scratch / _EXPERIMENTS / f"{each}.yaml").write_bytes(to_yaml(settings).encode())
 
     command = [sys.executable, "-m", "snakemake", "--cores", cores, str(RESULTS / name / "done")]
-    search_path = os.getenv("PYTHONPATH"), str(Path.cwd())  # For the user's modules.
     finished = subprocess.run(
         [*command, *(["--config", f"hydra={overrides}"] if overrides else [])],
         cwd=scratch,
-        env={**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, search_path))},
         stdout=sys.stderr,
         preexec_fn=functools.partial(die_with, os.getpid()),
     )
     if finished.returncode or not (rebuilt := read_manifest(scratch / RESULTS / name)):
-        raise PaddockError(f"{name} could not be rebuilt. The cause is above.")
+        raise PaddockError(f"{manifest['experiment']} could not be rebuilt. The cause is above.")
     return rebuilt
+
+
+def _mirror_repository(scratch: Path, rebuilt: Collection[str]) -> None:
+    """Link all that a step may read: the user's code and data, and other experiments' results."""
+    for folder in (RESULTS, _EXPERIMENTS):
+        (scratch / folder).mkdir(parents=True)
+    # A container sees only the scratch folder, and needs the scripts.
+    shutil.copytree("workflow", scratch / "workflow", ignore=shutil.ignore_patterns("__pycache__"))
+    left_out = {Path(".snakemake"), *(RESULTS / each for each in (*HOMES, *rebuilt))}
+    for folder in (Path(), _EXPERIMENTS.parent, RESULTS):
+        for path in set(folder.iterdir()) - left_out:
+            if not (scratch / path).exists() and path.resolve() != scratch.resolve():
+                (scratch / path).symlink_to(path.absolute())
 
 
 def _portable(value: Any, path_keys: list[str], key: str = "") -> Any:
@@ -66,14 +77,20 @@ def _portable(value: Any, path_keys: list[str], key: str = "") -> Any:
 def differences(original: Manifest, rebuilt: Manifest) -> list[str]:
     """The steps that came out differently, and all that could explain it."""
     found = [] if original["repeatable"] else ["its settings are marked as not repeatable"]
-    for name, step in original["steps"].items():
+    found += [
+        f"{name} was kept, from before {in_words(e)} changed"
+        for name, e in original["kept"].items()
+    ]
+    again = {key_name(Path(name)): step for name, step in rebuilt["steps"].items()}
+    for name, step in ((key_name(Path(name)), step) for name, step in original["steps"].items()):
         if not step["digest"]:  # Their names may depend on the site.
             continue
-        if name not in rebuilt["steps"]:
+        if name not in again:
             found.append(f"{name} had other input: a file or setting that it depends on changed")
-        elif step["digest"] != rebuilt["steps"][name]["digest"]:
-            same_code = step["code"] == rebuilt["steps"][name]["code"]
+        elif step["digest"] != again[name]["digest"]:
+            same_code = step["code"] == again[name]["code"]
             found.append(f"{name} gave another result" + ("" if same_code else ", with other code"))
     parts = ("settings", "packages", "hardware")
+    original = original | {"settings": {"inputs": [], **original["settings"]}}
     old, new = ({part: each[part] for part in parts} for each in (original, rebuilt))
     return found + changed_keys(old, new)

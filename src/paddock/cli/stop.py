@@ -12,8 +12,9 @@ from paddock.config.settings import SiteSettings
 from paddock.errors import PaddockError
 from paddock.runtime import slurm
 from paddock.runtime.endings import ask_to_end, wait_for_ends
+from paddock.store.builds import find_experiment, latest_build, with_members
 from paddock.store.locks import LOCK_FILE, Holder, holder
-from paddock.store.runs import find_experiment, latest_run, with_members
+from paddock.store.steps import Step
 
 _SNAKEMAKE_EXIT_S, _SLURM_EXIT_S = 10.0, 120.0
 
@@ -36,7 +37,7 @@ def stop(name: Name) -> None:
 
 
 def _stop_snakemake(runner: Holder, folder: Path) -> None:
-    run = latest_run(folder)
+    run = latest_build(folder)
     grace_s = (run.site if run else SiteSettings()).stop_timeout_s
     try:
         with contextlib.suppress(psutil.NoSuchProcess):
@@ -51,7 +52,8 @@ def _cancel_jobs(folders: list[Path]) -> bool:
     """Returns whether there were any. SLURM gives them the time to save."""
 
     def jobs() -> list[slurm.Job]:
-        return [job for folder in folders for job in slurm.jobs_of(folder)]
+        """One at a shared step belongs to the experiment that has submitted it."""
+        return [job for job in slurm.jobs() if Step.load(job.step).experiment_folder in folders]
 
     if not (numbers := [job.id for job in jobs()]):
         return False

@@ -1,9 +1,8 @@
 """Which of a repository's files belong to each study, so that a new one can go without the rest."""
 
 import fnmatch
-import shutil
-from collections.abc import Iterable
-from pathlib import Path
+import re
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 
@@ -28,35 +27,35 @@ TEMPLATES = {
 }
 
 
-def keep_only(studies: Iterable[str], folder: Path) -> None:
-    """Take the other studies out of a fresh copy of the template."""
-    kept = [TEMPLATES[name] for name in studies]
+def without_other_studies(files: Mapping[str, str], studies: Sequence[str]) -> dict[str, str]:
+    """`files` are the texts of a repository with every study, by their paths."""
 
-    def unwanted(part: str) -> set[str]:
-        every, wanted = (
-            {e for template in templates for e in getattr(template, part)}
-            for templates in (TEMPLATES.values(), kept)
-        )
-        return every - wanted
+    def patterns(templates: Iterable[Template]) -> set[str]:
+        return {
+            pattern
+            for each in templates
+            for pattern in (
+                *(f"config/experiment/{name}.yaml" for name in each.experiments),
+                *(f"config/{group}/*" for group in each.groups),
+                *(f"workflow/rules/{name}.smk" for name in each.rules),
+            )
+        }
 
-    for group in unwanted("groups"):
-        shutil.rmtree(folder / "config" / group)
-    for name in unwanted("rules"):
-        (folder / "workflow" / "rules" / f"{name}.smk").unlink()
-        _drop_lines(folder / "Snakefile", f'include: "workflow/rules/{name}.smk"')
-    suites = list(folder.glob("config/suite/*.yaml"))
-    for pattern in unwanted("experiments"):
-        for path in folder.glob(f"config/experiment/{pattern}.yaml"):
-            path.unlink()
-        for suite in suites:
-            _drop_lines(suite, f"- {pattern}")
-    for suite in suites:
-        if "\n- " not in suite.read_text():
-            suite.write_text(f"# List the report's experiments here.\n- {kept[0].experiments[0]}\n")
+    unwanted = patterns(TEMPLATES.values()) - patterns(TEMPLATES[name] for name in studies)
+    left = {name for name in files if not any(fnmatch.fnmatchcase(name, e) for e in unwanted)}
+    kept = {name: without_mention_of_absent(name, files[name], left) for name in sorted(left)}
+    for name in fnmatch.filter(kept, "config/suite/*"):
+        if "\n- " not in kept[name]:
+            first = TEMPLATES[studies[0]].experiments[0]
+            kept[name] = f"# List the report's experiments here.\n- {first}\n"
+    return kept
 
 
-def _drop_lines(path: Path, pattern: str) -> None:
-    lines = path.read_text().splitlines()
-    path.write_text(
-        "".join(f"{line}\n" for line in lines if not fnmatch.fnmatchcase(line, pattern))
-    )
+def without_mention_of_absent(name: str, text: str, present: Container[str]) -> str:
+    """The Snakefile without rule files, and a suite without experiments, that are not `present`."""
+    if name == "Snakefile":
+        return re.sub(r'include: "(.*)"\n', lambda line: line[0] * (line[1] in present), text)
+    if name.startswith("config/suite/"):
+        path = "config/experiment/{}.yaml".format
+        return re.sub(r"(?m)^- (\w+).*\n", lambda line: line[0] * (path(line[1]) in present), text)
+    return text

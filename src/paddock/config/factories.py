@@ -2,7 +2,10 @@
 
 import atexit
 import gc
+import importlib.util
 import pkgutil
+from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from paddock.config.user_modules import make_users_code_importable
@@ -18,14 +21,22 @@ def resolve(reference: str) -> Any:
 
 
 def resolve_main(reference: str) -> Any:
-    """For a process's own work. Libraries leave the collector nothing but a second's search.
+    """A process's own work: a `module:function`, or the `main` of a script.
 
-    So it is kept from them as they load, and again as the process ends.
+    Garbage collection is paused while importing and exiting: it frees nothing and costs a second.
     """
     atexit.register(gc.freeze)
     gc.disable()
     try:
-        return resolve(reference)
+        return _load_script(reference).main if reference.endswith(".py") else resolve(reference)
     finally:
         gc.freeze()
         gc.enable()
+
+
+def _load_script(path: str) -> ModuleType:
+    make_users_code_importable()
+    spec = importlib.util.spec_from_file_location(Path(path).stem, path)
+    assert spec and spec.loader
+    spec.loader.exec_module(script := importlib.util.module_from_spec(spec))
+    return script

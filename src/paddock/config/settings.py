@@ -48,7 +48,7 @@ class SlurmSettings(Settings):
 
 class MpiSettings(Settings):
     ranks: int | None = Field(default=None, ge=2, le=65_536)
-    """The lead included. Unset: none on one node, and on several one per core and the lead."""
+    """The driver included. Unset: none on one node, and on several one per core and the driver."""
     launcher: Literal["auto", "mpiexec"] = "auto"
     """`auto` is srun in a SLURM job on several nodes, and otherwise mpiexec."""
     flags: tuple[str, ...] = ()
@@ -131,7 +131,7 @@ class SiteSettings(Settings):
     rendezvous: Address | None = None
     """HOST:PORT of the first of several nodes. SLURM needs none."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
-    """Of the learner. A GPU is another kind of machine, with other bits."""
+    """Of the learner. A GPU is another kind of machine, whose results differ in their last bits."""
     gpus: tuple[str, ...] | None = Field(default=None, min_length=1)
     """The ids that ranks and collectors may take. Unset: all that are visible."""
     wandb: WandbSettings = WandbSettings()
@@ -161,4 +161,6 @@ class ExperimentSettings(Settings):
 
     study: str
     seed: NonNegativeInt = 0
+    inputs: tuple[UserPath, ...] = ()
+    """Files and folders that its steps read unseen, as native code does. An edit reruns them."""
     site: SiteSettings = SiteSettings()

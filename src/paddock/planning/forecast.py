@@ -2,8 +2,7 @@
 
 from paddock.config.suites import SUITE
 from paddock.store.cost import duration
-from paddock.store.needs import Needs
-from paddock.studies.study import Plan
+from paddock.store.plans import Plan
 
 _WORTH_TELLING_CORE_MIN = 10
 
@@ -11,7 +10,7 @@ _WORTH_TELLING_CORE_MIN = 10
 def forecast(name: str, plan: Plan, cores: int | None) -> str | None:
     """Of the steps that are not finished, if that is much. `cores` is None on a cluster."""
     left = {
-        member: [Needs.of(step) for step in each.all_steps if not step.is_finished()]
+        member: [step.needs for step in each.all_steps if not step.is_finished()]
         for member, each in (plan.members or {name: plan}).items()
     }
     minutes = {member: sum(e.expected_core_minutes for e in left[member]) for member in left}

@@ -1,37 +1,34 @@
-"""Describe a plan's steps on disk, for Snakemake to run."""
+"""Get one command's targets ready for Snakemake: say what is to run and why, and describe it."""
 
 import contextlib
-import shlex
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
 
-from paddock.config.user_modules import keep_modules
-from paddock.config.validation import changed_keys, flatten
+from paddock.config.overrides import split_overrides
+from paddock.config.validation import changed_keys
 from paddock.errors import InputError
+from paddock.planning.adopting import adopt_earlier_results, require_adopted
+from paddock.planning.placing import Target, place
+from paddock.planning.targets import site_overrides
 from paddock.runtime import slurm
 from paddock.runtime.resources import fit_to_partition
-from paddock.runtime.site import link_elsewhere
-from paddock.store.locks import Busy, lock
-from paddock.store.manifest import is_published
-from paddock.store.provenance import code_version
-from paddock.store.publishing import is_milestone_stale
-from paddock.store.runs import latest_run, note_latest_run, steps_behind
+from paddock.runtime.site import link_elsewhere, link_step_elsewhere
+from paddock.store.builds import Build, latest_build, note_as_latest
+from paddock.store.cost import cost_of, duration
+from paddock.store.dependencies import in_words, reasons_for, take_snapshot
+from paddock.store.hashing import hashing_once
+from paddock.store.locks import Busy, holder, lock
+from paddock.store.manifest import is_published, last_manifest
+from paddock.store.plans import Plan
+from paddock.store.publishing import is_milestone_stale, withdraw
+from paddock.store.revisions import Revisions
 from paddock.store.sources import keep_given_checkpoints
-from paddock.store.steps import RESULTS, Step
-from paddock.studies.study import Plan
+from paddock.store.steps import HOMES, RESULTS, STORE, Step
 
+_MOST_REDONE_UNASKED_CORE_MIN = 60
 _HELD_UNTIL_EXIT = contextlib.ExitStack()
-
-
-class Prepared(NamedTuple):
-    publishing: Step
-    own: list[Step]
-    under_way: set[Path]
-    """The steps that SLURM jobs of an earlier command are still to finish."""
-    is_current: bool
-    """Nothing is left to do."""
 
 
 @dataclass
@@ -40,92 +37,199 @@ class Preparer:
 
     tell: Callable[[str], None]
     overrides: str = ""
-    dry_run: bool = False
-    for_slurm: bool = False
-    prepared: dict[str, Prepared] = field(default_factory=dict)
+    writes: bool = True
+    """Not in a dry run, or for `--dag`."""
+    may_redo: bool = False
+    """Whether the user has agreed to any amount of stale work being done again."""
+    goes_to_slurm: Callable[[Step], bool] = lambda _: False
+    jobs: Sequence[slurm.Job] = ()
+    """Of earlier commands, and still under way."""
+    revisions: Revisions = field(default_factory=Revisions)
+    targets: dict[str, Target] = field(default_factory=dict)
     """By name. A sweep or a suite comes after its members."""
+    steps: dict[Path, Step] = field(default_factory=dict)
 
-    def prepare(self, name: str, plan: Plan) -> Prepared:
-        """Take the locks of a target and its members, and describe their steps on disk."""
-        prepared = self._prepare(name, plan)
-        self._require_settled_sources()
-        if warning := code_change_warning(steps_behind(prepared.publishing)):
-            self.tell(f"{name}: {warning}")
-        return prepared
+    def __post_init__(self) -> None:
+        self._is_settled: dict[Path, bool] = {}
+        self._is_current: dict[tuple[str, str], bool] = {}
+        self._told: set[str] = set()
+        self._claimed: set[str] = set()
 
-    def _require_settled_sources(self) -> None:
-        """A step is named by the model that it is given, so that must be final by now."""
-        changing = {RESULTS / name for name, each in self.prepared.items() if not each.is_current}
-        for name, each in self.prepared.items():
-            given = (path for step in each.own for paths in step.files.values() for path in paths)
-            for source in changing & {path.parent for path in given} - {RESULTS / name}:
+    def prepare(self, name: str, plan: Plan) -> Target:
+        if self.writes:
+            adopt_earlier_results()
+            self._claim(name, plan)
+        else:
+            require_adopted()
+        # The lock keeps `paddock clean` and other commands from the folders being chosen.
+        with lock(STORE, math.inf) if self.writes else contextlib.nullcontext(), hashing_once():
+            self.revisions.look_again()
+            target = place(name, plan, self.overrides, self.revisions)
+            new = [each for each in target.with_members() if each.build.name not in self.targets]
+            self.targets |= {each.build.name: each for each in new}
+            for each in new if self.writes else ():
+                for step in (s for one in _with_sources(each) for s in one.steps):
+                    link_step_elsewhere(step)
+            steps = self._take_up(new)
+            self._require_settled_files()
+            self._explain(name, new, steps)
+            if self.writes:
+                self._write(new, steps)
+        return self.targets[name]
+
+    def is_settled(self, folder: Path) -> bool:
+        """Whether this step is finished, and all that it rests on."""
+        return self._is_settled[folder]
+
+    def is_current(self, target: Target) -> bool:
+        """Whether nothing is left to do."""
+        build = target.build
+        if (build.name, build.key) not in self._is_current:
+            self._settle(target.steps)
+            self._is_current[build.name, build.key] = (
+                all(self.is_settled(step.folder) for step in target.steps)
+                and all(map(self.is_current, target.members))
+                and is_published(build)
+                and _has_published_digests(target)
+                and not any(is_milestone_stale(build, step) for step in build.milestones)
+            )
+        return self._is_current[build.name, build.key]
+
+    def sources_to_publish(self, target: Target) -> list[Target]:
+        """An experiment that is built for its model is finished and published too."""
+        return [
+            each
+            for each in list(_with_sources(target))[:-1]
+            if not self.is_current(target)
+            and not self.is_current(each)
+            and is_as_its_file_says(each.build)
+        ]
+
+    def _settle(self, steps: Sequence[Step]) -> None:
+        known = {step.folder: step for step in steps}
+
+        def settle(folder: Path) -> bool:
+            if folder not in self._is_settled:
+                earlier = [settle(each) for each in known[folder].earlier_folders]
+                self._is_settled[folder] = known[folder].is_finished() and all(earlier)
+            return self._is_settled[folder]
+
+        for step in sorted(steps, key=lambda each: not each.has_job):
+            settle(step.folder)
+
+    def _claim(self, name: str, plan: Plan) -> None:
+        if name in self._claimed:
+            return
+        self._claimed.add(name)
+        link_elsewhere(folder := RESULTS / name, plan.settings.site, "results_folder")
+        for home in {step.folder.parent for step in plan.shared}:
+            if home.name in HOMES and home != STORE:
+                link_elsewhere(home, plan.settings.site, "datasets_folder")
+        try:
+            _HELD_UNTIL_EXIT.enter_context(lock(folder))
+        except Busy as error:
+            raise Busy(f"{error} See `paddock status {name}`, or `paddock stop {name}`.") from None
+        for member in plan.members.items():
+            self._claim(*member)
+
+    def _take_up(self, targets: list[Target]) -> list[Step]:
+        """Returns the steps that are new to this command. Of equal ones, an owner's is taken."""
+        own = [step for target in targets for step in target.plan.own]
+        shared = [step for target in targets for step in target.plan.shared]
+        further = [s for t in targets for each in self.sources_to_publish(t) for s in each.steps]
+        new: dict[Path, Step] = {}
+        for step in (*own, *shared, *further):
+            if step.folder not in self.steps:
+                is_submitted = self.goes_to_slurm(step) and not self.is_settled(step.folder)
+                self.steps[step.folder] = fit_to_partition(step) if is_submitted else step
+                new[step.folder] = self.steps[step.folder]
+        return list(new.values())
+
+    def _require_settled_files(self) -> None:
+        """A step's key holds the content of its files, so that must be final by now."""
+        changing = {RESULTS / name for name, e in self.targets.items() if not self.is_current(e)}
+        for name, target in self.targets.items():
+            given = {path.parent for step in target.plan.own for path in step.declared}
+            for source in changing & given - {RESULTS / name}:
                 raise InputError(
-                    f"{name} starts from a result of {source.name}, which this command would "
-                    f"change. Build {source}/done first, with the same overrides."
+                    f"{name} reads a file in {source}, which this command would change. Name the "
+                    f"experiment in place of the file, or build {source}/done first."
                 )
 
-    def _prepare(self, name: str, plan: Plan) -> Prepared:
-        if name in self.prepared:
-            return self.prepared[name]
-        folder = _claim(name, plan)
-        members = [self._prepare(*each) for each in plan.members.items()]
-        publishing = self._publishing_step(folder, plan, members)
-        under_way = self._steps_under_way(folder, plan)
-        steps = [*plan.shared, *plan.own]
-        stale = {s.folder for s in steps if "milestone" in s.context and is_milestone_stale(s)}
-        if self.for_slurm and plan.own:
-            slurm.note_use(folder)
-            for step in plan.own:
-                fit_to_partition(step)
-        for step in steps:
-            if step.folder in under_way:  # Its job reads it, perhaps after days in the queue.
-                self._warn_of_earlier_site(step)
-            else:
-                _describe(step, as_stamp=step.folder in stale)
-        for reason in sorted({step.context.get("not_repeatable", "") for step in steps} - {""}):
-            self.tell(f"{name} is not repeatable: {reason}")
-
-        is_current = (
-            not stale
-            and is_published(publishing)
-            and all(step.is_finished() for step in steps)
-            and all(member.is_current for member in members)
-        )
-        # Snakemake looks no further if `done` is newer than its inputs, even if they are missing
-        # or belong to other settings. So the publishing step's description serves as a stamp.
-        if not is_current:
-            publishing.save()
-            publishing.description.touch()
-            earlier = None if members else latest_run(folder)
-            if earlier and (changes := changed_keys(earlier.settings, publishing.settings)):
-                self.tell(f"{name}: settings changed since the last run: {', '.join(changes)}")
-        if not self.dry_run:
-            note_latest_run(publishing)
-        self.prepared[name] = Prepared(publishing, plan.own, under_way, is_current)
-        return self.prepared[name]
-
-    def _publishing_step(self, folder: Path, plan: Plan, members: list[Prepared]) -> Step:
-        settings, typed = plan.settings.plain(), flatten(plan.settings.model_dump())
-        context = {
-            "site": settings.pop("site"),
-            "path_keys": [key for key, value in typed.items() if _holds_paths(value)],
-            "overrides": self.overrides,
+    def _explain(self, name: str, targets: list[Target], steps: list[Step]) -> None:
+        for target in targets:
+            self._tell_of_changes(target)
+        redone = {
+            s: r for s in (e.folder for e in steps) if (r := self.revisions.replacements.get(s))
         }
-        after = {"shared": plan.shared, "own": plan.own, "members": [m.publishing for m in members]}
-        return Step.plan(folder / "steps" / "publish", settings, after=after, context=context)
+        for folder, (old, changes) in redone.items():
+            if changes:
+                again = f"{old.kind} runs again" if old.has_job else "episodes are collected again"
+                self._tell_once(f"{name}: {again}, as {_have_changed(changes)}.")
+            elif old.has_job and not redone.keys() & self.steps[folder].earlier_folders:
+                self._tell_once(
+                    f"{name}: {old.kind} runs again, as a step before it has run again."
+                )
+        minutes = cost_of(each.old.folder for each in redone.values())["core_minutes"]
+        if minutes > _MOST_REDONE_UNASKED_CORE_MIN and not self.may_redo:
+            changes = list({each: None for one in redone.values() for each in one.changes})
+            told = (
+                f"Steps that took {duration(minutes, 'core-')} are stale, as "
+                f"{_have_changed(changes) if changes else 'a step before them has run again'}.\n"
+                f"To run them again, add: --forcerun {RESULTS / name}/done\n"
+                f"To accept them as they are: paddock keep {name}"
+            )
+            if self.writes:
+                raise InputError(told)
+            self.tell(f"{name}: {told}")
 
-    def _steps_under_way(self, folder: Path, plan: Plan) -> set[Path]:
-        jobs, own = slurm.jobs_of(folder), {step.folder for step in plan.own}
-        for job in jobs:
+    def _tell_of_changes(self, target: Target) -> None:
+        build, name = target.build, target.build.name
+        for reason in sorted(filter(None, {step.not_repeatable for step in target.steps})):
+            self.tell(f"{name} is not repeatable: {reason}")
+        own = {*build.own, *build.shared}
+        for job in slurm.jobs_of(build.folder, self.jobs):
             if job.step not in own:
                 self.tell(
-                    f"{folder.name}: SLURM job {job.id} is still at {job.step.name}, for earlier "
+                    f"{name}: SLURM job {job.id} is still at {job.step.name}, for earlier "
                     f"settings. To end it: scancel {job.id}"
                 )
-        return own & {job.step for job in jobs}
+        if self.is_current(target) or target.members or not (earlier := latest_build(build.folder)):
+            return
+        if changes := _changes_between(earlier, build):
+            self.tell(f"{name}: {changes}")
+        for source, theirs in build.sources.items():
+            if source in earlier.sources and (
+                changes := _changes_between(earlier.sources[source], theirs)
+            ):
+                self.tell(f"{name} takes its model from {source}, whose {changes}")
+
+    def _tell_once(self, text: str) -> None:
+        if text not in self._told:
+            self._told.add(text)
+            self.tell(text)
+
+    def _write(self, targets: list[Target], steps: list[Step]) -> None:
+        outdated = [each for each in targets if not self.is_current(each)]
+        modules = (path for each in targets for step in each.steps for path in step.modules)
+        snapshot = take_snapshot(modules) if outdated else None
+        under_way = {job.step for job in self.jobs}
+        for step in steps:
+            if step.slurm:
+                slurm.note_use()
+            if step.folder in under_way:  # Its job reads it, perhaps after days in the queue.
+                self._warn_of_earlier_site(step)
+            elif not holder(step.folder):
+                _describe(replace(step, snapshot=snapshot), self.is_settled(step.folder))
+        for target in targets:
+            if not self.is_current(target):
+                withdraw(target.build)
+            build = replace(target.build, snapshot=snapshot)
+            self.targets[build.name] = replace(target, build=build)
+            note_as_latest(build)
 
     def _warn_of_earlier_site(self, step: Step) -> None:
-        if self.for_slurm and Step.load(step.folder).context["site"] != step.context["site"]:
+        if step.slurm and Step.load(step.folder).site != step.site:
             name = step.experiment_folder.name
             self.tell(
                 f"{name}: the job for {step.folder.name} keeps the site's earlier settings. "
@@ -133,40 +237,62 @@ class Preparer:
             )
 
 
-def _claim(name: str, plan: Plan) -> Path:
-    link_elsewhere(folder := RESULTS / name, plan.settings.site, "results_folder")
-    for store in {step.folder.parent for step in plan.shared}:
-        link_elsewhere(store, plan.settings.site, "datasets_folder")
-    try:
-        _HELD_UNTIL_EXIT.enter_context(lock(folder))
-    except Busy as error:
-        raise Busy(f"{error} See `paddock status {name}`, or `paddock stop {name}`.") from None
-    return folder
+def is_as_its_file_says(build: Build) -> bool:
+    """Whether publishing it would replace no trial that the user made with overrides."""
+    overrides = latest.overrides if (latest := latest_build(build.folder)) else ""
+    return site_overrides(overrides) == split_overrides(overrides)
 
 
-def _describe(step: Step, *, as_stamp: bool) -> None:
-    step.save()
-    step.update_marker()
-    if as_stamp:
-        step.description.touch()
-    keep_given_checkpoints(step)
-    keep_modules(step.folder, step.files.get("modules", []))
+def _describe(step: Step, is_settled: bool) -> None:
+    """A finished step stays as it ran, but for what later steps and Snakemake look up in it."""
+
+    def looked_up(each: Step) -> tuple[object, ...]:
+        return each.files, each.details, each.dataset, each.outputs
+
+    if not (is_settled and step.description.exists()) or looked_up(
+        Step.load(step.folder)
+    ) != looked_up(step):
+        step.save()
+    if step.has_job and step.is_finished():
+        step.link_outputs()
+    elif step.has_job:
+        # What replaces a lost file or episode may differ, so nothing may rest on the old result.
+        step.result_file.unlink(missing_ok=True)
+        keep_given_checkpoints(step)
 
 
-def _holds_paths(value: Any) -> bool:
-    return any(map(_holds_paths, value)) if isinstance(value, tuple) else isinstance(value, Path)
+def _with_sources(target: Target) -> Iterator[Target]:
+    """It comes after them."""
+    for source in target.sources:
+        yield from _with_sources(source)
+    yield target
 
 
-def code_change_warning(steps: Sequence[Step]) -> str | None:
-    stale = [s for s in steps if any(code != code_version() for code in s.code_versions())]
-    if not stale:
-        return None
-    # Towns are only downloaded.
-    homes = (s.folder.parent for s in steps if s.folder.parent.name != "towns")
-    folders = dict.fromkeys(each.parent if each.name == "steps" else each for each in homes)
-    # Removing a link would only hide the work.
-    places = [each.readlink() if each.is_symlink() else each for each in folders]
-    return (
-        f"paddock's code has changed since {len(stale)} of these steps began. They are kept. "
-        f"To start afresh: rm -r {shlex.join(map(str, places))}"
+def _has_published_digests(target: Target) -> bool:
+    """A step that was deleted and made again has the same name, but perhaps another result."""
+    manifest = last_manifest(target.build.folder) or {}
+    steps = {step.folder.name: step for step in target.steps}
+    members = {each.build.name: last_manifest(each.build.folder) or {} for each in target.members}
+    return manifest["members"] == {
+        name: each.get("digest") for name, each in members.items()
+    } and all(
+        name in steps and steps[name].result().digest == each["digest"]
+        for name, each in manifest["steps"].items()
     )
+
+
+def _have_changed(names: list[str]) -> str:
+    reasons = reasons_for(names)
+    return f"{in_words(reasons)} {'has' if len(reasons) == 1 else 'have'} changed"
+
+
+def _changes_between(earlier: Build, build: Build) -> str:
+    keys = changed_keys({"inputs": [], **earlier.settings}, build.settings)
+    files = [p for p, digest in build.declared.items() if earlier.declared.get(p, digest) != digest]
+    files += (
+        sorted(build.declared.keys() ^ earlier.declared.keys())
+        if earlier.declared and not keys
+        else []
+    )
+    told = [f"settings changed since the last run: {', '.join(keys)}"] * bool(keys)
+    return "; ".join(told + [f"files changed since the last run: {in_words(files)}"] * bool(files))

@@ -1,21 +1,29 @@
 """From a target's name to its plan: of an experiment, a sweep, one of its runs, or a suite."""
 
 import contextlib
+import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from paddock.config.compose import compose
 from paddock.config.overrides import split_overrides
+from paddock.config.settings import ExperimentSettings
 from paddock.config.suites import DEFAULT_SUITE, PAPER, SUITE, SuiteOfExperiments, read_suite
 from paddock.config.sweeps import SEPARATOR, SWEEP, Run, SweepOfRuns, read_sweep, runs_of
 from paddock.errors import InputError, suggestion
-from paddock.store.steps import RESULTS
-from paddock.studies.study import Plan, Study, find_study
+from paddock.store.builds import LINKS
+from paddock.store.hashing import hashing_once
+from paddock.store.plans import Plan
+from paddock.store.sources import MODEL_FILE, experiments_named_by
+from paddock.store.steps import HOMES, RESULTS, Step
+from paddock.studies.study import Study, find_study
 
 Studies = Mapping[str, Study]
 _CONFIG = Path("config")
-_TAKEN = (PAPER, "routes", "towns")
+_TAKEN = (PAPER, *HOMES)
+_LONGEST_CHAIN = 100
 
 
 class Choices(NamedTuple):
@@ -52,8 +60,61 @@ def plan_target(name: str, choices: Choices, studies: Studies) -> Plan:
     return Plan(settings, [], [], members)
 
 
+def experiment_names() -> list[str]:
+    return [PAPER, *sorted(path.stem for path in _CONFIG.glob("experiment/*.yaml"))]
+
+
+def site_overrides(overrides: str) -> list[str]:
+    return [each for each in split_overrides(overrides) if re.match(r"[+~]*site[.=]", each)]
+
+
 def plan_experiment(name: str, overrides: str, studies: Studies) -> Plan:
     """Validate experiment `name` and work out its steps. Nothing is written."""
+    with hashing_once():
+        plan = _plan_alone(name, overrides, studies)
+        return _Sources(" ".join(site_overrides(overrides)), studies).add_to(plan, chain=())
+
+
+class _Sources:
+    """Plans the experiments whose models others take. They get only the overrides of the site."""
+
+    def __init__(self, overrides: str, studies: Studies) -> None:
+        self._overrides, self._studies, self._plans = overrides, studies, dict[str, Plan]()
+
+    def add_to(self, plan: Plan, chain: tuple[str, ...]) -> Plan:
+        names = [name for step in plan.own for name in experiments_named_by(step).values()]
+        return replace(
+            plan,
+            members={name: self.add_to(each, chain) for name, each in plan.members.items()},
+            sources={name: self._plan(name, chain) for name in names},
+        )
+
+    def _plan(self, name: str, chain: tuple[str, ...]) -> Plan:
+        if name in chain or len(chain) >= _LONGEST_CHAIN:
+            raise InputError(
+                f"Each of these takes its model from the next: {', '.join([*chain, name])}. Break "
+                f"the circle. A chain may have {_LONGEST_CHAIN} experiments."
+            )
+        if name not in self._plans:
+            with _blaming(f"{name}, whose model is needed"):
+                plan = _plan_alone(name, self._overrides, self._studies)
+            if plan.members:
+                raise InputError(
+                    f"{name} has no model of its own. Name one of its runs, such as "
+                    f"{next(iter(plan.members))}."
+                )
+            if not step_with_model(plan):
+                raise InputError(f"{name} makes no {MODEL_FILE}. Name an experiment that trains.")
+            self._plans[name] = self.add_to(plan, (*chain, name))
+        return self._plans[name]
+
+
+def step_with_model(plan: Plan) -> Step | None:
+    found = (step for step in plan.own if MODEL_FILE in step.outputs and not step.is_intermediate)
+    return next(found, None)
+
+
+def _plan_alone(name: str, overrides: str, studies: Studies) -> Plan:
     if name in _TAKEN:
         raise InputError(f"{RESULTS / name} is paddock's own. Give the experiment another name.")
     has_file = (_CONFIG / "experiment" / f"{name}.yaml").is_file()
@@ -110,7 +171,15 @@ def _plan_run(source: str, run: Run, overrides: str, studies: Studies) -> Plan:
 def _plan_steps(name: str, composed: dict[str, Any], studies: Studies) -> Plan:
     composed.pop(SWEEP, None)
     study = find_study(str(composed.get("study", "")), studies)
-    return study.plan(RESULTS / name / "steps", composed)
+    plan = study.plan(RESULTS / name / LINKS, composed)
+    # A study may have a setting of this name with a meaning of its own.
+    declared, usual = (
+        each.model_fields["inputs"] for each in (type(plan.settings), ExperimentSettings)
+    )
+    if declared.annotation != usual.annotation or not (inputs := plan.settings.inputs):
+        return plan
+    shared = [step if step.has_job else replace(step, inputs=inputs) for step in plan.shared]
+    return replace(plan, shared=shared, own=[replace(step, inputs=inputs) for step in plan.own])
 
 
 @contextlib.contextmanager

@@ -27,7 +27,6 @@ from paddock.runtime.launchers import require_container
 from paddock.runtime.parallel.plan import find_mpiexec
 from paddock.runtime.resources import fit_to_partition
 from paddock.runtime.site import variables_with_modules
-from paddock.store.needs import Needs
 from paddock.store.steps import RESULTS, Step
 from paddock.training.placement import choose_gpu
 
@@ -86,7 +85,7 @@ def _python() -> Iterator[Finding]:
             if each.version.partition("+")[0] != pinned:
                 off.append(f"{name} {each.version}")
     if off:
-        found = f"Not at their pins, so bits may differ: {', '.join(dict.fromkeys(off))}"
+        found = f"Not at their pins, so results may differ: {', '.join(dict.fromkeys(off))}"
         remedy = "pip install --requirement workflow/envs/requirements.txt"
         yield Finding("packages", Verdict.NOTE, found, remedy)
     else:
@@ -111,7 +110,7 @@ def _gpus(patient: Patient) -> Iterator[Finding]:
 
 def _memory(patient: Patient) -> Iterator[Finding]:
     cores, has_mb = len(os.sched_getaffinity(0)), memory_limit_bytes() / 2**20
-    needs_mb = max((Needs.of(step).memory_on_mb(cores) for step in patient.steps), default=0)
+    needs_mb = max((step.needs.memory_on_mb(cores) for step in patient.steps), default=0)
     remedy = "Run fewer simulators, lower the batch or buffer, or raise site.nodes."
     yield _room("memory", f"with {cores} cores", has_mb, needs_mb, remedy)
 
@@ -119,9 +118,9 @@ def _memory(patient: Patient) -> Iterator[Finding]:
 def _disk(patient: Patient) -> Iterator[Finding]:
     """The scratch folder is left out, since it may be on the nodes alone."""
     site = patient.site
-    needs_mb = sum(Needs.of(step).disk_mb for step in patient.steps)
+    needs_mb = sum(step.needs.disk_mb for step in patient.steps)
     if site.data_path:
-        episodes_mb = sum(Needs.of(step).disk_mb for step in patient.steps if step.products)
+        episodes_mb = sum(step.needs.disk_mb for step in patient.steps if step.products)
         needs_mb -= episodes_mb
         yield _folder(site.data_path, "site.data_path", episodes_mb)
     yield _folder(site.results_folder or RESULTS, "site.results_folder", needs_mb)
@@ -207,10 +206,9 @@ def _slurm(patient: Patient) -> Iterator[Finding]:
 
 def _request(step: Step) -> Finding:
     try:
-        fit_to_partition(step)
+        asked = fit_to_partition(step).slurm or {}
     except PaddockError as error:
         return Finding("SLURM", Verdict.LACKING, f"{step.kind} cannot be submitted", str(error))
-    asked = step.context["slurm"]
     found = (
         f"{step.kind} asks {asked['slurm_partition']} for {asked.get('nodes', 1)} x "
         f"({asked['threads']} cores, {asked['mem_mb']} MB, {asked.get('gres', 'no GPU')}), "

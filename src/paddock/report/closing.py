@@ -2,29 +2,30 @@
 
 import re
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 from paddock.errors import PaddockError, explain
-from paddock.planning.preparing import Prepared
+from paddock.planning.preparing import Preparer
 from paddock.report.members import Member
 from paddock.report.sections import Section, section_of
 from paddock.report.tables import as_text
 from paddock.runtime.slurm import last_words
+from paddock.store.builds import Build
+from paddock.store.dependencies import in_words
 from paddock.store.manifest import is_published
-from paddock.store.runs import steps_behind
 
 _WIDTH, _MOST_ROWS = 100, 30
 
 
-def causes_of_failure(prepared: Mapping[str, Prepared], since: float) -> dict[Path, str]:
-    """By step. A job that SLURM has killed leaves only its log."""
-    steps = (s for step, *_ in prepared.values() for s in [*steps_behind(step), step])
-    causes = {step.folder: step.error(since) or last_words(step.folder, since) for step in steps}
+def causes_of_failure(preparer: Preparer, since: float) -> dict[Path, str]:
+    """By folder. A job that SLURM has killed leaves only its log."""
+    causes = {f: step.error(since) or last_words(step, since) for f, step in preparer.steps.items()}
+    causes |= {each.build.folder: each.build.error(since) for each in preparer.targets.values()}
     return {folder: cause for folder, cause in causes.items() if cause}
 
 
-def publish_the_unfinished(prepared: Mapping[str, Prepared]) -> list[str]:
+def publish_the_unfinished(builds: Iterable[Build]) -> list[str]:
     """Snakemake publishes no sweep or suite with a failed member. Yet that is to be shown.
 
     Returns the causes if even this fails.
@@ -32,17 +33,17 @@ def publish_the_unfinished(prepared: Mapping[str, Prepared]) -> list[str]:
     from paddock.report.publishing import publish  # Only a failure needs Jinja and PIL here.
 
     causes = []
-    for step, *_ in prepared.values():
-        if step.after["members"] and not is_published(step) and not step.error():
+    for build in builds:
+        if build.members and not is_published(build) and not build.error():
             try:
-                publish(step)
+                publish(build)
             except (PaddockError, OSError) as error:
                 causes.append(f"Error: {explain(error)}")
     return causes
 
 
-def closing_words(prepared: Mapping[str, Prepared], targets: Sequence[str]) -> str:
-    members = (Member.read(prepared[name].publishing) for name in targets)
+def closing_words(builds: Iterable[Build]) -> str:
+    members = map(Member.read, builds)
     return "".join(f"\n{_summary(section_of(each))}\n\n" for each in members if each.manifest)
 
 
@@ -56,6 +57,8 @@ def _summary(section: Section) -> str:
         paragraphs.append("\n".join(told))
     elif shown.failures and shown.failures.failed:
         paragraphs.append(f"Failed: {shown.failures}.")
+    if section.kept_files:
+        paragraphs.append(_wrapped(f"Kept, though {in_words(section.kept_files)} changed since."))
     names = sorted({_briefly(name) for name in [*member.manifest["files"], "manifest.json"]})
     paragraphs.append(_wrapped(f"In {member.folder}/: {'  '.join(names)}"))
     hints = {"The page": str(member.folder / "index.html"), **shown.hints}

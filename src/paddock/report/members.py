@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from paddock.files import read_json
-from paddock.store.manifest import is_published, read_manifest
-from paddock.store.runs import steps_behind
-from paddock.store.steps import Step
+from paddock.store.builds import Build
+from paddock.store.manifest import is_published, last_manifest
 from paddock.studies.presentation import Results
 
 _LONGEST_CAUSE = 400
@@ -16,41 +15,38 @@ _LONGEST_CAUSE = 400
 
 @dataclass(frozen=True)
 class Member:
-    publishing: Step
+    build: Build
     manifest: dict[str, Any]
     """Empty if it has published nothing for these settings."""
     metrics: dict[str, float]
 
     @classmethod
-    def read(cls, publishing: Step) -> Self:
+    def read(cls, build: Build) -> Self:
         """A sweep or suite with unfinished members has results too, but is not done."""
-        folder = publishing.experiment_folder
-        manifest = read_manifest(folder) or {}
-        is_partial = (
-            manifest.get("published_by") == publishing.folder.name and not manifest["digest"]
-        )
-        if is_published(publishing) or is_partial:
-            return cls(publishing, manifest, read_json(folder / "metrics.json"))
-        return cls(publishing, {}, {})
+        manifest, metrics = last_manifest(build.folder) or {}, build.folder / "metrics.json"
+        is_partial = manifest.get("published_by") == build.key and not manifest["digest"]
+        if is_published(build) or (is_partial and metrics.exists()):
+            return cls(build, manifest, read_json(metrics))
+        return cls(build, {}, {})
 
     @property
     def folder(self) -> Path:
-        return self.publishing.experiment_folder
+        return self.build.folder
 
     @property
     def name(self) -> str:
-        return self.folder.name
+        return self.build.name
 
     @property
     def settings(self) -> dict[str, Any]:
-        return self.publishing.settings
+        return self.build.settings
 
     @property
     def results(self) -> Results:
-        return Results(self.folder, self.settings, self.metrics, self.publishing.after["own"])
+        return Results(self.folder, self.settings, self.metrics, self.build.own)
 
     def members(self) -> list["Member"]:
-        return list(map(Member.read, self.publishing.earlier("members")))
+        return list(map(Member.read, self.build.member_builds()))
 
     def cause(self) -> str:
         """Why it is not done."""
@@ -58,9 +54,10 @@ class Member:
 
     def failure(self) -> str | None:
         """In a line. An error's log lies between its first and its last."""
-        for step in [*steps_behind(self.publishing), self.publishing]:
-            if error := step.error():
+        errors = [(step.kind, step.error()) for step in self.build.steps_behind()]
+        for kind, error in [*errors, ("publish", self.build.error())]:
+            if error:
                 first, *rest = error.strip().splitlines()
                 told = " ".join([first, *(line.lstrip(" |") for line in rest[-1:])])
-                return textwrap.shorten(f"{step.kind} failed: {told}", _LONGEST_CAUSE)
+                return textwrap.shorten(f"{kind} failed: {told}", _LONGEST_CAUSE)
         return None

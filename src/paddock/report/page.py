@@ -14,6 +14,7 @@ from paddock.files import atomic_write, copy_file
 from paddock.report.sections import Section
 from paddock.report.tables import as_csv, as_latex, shown_rows
 from paddock.store.cost import duration
+from paddock.store.dependencies import in_words
 
 PAGE = "index.html"
 _TABLE_FORMS = {"csv": as_csv, "tex": as_latex}
@@ -87,6 +88,7 @@ def _templates() -> jinja2.Environment:
         latex=lambda table: _data_url(as_latex(table).encode(), "text/x-tex"),
         yaml=lambda values: yaml.safe_dump(values, sort_keys=False, allow_unicode=True),
         duration=duration,
+        in_words=in_words,
         embedded=_embedded,
         pictures=_pictures,
         shown_rows=shown_rows,

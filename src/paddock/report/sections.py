@@ -27,12 +27,18 @@ class Section:
         return bool(self.member.manifest.get("digest"))
 
     @property
+    def kept_files(self) -> list[str]:
+        """What has changed since some of its steps ran, which `paddock keep` has accepted."""
+        kept = self.member.manifest.get("kept", {})
+        return sorted({name for names in kept.values() for name in names})
+
+    @property
     def command(self) -> str:
         """That rebuilds it."""
         settings, words = self.member.settings, ["snakemake", "--cores", "all"]
         choices = [f"{SUITE}={settings[SUITE]}"] if settings["study"] == SUITE else []
         words += [] if choices else [str(self.member.folder / "done")]
-        if overrides := self.member.publishing.context["overrides"]:
+        if overrides := self.member.build.overrides:
             choices.append(f"hydra={overrides}")
         return shlex.join([*words, *(["--config", *choices] if choices else [])])
 

@@ -6,35 +6,39 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from paddock.planning.preparing import code_change_warning
 from paddock.runtime import slurm
 from paddock.runtime.progress import Progress, read_progress
-from paddock.store.events import read_events
+from paddock.store.builds import latest_build
+from paddock.store.dependencies import Present, in_words, read_record, reasons_for
+from paddock.store.events import Event, read_events
 from paddock.store.locks import holder
-from paddock.store.manifest import is_published, read_manifest
-from paddock.store.runs import latest_run, steps_on_disk
-from paddock.store.steps import Step
+from paddock.store.manifest import is_published, last_manifest
+from paddock.store.steps import EVENTS_FILE, Step, steps_on_disk
 
 Status = dict[str, Any]
 _RESTARTS_SHOWN, _STEPS_SHOWN = 10, 40
 
 
 def read_status(folder: Path) -> Status:
-    run, runner = latest_run(folder), holder(folder)
-    folders = [*run.after["shared"], *run.after["own"]] if run else []
-    steps = steps_on_disk(folders)
-    names = {each.name for each in folders}
-    events = [each for each in read_events(folder / "events.jsonl") if each.get("step") in names]
-    warnings = [each["warning"] for each in events if "warning" in each]
     try:
-        jobs = slurm.jobs_of(folder)
+        return _status_of(folder, slurm.jobs(), Present(), [])
     except slurm.SlurmError as failure:
-        jobs, warnings = [], [*warnings, str(failure)]
-    counts = Counter((each["step"], each["event"]) for each in events)
-    described = [_describe(step, counts, jobs) for step in steps]
+        return _status_of(folder, [], Present(), [str(failure)])
 
-    members = [read_status(each.parents[1]) for each in run.after["members"]] if run else []
-    manifest, error = read_manifest(folder), run.error() if run else None
+
+def _status_of(
+    folder: Path, all_jobs: list[slurm.Job], present: Present, warnings: list[str]
+) -> Status:
+    run, runner, jobs = latest_build(folder), holder(folder), slurm.jobs_of(folder, all_jobs)
+    steps = [e for e in steps_on_disk([*run.shared, *run.own] if run else []) if e.has_job]
+    events = [each for step in steps for each in _events_of(step)]
+    warnings = [*(each["warning"] for each in events if "warning" in each), *warnings]
+    counts = Counter((each["step"], each["event"]) for each in events)
+    described = [_describe(step, counts, all_jobs) for step in steps]
+
+    names = run.members if run else {}
+    members = [_status_of(folder.with_name(name), all_jobs, present, []) for name in names]
+    manifest, error = last_manifest(folder), run.error() if run else None
     is_done = run is not None and is_published(run) and all(e["state"] == "done" for e in members)
     # A member that is done stays locked until the whole command ends.
     if (runner and not is_done) or jobs or any(each["state"] == "running" for each in members):
@@ -45,8 +49,11 @@ def read_status(folder: Path) -> Status:
         state = "failed"
     else:
         state = "stopped" if run else "not started"
-    if code_changed := code_change_warning(steps):
-        warnings.append(code_changed)
+    if changes := _changes_since(steps, present):
+        warnings.append(
+            f"Changed since its steps ran: {in_words(changes)}. The next command runs them again, "
+            f"unless you accept them with `paddock keep {folder.name}`."
+        )
     return {
         "experiment": folder.name,
         "state": state,
@@ -58,11 +65,21 @@ def read_status(folder: Path) -> Status:
         "error": error,
         "restarts": [
             {key: each[key] for key in ("time", "step", "process", "cause")}
-            for each in events
+            for each in sorted(events, key=lambda event: event["time"])
             if each["event"] == "restarted"
         ],
         "warnings": list(dict.fromkeys(warnings)),
     }
+
+
+def _events_of(step: Step) -> list[Event]:
+    return [each | {"step": step.folder.name} for each in read_events(step.folder / EVENTS_FILE)]
+
+
+def _changes_since(steps: list[Step], present: Present) -> list[str]:
+    records = (read_record(step.folder) for step in steps)
+    names = {e for one in records for e in present.differences(one) if not present.is_kept(one, e)}
+    return reasons_for(sorted(names))
 
 
 def _describe(
@@ -82,7 +99,7 @@ def _describe(
     left_s = progress.left_s if progress and state != "finished" else None
     return {
         "step": step.folder.name,
-        "label": step.context.get("label"),
+        "label": step.label,
         "state": state,
         "progress": asdict(progress) if progress else None,
         "left_s": left_s and round(left_s, 1),

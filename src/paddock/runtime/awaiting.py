@@ -16,7 +16,7 @@ def await_job(step: Step) -> None:
     display, pause_s, told = ProgressDisplay(step), 1.0, None
     while True:
         try:
-            jobs = [job for job in slurm.jobs_of(step.experiment_folder) if job.step == step.folder]
+            jobs = [job for job in slurm.jobs() if job.step == step.folder]
         except slurm.SlurmError as error:  # A job outlives a restart of the controller.
             log.warning("Warning: %s", error)
         else:
@@ -30,7 +30,7 @@ def await_job(step: Step) -> None:
     deadline_s = time.monotonic() + _NETWORK_DISK_LAG_S
     while not step.is_finished():
         if step.error() or time.monotonic() > deadline_s:
-            cause = step.error() or slurm.last_words(step.folder, since=0) or "It was cancelled."
+            cause = step.error() or slurm.last_words(step, since=0) or "It was cancelled."
             raise PaddockError(f"The job for {step.folder} ended without a result. {cause}")
         time.sleep(1)
-    step.update_marker()
+    step.link_outputs()

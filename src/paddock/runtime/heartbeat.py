@@ -49,7 +49,7 @@ class Briefing(NamedTuple):
     """What the supervisor tells a process as it starts it."""
 
     name: str
-    step: str
+    step_folder: str
     heartbeat_file: str
     events_file: str
     restarts: int
@@ -161,8 +161,8 @@ def announce(event: str, **details: Any) -> None:
     line = ", ".join([event, *(f"{key}: {value}" for key, value in details.items())])
     sys.stdout.write(f"{line}\n")  # In one piece, as ranks share a log.
     if briefing:
-        path = Path(briefing.events_file)
-        append_event(path, event, briefing.name, os.getpid(), step=briefing.step, **details)
+        places = Path(briefing.events_file), Path(briefing.step_folder)
+        append_event(*places, event, briefing.name, os.getpid(), **details)
 
 
 def _fitted(text: str, size: int) -> bytes:

@@ -35,12 +35,12 @@ _MOST_STRANGERS = 600
 
 def work_across_nodes(step: Step) -> None:
     """Under SLURM this starts every node's supervisor, and otherwise only the first's."""
-    site, cores, name = step.site, step.context["cores"], step.experiment_folder.name
+    site, cores, name = step.site, step.cores, step.experiment_folder.name
     # Not `supervisor_for`: modules and the scratch folder are for each node to find.
     with Supervisor(step.folder, step.events_file, site) as supervisor:
         own_port, rendezvous_port, *_ = supervisor.claims.ports(1 + RENDEZVOUS_PORTS)
         starters: Sequence[Sequence[str]] = [[]]
-        if "slurm" in step.context:
+        if step.is_submitted:
             nodes = slurm.allocated_nodes()
             address = f"{slurm.address_of(nodes[0])}:{own_port}"
             starters = [slurm.on_node(node, cores) for node in nodes]

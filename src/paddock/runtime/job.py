@@ -1,83 +1,110 @@
-"""What every rule's entry point does around its work: log, lock, report, and end on time."""
+"""What every rule's job does around its script: log, lock, record, report, and end on time."""
 
 import argparse
 import contextlib
+import dataclasses
 import logging
 import math
 import os
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 
 from paddock.config.factories import resolve_main
 from paddock.errors import PaddockError, explain
 from paddock.files import remove_partial_files
 from paddock.runtime.endings import Stopped, die_with, stop_on_signals
+from paddock.runtime.supervised import evaluate_under_supervision
 from paddock.runtime.time_limit import requeued_in_time
+from paddock.store import dependencies
 from paddock.store.cost import metered
-from paddock.store.locks import lock
+from paddock.store.locks import holder, lock
 from paddock.store.steps import Step
 
 log = logging.getLogger("paddock")
+PARENT_VARIABLE = "PADDOCK_PARENT"
+"""The pid of the Snakemake with which a job must end."""
 
 
-def run_job() -> None:
-    """Do the work that the command line names, on the step that it names.
-
-    The work is imported only once this process is sure to end with Snakemake, as that can take
-    long. A second job on a shared step waits for the first and takes its result. On any other
-    step it is refused.
-    """
+def main() -> None:
+    """The work is imported only once this process is sure to end with Snakemake."""
     given = _arguments()
-    patience = [math.inf] if given.shared else []
-    with as_job() as step, lock(step.folder, *patience):
+    if parent := os.environ.pop(PARENT_VARIABLE, None):
+        die_with(int(parent))
+    stop_on_signals()
+    log_to(logging.StreamHandler(), logging.FileHandler(given.log, delay=True))
+    folder = given.log.parent
+    try:
+        if given.call:
+            resolve_main(given.work)(*given.call)
+        else:
+            cores = min(given.cores, len(os.sched_getaffinity(0)))
+            run_step(folder, cores, given.work, given.supervised_as)
+    except Stopped:
+        log.info("%s was stopped. Repeat the command to resume.", folder)
+        raise
+    except (PaddockError, OSError) as error:
+        log.error("Error: %s", explain(error))
+        sys.exit(1)
+    except Exception:
+        log.exception("%s failed unexpectedly.", folder)
+        sys.exit(1)
+
+
+def run_step(folder: Path, cores: int, work: str, supervised_as: str | None = None) -> None:
+    """A second job on the same step waits for the first, and takes its result."""
+    if other := holder(folder):
+        log.info("Waiting for %s, which is at work in %s.", other, folder)
+    with lock(folder, math.inf):
+        step = dataclasses.replace(Step.load(folder), cores=cores)
         step.error_file.unlink(missing_ok=True)
         try:
             step.begin()
-            if not step.is_finished():
-                with metered(step), requeued_in_time(step):
-                    if result := resolve_main(given.work[0])(step, *given.work[1:]):
-                        step.finish(result)
-            remove_partial_files(step.folder)
-            step.update_marker()
+            if step.is_finished():
+                _require_same_inputs(step)
+            else:
+                _work_on(step, work, supervised_as)
+            remove_partial_files(folder)
+            step.link_outputs()
         except Exception as error:
             with contextlib.suppress(OSError):
                 step.error_file.write_text(explain(error))
             raise
 
 
+def _work_on(step: Step, work: str, supervised_as: str | None) -> None:
+    step.result_file.unlink(missing_ok=True)
+    dependencies.note_files(step, dependencies.named_by(step))
+    dependencies.start_recording(step)
+    with metered(step), requeued_in_time(step):
+        if supervised_as:
+            evaluate_under_supervision(step, supervised_as, work)
+        elif result := resolve_main(work)(step):
+            step.finish(result)
+    if not step.result_file.exists():
+        raise PaddockError(f"{work} ended without a result. Return a paddock.Result from it.")
+    dependencies.stop_watching_files()
+    dependencies.merge_record(step.folder)
+
+
+def _require_same_inputs(step: Step) -> None:
+    """The user's own rule may have made one of them anew, after this command had planned."""
+    record, present = dependencies.read_record(step.folder), dependencies.Present()
+    listed = set(map(dependencies.name_of, step.inputs))
+    for name in listed.intersection(present.differences(record) if listed else ()):
+        if not present.is_kept(record, name):
+            raise PaddockError(f"{name} has just changed. Repeat the command to run with it.")
+
+
 def _arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description="Run a step of an experiment.")
-    parser.add_argument("folder", type=Path, help="the step's folder, holding step.json")
-    parser.add_argument("--log", type=Path, required=True)
+    parser = argparse.ArgumentParser(description="Run the job of one of paddock's rules.")
+    parser.add_argument("work", help="a script with a `main`, or a module:function")
+    parser.add_argument("--log", type=Path, required=True, help="in the step's folder")
     parser.add_argument("--cores", type=int, default=1)
-    parser.add_argument("--parent", type=int, help="the pid with which this job must end")
-    parser.add_argument("--work", nargs="+", help="a module:function, and its further arguments")
-    parser.add_argument("--shared", action="store_true", help="other experiments use the step too")
+    parser.add_argument(
+        "--supervised-as", help="the name of a process to do it in, which is healed"
+    )
+    parser.add_argument("--call", nargs="+", help="its arguments, if it does not work on a step")
     return parser.parse_args()
-
-
-@contextlib.contextmanager
-def as_job() -> Iterator[Step]:
-    """Gives the step named on the command line, and exits with a message if the block fails."""
-    arguments = _arguments()
-    if arguments.parent:
-        die_with(arguments.parent)
-    stop_on_signals()
-    log_to(logging.StreamHandler(), logging.FileHandler(arguments.log, delay=True))
-    try:
-        step = Step.load(arguments.folder)
-        step.context["cores"] = min(arguments.cores, len(os.sched_getaffinity(0)))
-        yield step
-    except Stopped:
-        log.info("%s was stopped. Repeat the command to resume.", arguments.folder)
-        raise
-    except (PaddockError, OSError) as error:
-        log.error("Error: %s", explain(error))
-        sys.exit(1)
-    except Exception:
-        log.exception("%s failed unexpectedly.", arguments.folder)
-        sys.exit(1)
 
 
 def log_to(*handlers: logging.Handler) -> None:
@@ -85,3 +112,7 @@ def log_to(*handlers: logging.Handler) -> None:
     log.setLevel(logging.INFO)
     for handler in handlers:
         log.addHandler(handler)
+
+
+if __name__ == "__main__":
+    main()

@@ -17,10 +17,13 @@ import paddock
 from paddock.config.settings import ContainerSettings
 from paddock.errors import InputError
 from paddock.runtime.spec import ProcessSpec
+from paddock.store import recorder
+from paddock.store.dependencies import STARTUP
 
 # The image gives the dependencies, and this machine paddock itself. So both ends of every socket
 # run the same code, and an edit needs no new image.
 _SOURCE_INSIDE = "/opt/paddock-source"
+_STARTUP_INSIDE = f"{_SOURCE_INSIDE}/paddock/{STARTUP.relative_to(recorder.PACKAGE)}"
 _INHERITED = ("PADDOCK_", "WANDB_")
 
 
@@ -63,7 +66,7 @@ def command_for(
         elsewhere = [] if spec.folder in (None, Path()) else ["env", f"--chdir={spec.folder}"]
         return Command([*elsewhere, *spec.argv], variables | _visible_gpus(spec))
     inherited = {key: value for key, value in os.environ.items() if key.startswith(_INHERITED)}
-    variables = {**inherited, "PYTHONPATH": _SOURCE_INSIDE, **variables}
+    variables = {**inherited, "PYTHONPATH": f"{_STARTUP_INSIDE}:{_SOURCE_INSIDE}", **variables}
     argv = [container.python if word == sys.executable else word for word in spec.argv]
     mounts = _mounts(container, [*folders, *spec.needs_paths])
     if container.engine == "apptainer":

@@ -19,11 +19,12 @@ from paddock.runtime.endings import stop_on_signals
 from paddock.runtime.heartbeat import Heartbeat
 from paddock.runtime.job import log_to
 from paddock.runtime.process import story_with_log
-from paddock.runtime.spec import ProcessSpec
+from paddock.runtime.spec import AcrossNodes, ProcessSpec
 from paddock.runtime.supervised import supervisor_for
 from paddock.runtime.supervisor import Supervisor
 from paddock.runtime.wire import DONE, Line, Order, Report, State, parse_address, read_secret
-from paddock.store.steps import Step
+from paddock.store.dependencies import start_recording
+from paddock.store.steps import STORE, Step
 
 log = logging.getLogger("paddock")
 _RETRY_S = 0.5
@@ -31,20 +32,21 @@ _RETRY_S = 0.5
 WorkerSpecs = Callable[[Mapping[str, str]], Sequence[ProcessSpec]]
 """Describes a node's workers, given the variables that tell them where all meet."""
 LaunchWorkers = Callable[[Step, Supervisor, int], WorkerSpecs]
-"""Named by a step's `launch_workers`. It adds the processes that a node heals alone."""
+"""It adds the processes that a node heals alone."""
 
 
 def take_part(experiment_folder: Path, node: int, address: str, cores: int) -> None:
-    """Until the job is done."""
+    """Until the job is done. This is all that its process does."""
     line, report, order = _reach_hub(experiment_folder, node, address)
     with line.socket:
-        step = Step.load(experiment_folder / "steps" / Path(order.step).name)
-        step.context["cores"] = min(cores, len(os.sched_getaffinity(0)))
+        step = Step.load(experiment_folder.with_name(STORE.name) / Path(order.step).name)
+        step = dataclasses.replace(step, cores=min(cores, len(os.sched_getaffinity(0))))
         log.info("Node %d of %d has joined %s.", node, step.site.nodes, step.folder)
+        start_recording(step)
         member = _Member(line, report, step.site)
         try:
             with supervisor_for(step, f"node-{node}") as supervisor:
-                launch_workers: LaunchWorkers = resolve(step.context["launch_workers"])
+                launch_workers: LaunchWorkers = resolve(step.details_as(AcrossNodes).launch_workers)
                 member.serve(supervisor, launch_workers(step, supervisor, node))
         except ConnectionError:
             raise PaddockError(f"Node {node} has lost the run at {address}.") from None

@@ -65,7 +65,7 @@ class ProgressDisplay:
 
     def show(self) -> None:
         if (progress := read_progress(self._step.folder)) != self._shown:
-            log.info("%s %s: %s", self._step.experiment_folder.name, self._step.label, progress)
+            log.info("%s %s: %s", self._step.experiment_folder.name, self._step.title, progress)
             self._shown, self._shown_s = progress, time.monotonic()
 
 

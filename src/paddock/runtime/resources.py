@@ -2,11 +2,11 @@
 
 import functools
 import math
+from dataclasses import replace
 from typing import Any
 
 from paddock.errors import InputError
 from paddock.runtime.slurm import find_partition
-from paddock.store.needs import Needs
 from paddock.store.steps import Step
 
 RESOURCES = (
@@ -20,9 +20,9 @@ _LEAST_GRACE_S = 25.0
 _find_partition = functools.cache(find_partition)
 
 
-def fit_to_partition(step: Step) -> None:
+def fit_to_partition(step: Step) -> Step:
     """Note the request in the step, so that the Snakemakes inside the job find the same one."""
-    needs, site = Needs.of(step), step.site
+    needs, site = step.needs, step.site
     name = (site.slurm.gpu_partition if needs.gpus else None) or site.slurm.partition
     partition = _find_partition(name)
     if needs.nodes > partition.nodes:  # SLURM would leave it in the queue for ever.
@@ -54,13 +54,13 @@ def fit_to_partition(step: Step) -> None:
         # Without `mpi`, the plugin would confine the rule to a step on one node.
         request |= {"nodes": needs.nodes, "tasks": needs.nodes, "mpi": "srun"}
     grace_s = max(site.stop_timeout_s, _LEAST_GRACE_S)
-    step.context.update(slurm=request, site=site.plain() | {"stop_timeout_s": grace_s})
+    return replace(step, slurm=request, site=site.model_copy(update={"stop_timeout_s": grace_s}))
 
 
 def request_of(step: Step) -> dict[str, Any]:
     """`threads`, and those of the `RESOURCES` that apply."""
-    needs = Needs.of(step)
-    return step.context.get("slurm") or {
+    needs = step.needs
+    return step.slurm or {
         "threads": needs.cores,
         "mem_mb": needs.memory_on_mb(needs.cores),
         "runtime": math.ceil(needs.time_limit_min),

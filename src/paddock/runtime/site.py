@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from paddock.config.settings import SiteSettings
-from paddock.config.user_modules import use_kept_modules
 from paddock.errors import InputError
-from paddock.store.steps import Step
+from paddock.store.dependencies import is_recording, start_recording
+from paddock.store.steps import STORE, Step
 
 # `module` is a shell function. Lmod and Environment Modules both define it in this file.
 _LOAD_MODULES = '. "$MODULESHOME/init/bash" && module load "$@" >&2 && env -0'
@@ -19,7 +19,7 @@ def link_elsewhere(folder: Path, site: SiteSettings, key: str) -> None:
     """Targets stay under `results/`, so a folder that belongs elsewhere is a link."""
     if root := getattr(site, key):
         target = root.resolve() / folder.name
-        if folder.is_symlink() and folder.resolve() != target and not any(folder.rglob("job.log")):
+        if folder.is_symlink() and folder.resolve() != target and not _has_run(folder):
             folder.unlink()  # Nothing has run there, as after a dry run with a typo.
         if folder.resolve() != target and (folder.exists() or folder.is_symlink()):
             raise InputError(
@@ -34,9 +34,21 @@ def link_elsewhere(folder: Path, site: SiteSettings, key: str) -> None:
         raise InputError(f"{folder} leads to {folder.readlink()}, which is gone. Remove the link.")
 
 
+def _has_run(folder: Path) -> bool:
+    return any(folder.glob("*/job.log")) or any(folder.glob("steps/*/job.log"))
+
+
+def link_step_elsewhere(step: Step) -> None:
+    """Each has a link of its own, since experiments can differ in `site.results_folder`."""
+    root, folder = step.site.results_folder, step.folder
+    if root and folder.parent == STORE and not (folder.exists() or folder.is_symlink()):
+        (target := root.resolve() / STORE.name / folder.name).mkdir(parents=True, exist_ok=True)
+        if not folder.exists():
+            folder.symlink_to(target)
+
+
 def enter(step: Step) -> None:
     """Set the variables that this process hands on to those that do `step`'s work."""
-    use_kept_modules(step.folder)
     if modules := step.site.modules:
         loaded = variables_with_modules(modules)
         os.environ.clear()
@@ -46,6 +58,8 @@ def enter(step: Step) -> None:
             raise InputError(f"Setting 'site.scratch_folder': a variable in {given} is not set.")
         (scratch := Path(expanded).expanduser().absolute()).mkdir(parents=True, exist_ok=True)
         os.environ["TMPDIR"] = tempfile.tempdir = str(scratch)
+    if is_recording():  # The modules may have replaced PYTHONPATH, and the scratch folder is new.
+        start_recording(step)
 
 
 def variables_with_modules(modules: Sequence[str]) -> dict[str, str]:

@@ -6,12 +6,15 @@ import os
 import re
 import shutil
 import subprocess
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from paddock.errors import InputError, PaddockError, suggestion
+from paddock.store.builds import LINKS
+from paddock.store.steps import STORE, Step
 
-_USED = "steps/used_slurm"
+_USED = STORE / "used_slurm"
 # The plugin drops every SLURM_ variable inside a job, this one too.
 _KEPT_CONF = "PADDOCK_SLURM_CONF"
 _LOGS = Path(".snakemake/slurm_logs")
@@ -95,33 +98,37 @@ def find_partition(name: str | None) -> Partition:
     )
 
 
-def note_use(experiment_folder: Path) -> None:
-    """Only then is SLURM asked about this experiment, since asking can be slow or fail."""
-    (path := experiment_folder / _USED).parent.mkdir(parents=True, exist_ok=True)
-    path.touch()
+def note_use() -> None:
+    """Only then is SLURM asked about this repository, since asking can be slow or fail."""
+    _USED.parent.mkdir(parents=True, exist_ok=True)
+    _USED.touch()
 
 
-def jobs_of(experiment_folder: Path) -> list[Job]:
-    """Those that are queued or running, whichever Snakemake submitted them."""
-    if not ((experiment_folder / _USED).exists() and shutil.which("squeue")):
+def jobs() -> list[Job]:
+    """This repository's that are queued or running, whichever Snakemake submitted them."""
+    if not (_USED.exists() and shutil.which("squeue")):
         return []
-    # The plugin writes the rule and its wildcards into the comment. Rules are named as steps are.
-    comment = rf"rule_(\w+?)_wildcards_{re.escape(experiment_folder.name)}_([0-9a-f]{{10}})"
+    # The plugin writes the rule and its wildcard, which is the step's name, into the comment.
+    comment = r"rule_(\w+)_wildcards_(\4-[0-9a-f]{10}[.\d]*)"
     listing = ask("squeue", "--me", "--all", "--noheader", "--format=%i|%T|%R|%k|%Z")
-    jobs = []
-    for number, state, where, kind, key, workplace in re.findall(
+    found = []
+    for number, state, where, _, name, workplace in re.findall(
         rf"^(\d+)\|(\w+)\|([^|\n]*)\|{comment}\|(.*)$", listing, re.MULTILINE
     ):
         if Path(workplace).resolve() == Path.cwd():
             told = f"{state.lower()} {'' if where.startswith('(') else 'on '}{where}"
-            jobs.append(Job(number, told, experiment_folder / "steps" / f"{kind}-{key}"))
-    return jobs
+            found.append(Job(number, told, STORE / name))
+    return found
 
 
-def last_words(step_folder: Path, since: float) -> str | None:
+def jobs_of(experiment_folder: Path, among: Iterable[Job]) -> list[Job]:
+    """Those at any step that the experiment has had."""
+    return [job for job in among if (experiment_folder / LINKS / job.step.name).is_symlink()]
+
+
+def last_words(step: Step, since: float) -> str | None:
     """How the step's latest job ended, if it failed after that time. Only then is its log kept."""
-    kind, _, key = step_folder.name.rpartition("-")
-    logs = (_LOGS / f"rule_{kind}" / f"{step_folder.parents[1].name}_{key}").glob("*.log")
+    logs = (_LOGS / f"rule_{step.kind}" / step.folder.name).glob("*.log")
     if not (recent := [path for path in logs if path.stat().st_mtime >= since]):
         return None
     log, state = max(recent, key=lambda path: int(path.stem)), ""

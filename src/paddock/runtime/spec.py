@@ -6,7 +6,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from pydantic import BaseModel
+
 from paddock.config.settings import ContainerSettings
+
+
+class AcrossNodes(BaseModel):
+    """The details of a step that can span several nodes."""
+
+    launch_workers: str
+    """The `module:function` that starts one node's processes."""
 
 
 @dataclass(frozen=True)

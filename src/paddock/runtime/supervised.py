@@ -25,7 +25,7 @@ def supervisor_for(step: Step, node: str = "") -> Supervisor:
 
 
 def worker_for(step: Step, name: str, work: str, *arguments: str) -> ProcessSpec:
-    """It finishes `step` with the result of `work(step, *arguments)`, a `module:function`.
+    """It finishes `step` with the result of `work(step, *arguments)`.
 
     Of several copies, all but one return None.
     """
@@ -54,7 +54,7 @@ def run_alone(step: Step, worker: ProcessSpec, *, wants_gpu: bool = False, index
     with supervisor_for(step) as supervisor:
         if wants_gpu:
             worker = dataclasses.replace(worker, gpus=wait_for_gpu_slot(supervisor, worker.name))
-        if server := step.context.get("server"):
+        if server := step.server:
             worker = add_server(supervisor, server, worker, index)
         finish(step, supervisor, worker)
 
@@ -70,7 +70,6 @@ def do_work(folder: Path, work: Callable[[Step], Result | None]) -> None:
     stop_on_signals()
     with heartbeat.giving_up_if_hopeless():
         step = Step.load(folder)
-        step.begin()  # The code on disk may have changed since the job began.
         if result := work(step):
             step.finish(result)
         heartbeat.report_leaving()

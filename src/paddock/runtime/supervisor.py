@@ -201,7 +201,7 @@ class Supervisor:
         heartbeat = Heartbeat.create(heartbeat_file)
         briefing = Briefing(
             name=self.label(spec.name),
-            step=self._folder.name,
+            step_folder=str(self._folder.absolute()),
             heartbeat_file=str(heartbeat_file),
             events_file=str(self._events_file.resolve()),
             restarts=budget.restarts,
@@ -227,7 +227,7 @@ class Supervisor:
     def _folders_in_use(self) -> list[Path]:
         """By their real paths, as `results/` and the folders in it may be links."""
         stores = filter(None, [self.site.results_folder, self.site.datasets_folder])
-        folders = [RESULTS, *stores, self._events_file.parent]
+        folders = [RESULTS, *stores, self._events_file.parent, self._folder.resolve().parent]
         return [self.private_folder, *(each.resolve() for each in folders if each.exists())]
 
     def _end(self, posts: list[_Post]) -> dict[str, Watch]:
@@ -286,4 +286,4 @@ class Supervisor:
 
     def _record(self, event: str, name: str, pid: int, **details: Any) -> None:
         process = self.label(name)
-        append_event(self._events_file, event, process, pid, step=self._folder.name, **details)
+        append_event(self._events_file, self._folder, event, process, pid, **details)

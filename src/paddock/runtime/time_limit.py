@@ -27,7 +27,7 @@ _ASK_AGAIN_S = 10.0
 @contextlib.contextmanager
 def requeued_in_time(step: Step) -> Iterator[None]:
     """Stop the block as a signal would. It has no effect on a step that was not submitted."""
-    if "slurm" not in step.context:
+    if not step.is_submitted:
         yield
         return
     done_before, is_over, is_due = _done(step), threading.Event(), threading.Event()
@@ -46,8 +46,8 @@ def requeued_in_time(step: Step) -> Iterator[None]:
                 "not requeued. Raise site.slurm.time_limit_min, or choose another partition."
             ) from None
         log.info("SLURM job %s is near its time limit, and requeues itself.", slurm.own_job())
-        details = {"step": step.folder.name, "job": slurm.own_job(), "done": _done(step)}
-        append_event(step.events_file, "requeued", "job", os.getpid(), **details)
+        details = {"job": slurm.own_job(), "done": _done(step)}
+        append_event(step.events_file, step.folder, "requeued", "job", os.getpid(), **details)
         _requeue()
         raise
     finally:

@@ -1,4 +1,4 @@
-"""What steps have cost, and what a plan is expected to."""
+"""What steps have cost."""
 
 import contextlib
 import math
@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 from paddock.errors import InputError
 from paddock.files import read_versioned, write_json
-from paddock.store.steps import STEP_FORMAT, Step
+from paddock.store.steps import RESULT_FORMAT, Step
 
 _FILE = "cost.json"
 # A job that is killed outright goes uncounted for at most this long.
 _NOTE_EVERY_S = 15.0
 
 
-class Shift(NamedTuple):
+class JobTime(NamedTuple):
     """One job's time at a step."""
 
     start: float
@@ -28,28 +28,28 @@ class Shift(NamedTuple):
 @contextlib.contextmanager
 def metered(step: Step) -> Iterator[None]:
     earlier, start, is_over = _shifts(step.folder), time.time(), threading.Event()
-    cores = step.context["cores"] * step.context.get("needs", {}).get("nodes", 1)
+    cores = step.cores * step.needs.nodes
 
     def keep_notes() -> None:
         is_last = False
         while not is_last:
             is_last = is_over.wait(_NOTE_EVERY_S)
-            shifts = [*earlier, Shift(start, time.time(), cores)]
+            shifts = [*earlier, JobTime(start, time.time(), cores)]
             with contextlib.suppress(OSError):  # The work itself reports a full disk.
-                stored = {"format": STEP_FORMAT, "shifts": shifts}
+                stored = {"format": RESULT_FORMAT, "shifts": shifts}
                 write_json(step.folder / _FILE, stored, durable=False)
 
-    (clerk := threading.Thread(target=keep_notes, daemon=True)).start()
+    (writer := threading.Thread(target=keep_notes, daemon=True)).start()
     try:
         yield
     finally:
         is_over.set()
-        clerk.join()
+        writer.join()
 
 
-def _shifts(folder: Path) -> list[Shift]:
+def _shifts(folder: Path) -> list[JobTime]:
     try:
-        return [Shift(*each) for each in read_versioned(folder / _FILE, STEP_FORMAT)["shifts"]]
+        return [JobTime(*each) for each in read_versioned(folder / _FILE, RESULT_FORMAT)["shifts"]]
     except (FileNotFoundError, InputError):  # It is not synced, so a power cut can empty it.
         return []
 

@@ -13,10 +13,18 @@ from paddock.store.locks import take_turn
 Event = dict[str, Any]
 
 
-def append_event(path: Path, event: str, process: str, pid: int, **details: Any) -> None:
+def append_event(
+    path: Path, step_folder: Path, event: str, process: str, pid: int, **details: Any
+) -> None:
+    """To the experiment's file, and to the step's own, for other experiments that share it."""
+    record = {"time": time.time(), "event": event, "process": process, "pid": pid}
+    line = json.dumps({**record, "step": step_folder.name, **details}).encode() + b"\n"
+    for each in dict.fromkeys([(step_folder / path.name).resolve(), path.resolve()]):
+        _append(each, line)
+
+
+def _append(path: Path, line: bytes) -> None:
     """One write per event, so that the supervisor and its processes can share the file."""
-    record = {"time": time.time(), "event": event, "process": process, "pid": pid, **details}
-    line = json.dumps(record).encode() + b"\n"
     with path.open("ab", buffering=0) as file:
         # On NFS, appends from two machines overwrite each other. A frozen writer holds up nobody.
         take_turn(file, patience_s=0.5)

@@ -1,31 +1,47 @@
 """Read the record of what is published in `results/NAME/`, and of its origin."""
 
+import contextlib
 from pathlib import Path
 from typing import Any
 
 from paddock.errors import InputError, suggestion
-from paddock.files import (
-    read_json,
-    require_format,
-)
+from paddock.files import read_json, require_format
+from paddock.store.builds import LINKS, Build
+from paddock.store.hashing import hash_content
 from paddock.store.steps import RESULTS, Step
 
-MANIFEST_FORMAT = 1
+MANIFEST_FORMAT = 2
+MANIFEST_FILE = "manifest.json"
+MANIFEST_COPY = f"{LINKS}/published.json"
+"""Snakemake deletes the manifest before it is written again, as it does any output."""
+Manifest = dict[str, Any]
 
 
-def read_manifest(experiment_folder: Path) -> dict[str, Any] | None:
-    path = experiment_folder / "manifest.json"
+def read_manifest(experiment_folder: Path, name: str = MANIFEST_FILE) -> Manifest | None:
+    path = experiment_folder / name
     if not path.exists():
         return None
     manifest = read_json(path)
-    require_format(path, manifest.get("format"), MANIFEST_FORMAT)
+    found = manifest.get("format") if isinstance(manifest, dict) else None
+    if found == 1:
+        return {"checksums": {}, "kept": {}, "sources": {}, **manifest}
+    require_format(path, found, MANIFEST_FORMAT)
     return manifest
 
 
-def require_manifest(name: str) -> dict[str, Any]:
+def last_manifest(experiment_folder: Path) -> Manifest | None:
+    """Also if it has been deleted or damaged."""
+    for name in (MANIFEST_FILE, MANIFEST_COPY):
+        with contextlib.suppress(InputError):
+            if manifest := read_manifest(experiment_folder, name):
+                return manifest
+    return None
+
+
+def require_manifest(name: str) -> Manifest:
     manifest = read_manifest(RESULTS / name)
     if manifest is None:
-        finished = [path.parent.name for path in RESULTS.glob("*/manifest.json")]
+        finished = [path.parent.name for path in RESULTS.glob(f"*/{MANIFEST_FILE}")]
         raise InputError(
             f"There is no finished experiment '{name}' in {RESULTS.resolve()}. "
             f"{suggestion(name, finished)} To build it: snakemake --cores all {RESULTS / name}/done"
@@ -33,21 +49,29 @@ def require_manifest(name: str) -> dict[str, Any]:
     return manifest
 
 
-def published_step(name: str, kind: str) -> Step:
-    """The step of this kind behind experiment `name`'s current results."""
-    for folder in require_manifest(name)["steps"]:
-        if folder.startswith(f"{kind}-"):
-            return Step.load(RESULTS / name / "steps" / folder)
-    raise InputError(f"{name} has no {kind} step, which this command needs.")
+def published_steps(name: str, kind: str) -> list[Step]:
+    """The steps of this kind behind experiment `name`'s results."""
+    links = (RESULTS / name / LINKS / each for each in require_manifest(name)["steps"])
+    found = [each for each in links if each.name.startswith(f"{kind}-") and each.exists()]
+    if not found:
+        raise InputError(f"{name} has no {kind} step, which this command needs.")
+    return [Step.load(each.resolve()) for each in found]
 
 
-def is_published(step: Step) -> bool:
-    """Whether `results/NAME/` holds all that this publishing step would put there."""
-    folder = step.experiment_folder
-    manifest = read_manifest(folder)
+def is_published(build: Build) -> bool:
+    """Whether `results/NAME/` holds, whole, all that this build would put there."""
+    folder = build.folder
+    manifest = last_manifest(folder)
     return (
         manifest is not None
-        and step.description.exists()
-        and manifest["published_by"] == step.folder.name
-        and all((folder / name).exists() for name in [*manifest["files"], "done"])
+        and manifest["published_by"] == build.key
+        and all((folder / name).exists() for name in [*manifest["files"], MANIFEST_FILE, "done"])
+        and (folder / "done").read_bytes() == f"{manifest['digest']}\n".encode()
+        and all(hash_content(folder / name) == each for name, each in manifest["checksums"].items())
+        and _is_whole(folder)
     )
+
+
+def _is_whole(folder: Path) -> bool:
+    copy = folder / MANIFEST_COPY
+    return not copy.exists() or copy.read_bytes() == (folder / MANIFEST_FILE).read_bytes()

@@ -1,11 +1,9 @@
 """What a step needs of a machine."""
 
 import math
-from dataclasses import asdict, dataclass
-from typing import Any, Self
+from dataclasses import dataclass
 
 from paddock.config.settings import SiteSettings
-from paddock.store.steps import Step
 
 # Asking for too little time only costs a requeue. A job's usual start is seconds of imports.
 _SLACK_MIN, _START_MIN = 10, 0.07
@@ -28,13 +26,6 @@ class Needs:
     gpus: int = 0
     nodes: int = 1
     disk_mb: float = 10
-
-    @classmethod
-    def of(cls, step: Step) -> Self:
-        return cls(**step.context["needs"])
-
-    def as_context(self) -> dict[str, Any]:
-        return {"needs": asdict(self)}
 
     @property
     def time_limit_min(self) -> float:

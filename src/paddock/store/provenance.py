@@ -30,10 +30,15 @@ def code_version() -> dict[str, Any]:
 
 
 def git_commit() -> str | None:
-    """The commit of the experiment repository, if it is under git."""
-    command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
-    try:
+    """The experiment repository's commit, with "-dirty" if any file differs or is not added."""
+
+    def git(*words: str) -> str:
+        command = ["git", "--no-optional-locks", *words]
         return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
+
+    try:
+        edits = git("status", "--porcelain", "--", ".", ":!results", ":!.snakemake")
+        return git("rev-parse", "HEAD") + "-dirty" * bool(edits)
     except (FileNotFoundError, subprocess.CalledProcessError):
         return None
 

@@ -1,102 +1,160 @@
 """Publish an experiment's current results in `results/NAME/`, with a record of their origin."""
 
 import filecmp
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
 
+from paddock.errors import PaddockError
 from paddock.files import (
     atomic_write,
     copy_file,
+    hash_file,
     hash_json,
     remove_partial_files,
     write_json,
 )
 from paddock.store import provenance
+from paddock.store.builds import Build
 from paddock.store.cost import cost_of
-from paddock.store.events import read_events
-from paddock.store.manifest import MANIFEST_FORMAT, is_published, read_manifest
-from paddock.store.runs import steps_behind
-from paddock.store.steps import Step
+from paddock.store.dependencies import Present, in_words, read_record, read_snapshot, shown
+from paddock.store.events import Event, read_events
+from paddock.store.manifest import (
+    MANIFEST_COPY,
+    MANIFEST_FILE,
+    MANIFEST_FORMAT,
+    Manifest,
+    is_published,
+    last_manifest,
+)
+from paddock.store.steps import EVENTS_FILE, Step, read_result
 
-Manifest = dict[str, Any]
+
+def withdraw(build: Build) -> None:
+    """Remove what would pass for the result of the present settings and code."""
+    folder, manifest = build.folder, last_manifest(build.folder)
+    if manifest and not (folder / MANIFEST_COPY).exists():
+        copy_file(folder / MANIFEST_FILE, folder / MANIFEST_COPY)
+    for name in ("done", "metrics.json", "index.html"):
+        (folder / name).unlink(missing_ok=True)
+    build.error_file.unlink(missing_ok=True)
 
 
-def is_milestone_stale(step: Step) -> bool:
-    """A step's `milestone` is a file of its own that is also a target in `results/NAME/`."""
-    own, published = (
-        each / step.context["milestone"] for each in (step.folder, step.experiment_folder)
-    )
+def is_milestone_stale(build: Build, step: Path) -> bool:
+    own, published = (each / build.milestones[step].file for each in (step, build.folder))
     return not (own.exists() and published.exists() and filecmp.cmp(own, published, shallow=False))
 
 
-def publish_milestone(step: Step) -> None:
-    """One that `brings` earlier steps comes with their files and its own, and `outdates` others."""
-    name, folder = step.context["milestone"], step.experiment_folder
-    if (manifest := read_manifest(folder)) and step.folder.name not in manifest["steps"]:
-        (folder / "done").unlink(missing_ok=True)  # The other files are of other settings.
-    if "brings" in step.context:
-        steps = [*(Step.load(Path(each)) for each in step.context["brings"]), step]
-        sources = {file: each.folder / file for each in steps for file in each.result().files}
-        for file in [] if (folder / "done").exists() else step.context["outdates"]:
-            (folder / file).unlink(missing_ok=True)
+def publish_file(build: Build, name: str) -> None:
+    """A milestone, or a model that is a target of its own."""
+    reached = [step for step, each in build.milestones.items() if each.file == name]
+    sources = _sources(build, reached[0] if reached else None)
+    if reached and (outdated := build.milestones[reached[0]].outdates):
+        for file in [] if (build.folder / "done").exists() else outdated:
+            (build.folder / file).unlink(missing_ok=True)
         for file in sources.keys() - {name}:
-            copy_file(sources[file], folder / file)
-    copy_file(step.folder / name, folder / name)
+            copy_file(sources[file], build.folder / file)
+    copy_file(sources[name], build.folder / name)
 
 
-def copy_out(step: Step) -> tuple[list[str], dict[str, float]]:
+def _published(build: Build, last: Path | None = None) -> list[Path]:
+    hidden, own = set(build.intermediate), build.own
+    return [each for each in own[: own.index(last) + 1 if last else None] if each not in hidden]
+
+
+def _sources(build: Build, last: Path | None = None) -> dict[str, Path]:
+    return {name: e / name for e in _published(build, last) for name in read_result(e).files}
+
+
+def copy_out(build: Build) -> tuple[list[str], dict[str, float]]:
     """The files and metrics of the experiment's own steps, but for intermediate ones."""
-    folder, own = step.experiment_folder, step.earlier("own")
-    results = {each.folder: each.result() for each in own if "is_intermediate" not in each.context}
-    sources = {name: source / name for source in results for name in results[source].files}
+    folder, sources = build.folder, _sources(build)
     for each in {folder, *((folder / name).parent for name in sources)}:
         remove_partial_files(each)
     for name, source in sources.items():
         copy_file(source, folder / name)
-    metrics = {key: value for result in results.values() for key, value in result.metrics.items()}
-    return list(sources), metrics
+    results = map(read_result, _published(build))
+    return list(sources), {key: each for one in results for key, each in one.metrics.items()}
 
 
-def manifest_of(step: Step) -> Manifest:
+def require_one_code(build: Build) -> None:
+    """Refuse results that an edit during the command has split between two versions of a file."""
+    versions: dict[str, set[str]] = defaultdict(set)
+    present = Present(read_snapshot(build.snapshot))
+    for step in build.steps_behind():
+        record = read_record(step.folder)
+        for name, hashes in record.used.items():
+            versions[name].update([record.kept[name]] if present.is_kept(record, name) else hashes)
+    if mixed := [
+        shown(name)
+        for name, hashes in versions.items()
+        if len(hashes) > 1 and not all(present.matches(name, each) for each in hashes)
+    ]:
+        raise PaddockError(
+            f"{in_words(mixed)} changed while {build.name} was running, so its results are of "
+            "two versions. Repeat the command to run the older steps again, or accept them with "
+            f"`paddock keep {build.name}`."
+        )
+
+
+def manifest_of(build: Build) -> Manifest:
     """All but its `files`. While a member is unfinished, it has no digest."""
-    own, behind = step.earlier("own"), steps_behind(step)
-    members = {each.experiment_folder.name: _digest_of(each) for each in step.earlier("members")}
-    digests = [digest for each in own if (digest := each.result().digest)] + [*members.values()]
+    behind, members = build.steps_behind(), build.member_builds()
+    events = {step.folder: read_events(step.folder / EVENTS_FILE) for step in behind}
+    member_digests = {each.name: _digest_of(each) for each in members}
+    own_digests = (read_result(each).digest for each in build.own)
+    digests = [*filter(None, own_digests), *member_digests.values()]
+    moved = [step for step in behind if len(_devices(events[step.folder])) > 1]
+    incidents = _incidents([each for one in events.values() for each in one])
+    incidents["warnings"] += [
+        f"{step.title} was resumed on another kind of device, so a rebuild will differ."
+        for step in moved
+    ]
     return {
         "format": MANIFEST_FORMAT,
-        "experiment": step.experiment_folder.name,
+        "experiment": build.name,
         "digest": hash_json(digests) if all(digests) else None,
-        "repeatable": not any("not_repeatable" in each.context for each in behind),
-        "settings": step.settings,
-        **{key: step.context[key] for key in ("site", "overrides", "path_keys")},
-        "published_by": step.folder.name,
-        "steps": {
-            each.folder.name: {"digest": each.result().digest, "code": each.code_versions()}
-            for each in [*own, *step.earlier("shared")]
-        },
-        "members": members,
-        "cost": cost_of(each.folder for each in behind),
-        **_incidents(behind),
+        "repeatable": not (moved or any(step.not_repeatable for step in behind)),
+        "settings": build.settings,
+        "site": build.site.plain(),
+        "overrides": build.overrides,
+        "path_keys": build.path_keys,
+        "published_by": build.key,
+        "steps": {e.folder.name: _entry(e, events[e.folder]) for e in behind if not members},
+        "kept": build.kept,
+        "members": member_digests,
+        "sources": _settings_of_sources(build),
+        "cost": cost_of(step.folder for step in behind),
+        **incidents,
         "code": {**provenance.code_version(), "commit": provenance.git_commit()},
         "packages": provenance.packages(),
         "hardware": provenance.hardware(),
     }
 
 
-def _digest_of(member: Step) -> str | None:
-    manifest = read_manifest(member.experiment_folder)
+def _entry(step: Step, events: list[Event]) -> dict[str, Any]:
+    entry = {"digest": step.result().digest, "code": step.code_versions()}
+    return entry | ({"devices": devices} if (devices := _devices(events)) else {})
+
+
+def _devices(events: list[Event]) -> list[str]:
+    return sorted({each["device"].partition(":")[0] for each in events if "device" in each})
+
+
+def _settings_of_sources(build: Build) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for name, source in build.sources.items():
+        found |= _settings_of_sources(source)
+        found[name] = {"settings": source.settings, "path_keys": source.path_keys}
+    return found
+
+
+def _digest_of(member: Build) -> str | None:
+    manifest = last_manifest(member.folder)
     return manifest["digest"] if manifest and is_published(member) else None
 
 
-def _incidents(steps: list[Step]) -> dict[str, Any]:
-    places = {(step.events_file, step.folder.name) for step in steps}
-    events = [
-        event
-        for file in dict.fromkeys(step.events_file for step in steps)
-        for event in read_events(file)
-        if (file, event.get("step")) in places
-    ]
+def _incidents(events: list[Event]) -> dict[str, Any]:
     restarts = (f"{e['process']} {e['cause']}" for e in events if e["event"] == "restarted")
     return {
         "restarts": dict(Counter(restarts).most_common()),
@@ -106,12 +164,14 @@ def _incidents(steps: list[Step]) -> dict[str, Any]:
 
 def seal(folder: Path, manifest: Manifest) -> None:
     """Remove what only earlier settings had published, and write the manifest and then `done`."""
-    if earlier := read_manifest(folder):
+    if earlier := last_manifest(folder):
         for name in set(earlier["files"]) - set(manifest["files"]):
             if (path := folder / name).resolve().is_relative_to(folder.resolve()):
                 path.unlink(missing_ok=True)
     (folder / "done").unlink(missing_ok=True)
-    write_json(folder / "manifest.json", manifest)
+    manifest["checksums"] = {name: hash_file(folder / name) for name in manifest["files"]}
+    for name in (MANIFEST_COPY, MANIFEST_FILE):
+        write_json(folder / name, manifest)
     if manifest["digest"]:
         with atomic_write(folder / "done") as done:
             done.write(f"{manifest['digest']}\n".encode())

@@ -1,25 +1,45 @@
-"""Settings that name a checkpoint: of another experiment, or any that was kept."""
+"""Settings that name a model: another experiment's, or any checkpoint that was kept."""
 
 from pathlib import Path
+from typing import NamedTuple
 
-from paddock.errors import InputError
+from paddock.config.sweeps import SEPARATOR
+from paddock.errors import InputError, suggestion
 from paddock.files import copy_file
-from paddock.store.manifest import read_manifest
 from paddock.store.steps import RESULTS, Step
 
+MODEL_FILE = "model_final.pth"
+ANOTHER_EXPERIMENT = "model of another experiment"
+"""The kind of a step that only stands for that experiment's, until the plans are joined."""
+_EXPERIMENTS = Path("config/experiment")
 
-def find_checkpoint(key: str, given: Path, experiment_folder: Path) -> Path:
+
+class Source(NamedTuple):
+    """A model, as the `files` and `after` of the step that takes it. One of them is empty."""
+
+    files: dict[str, list[Path]]
+    after: dict[str, list[Step]]
+
+
+def find_model(key: str, role: str, given: Path | None, experiment_folder: Path) -> Source:
     """`given` is a `model_*.pth` file, or the name of an experiment, for its final model."""
-    if given.suffix != ".pth":
-        if len(given.parts) > 1:
-            raise InputError(f"Setting '{key}': give a .pth file or an experiment's name: {given}.")
-        path = RESULTS / given / "model_final.pth"
-        remedy = f"Is experiment {given} finished? Build it first, with a command of its own."
-        if runs := list((read_manifest(path.parent) or {}).get("members", [])):
-            remedy = f"{given} has no model of its own. Name one of its runs, such as {runs[0]}."
-    else:
+    if given is None:
+        return Source({}, {})
+    if given.suffix == ".pth":
         others = sorted(each.name for each in given.parent.glob("*.pth"))
         path, remedy = given, f"That folder has {', '.join(others) or 'no checkpoints'}."
+    elif len(given.parts) > 1:
+        raise InputError(f"Setting '{key}': give a .pth file or an experiment's name: {given}.")
+    elif any(
+        (_EXPERIMENTS / f"{name}.yaml").is_file()
+        for name in (given.name, given.name.partition(SEPARATOR)[0])
+    ):
+        folder = RESULTS / given / f"{given}-"
+        return Source({}, {role: [Step(folder, ANOTHER_EXPERIMENT, {}, {}, {})]})
+    else:  # Its results may be all that is left of it.
+        known = [each.stem for each in _EXPERIMENTS.glob("*.yaml")]
+        path = RESULTS / given / MODEL_FILE
+        remedy = f"Nor is there an experiment {given}. {suggestion(given.name, known)}"
     if not path.is_file():
         if copies := sorted(map(str, experiment_folder.glob("steps/*/given_*.pth"))):
             remedy += f" To resume an earlier run, name its copy: {', '.join(copies)}"
@@ -29,7 +49,12 @@ def find_checkpoint(key: str, given: Path, experiment_folder: Path) -> Path:
             f"Setting '{key}': this run would replace {path}. Name the original, in "
             f"{experiment_folder / 'steps'}/train-*/, or give this run its own experiment file."
         )
-    return path
+    return Source({role: [path]}, {})
+
+
+def experiments_named_by(step: Step) -> dict[Path, str]:
+    """The stand-ins among its earlier steps, each with the name of its experiment."""
+    return {each: each.parent.name for each in step.earlier_folders if each.name.endswith("-")}
 
 
 def keep_given_checkpoints(step: Step) -> None:
@@ -40,7 +65,10 @@ def keep_given_checkpoints(step: Step) -> None:
 
 
 def given_checkpoint(step: Step, role: str) -> Path | None:
-    return _copy_of(step, role) if role in step.files else None
+    """The model that a step takes in this role, from a file or from an earlier step."""
+    if role in step.files:
+        return _copy_of(step, role)
+    return step.after[role][0] / MODEL_FILE if step.after.get(role) else None
 
 
 def _copy_of(step: Step, role: str) -> Path:

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from paddock.config.user_modules import use_kept_modules
 from paddock.errors import InputError
-from paddock.store.manifest import published_step
+from paddock.store.dependencies import use_modules_of
+from paddock.store.manifest import published_steps
 from paddock.store.steps import RESULTS, Step
 
 FILMS_FOLDER = "films"
@@ -36,8 +36,8 @@ class Request:
 
     def open_step(self, kind: str) -> Step:
         """The published step. From now on, the user's modules are those that it ran."""
-        step = published_step(self.name, kind)
-        use_kept_modules(step.folder)
+        step = published_steps(self.name, kind)[0]
+        use_modules_of(step)
         return step
 
     def chosen(self, count: int, noun: str) -> Sequence[int]:

@@ -1,59 +1,14 @@
 """What a study is to the rest of paddock: a plan of steps, and an account of their results."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from paddock.config.factories import resolve
-from paddock.config.settings import ExperimentSettings, SiteSettings
 from paddock.errors import InputError, suggestion
-from paddock.store.needs import Needs
-from paddock.store.steps import Step
+from paddock.store.plans import Plan
 from paddock.studies.presentation import Presentation, Results, list_metrics
-
-
-@dataclass(frozen=True)
-class Plan:
-    """A study's answer to "what does this experiment need?"."""
-
-    settings: ExperimentSettings
-    shared: list[Step]
-    """Steps that other experiments may use too."""
-    own: list[Step]
-    """The experiment's own steps, in order. Their files and metrics are published."""
-    members: Mapping[str, "Plan"] = field(default_factory=dict)
-    """A sweep or a suite has no steps, but other experiments."""
-
-    @property
-    def all_steps(self) -> list[Step]:
-        """Its own, and those of its members."""
-        return [*self.own, *(step for each in self.members.values() for step in each.all_steps)]
-
-
-class Planner:
-    """Gathers an experiment's own steps. One that is asked for twice runs once."""
-
-    def __init__(self, steps_folder: Path, site: SiteSettings) -> None:
-        self.steps_folder, self._plain_site = steps_folder, site.plain()
-        self._own: dict[Path, Step] = {}
-
-    @property
-    def own(self) -> list[Step]:
-        return list(self._own.values())
-
-    def add(
-        self,
-        kind: str,
-        settings: Mapping[str, Any],
-        needs: Needs,
-        context: Mapping[str, Any] = {},
-        **inputs: Any,
-    ) -> Step:
-        """`inputs` are the step's `files` and `after`."""
-        context = {"site": self._plain_site, **needs.as_context(), **context}
-        step = Step.plan(self.steps_folder / kind, settings, context=context, **inputs)
-        return self._own.setdefault(step.folder, step)
 
 
 class Score(NamedTuple):

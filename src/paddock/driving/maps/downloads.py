@@ -5,9 +5,13 @@ import http.client
 import logging
 import urllib.request
 
+from pydantic import BaseModel
+
+from paddock.config.settings import SiteSettings
 from paddock.driving.maps.catalogue import town_key
 from paddock.errors import PaddockError
 from paddock.files import atomic_write
+from paddock.store.plans import Kind
 from paddock.store.steps import RESULTS, Result, Step
 
 log = logging.getLogger(__name__)
@@ -25,18 +29,26 @@ _SHA256 = {
 _MOST_BYTES, _TIMEOUT_S = 2**26, 60
 
 
-def plan_download(town: str, mirror: str | None) -> Step | None:
+class Download(BaseModel):
+    address: str
+
+
+DOWNLOAD_TOWN = Kind("download_town", details=Download)
+
+
+def plan_download(town: str, site: SiteSettings) -> Step | None:
     """None if the town is not one of them."""
     for name, sha256 in _SHA256.items():
         if town_key(name) == town_key(town):
-            address = f"{(mirror or _ADDRESS).rstrip('/')}/{name}.xodr"
+            address = f"{(site.towns_url or _ADDRESS).rstrip('/')}/{name}.xodr"
             wanted = {"town": name, "sha256": sha256}
-            return Step.plan(RESULTS / "towns" / name, wanted, context={"address": address})
+            facts = DOWNLOAD_TOWN.facts(wanted, {}, Download(address=address))
+            return Step.plan(RESULTS / "towns" / name, wanted, site=site, **facts)
     return None
 
 
 def download_town(step: Step) -> Result:
-    name, address = f"{step.settings['town']}.xodr", step.context["address"]
+    name, address = f"{step.settings['town']}.xodr", step.details_as(Download).address
     remedy = "Set site.towns_url to a mirror, or site.towns_folder to a folder that has the file."
     log.info("Fetching %s", address)
     try:

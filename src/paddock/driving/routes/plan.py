@@ -4,13 +4,17 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from paddock.config.keying import for_step
 from paddock.config.settings import SiteSettings
 from paddock.driving.maps.catalogue import find_town, town_key
 from paddock.driving.maps.downloads import plan_download
 from paddock.driving.routes.files import carl_files, towns_in_file
 from paddock.driving.settings import RouteSettings
 from paddock.errors import InputError
+from paddock.store.plans import Kind
 from paddock.store.steps import RESULTS, Step
+
+ROUTES: Kind[Any] = Kind("routes", ("town",), ("stage/routes.npy", "stage/waypoints.npy"))
 
 
 def plan_routes(
@@ -41,7 +45,7 @@ def plan_routes(
         files = {"town": town_files}
         wanted: dict[str, Any] = {"town": name}
         if source is None:
-            wanted["random"] = routes.model_dump(exclude={"file", "folder"})
+            wanted["random"] = for_step(routes, exclude={"file", "folder"})
         elif town_key(name) in given_by_key:
             files["sparse_routes" if routes.file else "dense_routes"] = given_by_key[town_key(name)]
         else:
@@ -49,7 +53,10 @@ def plan_routes(
                 f"{source} has no route in {name}, only in {', '.join(given)}. Change {key}."
             )
         after = {"town": fetching} if fetching else {}
-        steps.append(Step.plan(RESULTS / "routes" / name, wanted, files=files, after=after))
+        facts = ROUTES.facts(wanted, after, None) | {"site": site}
+        steps.append(
+            Step.plan(RESULTS / "routes" / name, wanted, files=files, after=after, **facts)
+        )
         downloads += fetching
     return downloads, steps
 
@@ -62,7 +69,7 @@ def _source_of(town: str, site: SiteSettings) -> tuple[str, list[Path], list[Ste
         name, file = find_town(town, folder)
     except InputError:
         is_misnamed = folder is not None and not folder.is_dir()
-        if is_misnamed or not (download := plan_download(town, site.towns_url)):
+        if is_misnamed or not (download := plan_download(town, site)):
             raise
         return download.settings["town"], [], [download]
     return name, [file] if file else [], []

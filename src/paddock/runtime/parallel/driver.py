@@ -9,6 +9,7 @@ from typing import Any
 from paddock.config.factories import resolve, resolve_main
 from paddock.runtime import heartbeat
 from paddock.runtime.messages import decode, encode
+from paddock.runtime.parallel.plan import ParallelMap
 from paddock.store.steps import Result, Step
 
 WorkerFunction = Callable[[Any], Any]
@@ -24,12 +25,12 @@ _LOOK_EVERY_S = 0.05
 
 
 def worker_function_of(step: Step) -> WorkerFunction:
-    make_worker: WorkerFactory = resolve(step.context["parallel"]["make_worker"])
+    make_worker: WorkerFactory = resolve(step.details_as(ParallelMap).make_worker)
     return make_worker(step)
 
 
 def run_driver(step: Step, map_tasks: Map) -> Result:
-    driver: Driver = resolve_main(step.context["parallel"]["lead"])
+    driver: Driver = resolve_main(step.details_as(ParallelMap).driver)
     return driver(step, map_tasks)
 
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from paddock.errors import InputError
 from paddock.runtime import slurm
-from paddock.runtime.parallel.plan import find_mpiexec, uses_mpi
+from paddock.runtime.parallel.plan import ParallelMap, find_mpiexec, uses_mpi
 from paddock.runtime.serving import served_worker
 from paddock.runtime.spec import ProcessSpec, maths_threads
 from paddock.runtime.supervised import finish, supervisor_for, worker_for
@@ -36,7 +36,7 @@ def work_in_parallel(step: Step) -> None:
 
 def _with_workers(step: Step, supervisor: Supervisor) -> ProcessSpec:
     site = step.site
-    count = site.workers_for(step.context["parallel"]["tasks"], step.context["cores"])
+    count = site.workers_for(step.details_as(ParallelMap).tasks, step.cores)
     # The driver only waits during a map, so it may as well be the one worker.
     is_alone = count == 1 and not (site.containers.simulators or site.simulator_memory_mb)
     addresses = []
@@ -54,14 +54,14 @@ def _with_workers(step: Step, supervisor: Supervisor) -> ProcessSpec:
 
 
 def _on_mpi(step: Step) -> ProcessSpec:
-    site, is_submitted = step.site, "slurm" in step.context
+    site, is_submitted = step.site, step.is_submitted
     if site.nodes > 1 and not (is_submitted or (site.mpi.ranks and site.mpi.flags)):
         raise InputError(
             f"Setting 'site.nodes' is {site.nodes}. Use --profile slurm, or set site.mpi.ranks "
             "and name the hosts, this one first, in site.mpi.flags."
         )
-    ranks = site.mpi.ranks or site.nodes * step.context["cores"] + 1
-    if site.mpi.ranks and ranks - 1 > (tasks := step.context["parallel"]["tasks"]):
+    ranks = site.mpi.ranks or site.nodes * step.cores + 1
+    if site.mpi.ranks and ranks - 1 > (tasks := step.details_as(ParallelMap).tasks):
         log.warning(
             "Warning: %d ranks share %d chunks. A lower chunk_size makes more.", ranks, tasks
         )

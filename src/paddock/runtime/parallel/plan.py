@@ -1,4 +1,4 @@
-"""What a step that maps needs in its context, and of the machine."""
+"""What a step that maps needs to know, and needs of the machine."""
 
 import importlib.util
 import math
@@ -6,7 +6,8 @@ import os
 import shutil
 import sys
 from pathlib import Path
-from typing import Any
+
+from pydantic import BaseModel
 
 from paddock.config.settings import SiteSettings
 from paddock.errors import InputError
@@ -25,8 +26,15 @@ def find_mpiexec() -> str | None:
     return shutil.which("mpiexec", path=os.pathsep.join(places))
 
 
-def parallel_context(driver: str, make_worker: str, tasks: int) -> dict[str, Any]:
-    return {"parallel": {"lead": driver, "make_worker": make_worker, "tasks": tasks}}
+class ParallelMap(BaseModel):
+    """The details of a step that maps."""
+
+    driver: str
+    """The `module:function` of its `Driver`."""
+    make_worker: str
+    """That of its `WorkerFactory`."""
+    tasks: int
+    """The most in one map."""
 
 
 def parallel_needs(

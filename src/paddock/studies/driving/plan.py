@@ -6,14 +6,14 @@ from typing import Any
 
 from paddock.algos.needs import SampleCost
 from paddock.algos.plan import plan_evaluation, plan_training
+from paddock.config.keying import for_step
 from paddock.driving.carla.server import SERVE, require_carla
 from paddock.driving.routes.plan import plan_routes
 from paddock.driving.settings import DrivingSettings
-from paddock.envs.settings import ChunkSpec
 from paddock.errors import InputError
 from paddock.store.needs import Needs
+from paddock.store.plans import Kind, Plan, Planner
 from paddock.store.steps import Step
-from paddock.studies.study import Plan
 
 TRAINING_TOWNS = ("Alder", "Birch", "Cedar", "Elm")
 EVALUATION_TOWNS = ("Maple",)
@@ -21,7 +21,8 @@ _VECTOR_COST = SampleCost(observation_bytes=400, simulation_s=5e-5)
 _VIEW_CHANNELS = 10
 # Guesses, from the jobs that CaRL asks for. No real server has been measured.
 CARLA_STEP_S, CARLA_MB = 0.2, 4000
-NOT_REPEATABLE = {"not_repeatable": "CARLA is not deterministic."}
+NOT_REPEATABLE = "CARLA is not deterministic."
+BASELINES: Kind[Any] = Kind("baselines", ("routes",), ("expert_records.json", "blind_records.json"))
 
 
 def plan(steps_folder: Path, composed: dict[str, Any]) -> Plan:
@@ -30,18 +31,19 @@ def plan(steps_folder: Path, composed: dict[str, Any]) -> Plan:
     downloads, routes = plan_routes(
         "evaluation.towns", scoring.towns, scoring.routes, settings.site, EVALUATION_TOWNS
     )
-    shared, own = [*downloads, *routes], []
+    planner, shared = Planner(steps_folder, settings.site), [*downloads, *routes]
     model: Path | tuple[Step, str]
     if isinstance(scoring.model, Path):
         model = scoring.model
     else:
-        train, before = _training(steps_folder, settings, routes)
-        shared, own, model = [*before, *shared], [train], (train, scoring.model)
-    return Plan(settings, shared, [*own, *_scoring(steps_folder, settings, routes, model)])
+        train, before = _training(planner, settings, routes)
+        shared, model = [*before, *shared], (train, scoring.model)
+    _plan_scoring(planner, settings, routes, model)
+    return Plan(settings, shared, planner.own)
 
 
 def _training(
-    steps_folder: Path, settings: DrivingSettings, test_routes: list[Step]
+    planner: Planner, settings: DrivingSettings, test_routes: list[Step]
 ) -> tuple[Step, list[Step]]:
     """The training step, and those that make its routes."""
     in_carla, task, given = settings.simulator == "carla", settings.task, settings.training
@@ -58,53 +60,53 @@ def _training(
     references = {"task.observation": task.observation, "task.reward": task.reward}
     references |= {f"task.reward_terms.{name}": each for name, each in task.reward_terms.items()}
     train = plan_training(
-        steps_folder,
+        planner,
         settings,
         ["traffic", "task", *["carla"] * in_carla],
-        _chunks(settings, routes, in_carla),
+        "paddock.studies.driving.chunks:chunks_of",
         _sample_cost(settings, in_carla),
         references,
         after={"routes": routes},
         wait_for=test_routes,
-        context=NOT_REPEATABLE if in_carla else {},
+        not_repeatable=NOT_REPEATABLE if in_carla else None,
     )
     return train, [*downloads, *routes]
 
 
-def _scoring(
-    steps_folder: Path,
+def _plan_scoring(
+    planner: Planner,
     settings: DrivingSettings,
     routes: list[Step],
     model: Path | tuple[Step, str],
-) -> list[Step]:
+) -> None:
     """The evaluation and the baselines."""
     in_carla = (settings.evaluation.simulator or settings.simulator) == "carla"
-    trials = {"seed": settings.evaluation.seed, "traffic": settings.traffic.plain()}
-    context: dict[str, Any] = {"site": settings.site.plain()}
+    trials: dict[str, Any] = {
+        "seed": settings.evaluation.seed,
+        "traffic": for_step(settings.traffic),
+    }
+    facts: dict[str, Any] = {"after": {"routes": routes}}
     if in_carla:
         require_carla(settings.site, servers=1)
         trials["carla"] = {"ticks_per_step": settings.carla.ticks_per_step}
-        context |= {"server": SERVE, **NOT_REPEATABLE}
+        facts |= {"server": SERVE, "not_repeatable": NOT_REPEATABLE}
     cost = _sample_cost(settings, in_carla)
     needs_of = functools.partial(_scoring_needs, settings, len(routes))
     # Scores do not depend on the reward.
-    sight = settings.task.model_dump(include={"observation", "birds_eye"})
+    sight = for_step(settings.task, include={"observation", "birds_eye"})
     evaluation = plan_evaluation(
-        steps_folder,
+        planner,
         settings,
         "paddock.studies.driving.evaluation:evaluate",
         {**trials, "task": sight, "film_s": settings.evaluation.film_s},
         needs_of(cost),
         model,
         references={"task.observation": settings.task.observation},
-        after={"routes": routes},
-        context=context,
+        **facts,
     )
-    context |= needs_of(cost._replace(observation_bytes=0)).as_context()
-    if in_carla and settings.site.carla.addresses:  # They take turns on the user's server.
-        context["wait_for"] = [str(evaluation.folder)]
-    after = {"routes": routes}
-    return [evaluation, Step.plan(steps_folder / "baselines", trials, after=after, context=context)]
+    takes_turns = in_carla and settings.site.carla.addresses  # On the user's one server.
+    needs = needs_of(cost._replace(observation_bytes=0))
+    planner.add(BASELINES, trials, needs, wait_for=[evaluation] if takes_turns else [], **facts)
 
 
 def _sample_cost(settings: DrivingSettings, in_carla: bool) -> SampleCost:
@@ -129,23 +131,3 @@ def _scoring_needs(settings: DrivingSettings, towns: int, cost: SampleCost) -> N
         cores=2 if cost.server_mb else 1,
         gpus=int(cost.server_needs_gpu),
     )
-
-
-def _chunks(settings: DrivingSettings, towns: list[Step], in_carla: bool) -> list[ChunkSpec]:
-    """The worlds are shared out evenly among the towns, in runs, and then cut into chunks."""
-    pool = settings.pool
-    stages = [str(towns[world * len(towns) // pool.envs].folder) for world in range(pool.envs)]
-    common = {
-        "autoreset_mode": "SameStep",
-        "task": settings.task.plain(),
-        "carla": settings.carla.plain() if in_carla else None,
-        **settings.traffic.plain(),
-    }
-    return [
-        ChunkSpec(
-            factory="paddock.driving.env:DrivingVectorEnv",
-            arguments={"town": stages[first : first + pool.chunk_size], **common},
-            server=SERVE if in_carla else None,
-        )
-        for first in range(0, pool.envs, pool.chunk_size)
-    ]

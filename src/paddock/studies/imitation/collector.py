@@ -17,6 +17,7 @@ from paddock.seeds import stream
 from paddock.store.steps import Result, Step
 from paddock.studies.imitation.controls import Control
 from paddock.studies.imitation.drive import CRASHED, SUCCESS, Draw, Drive, Rig
+from paddock.studies.imitation.kinds import Collecting, episodes_folder
 from paddock.studies.imitation.layout import episode_path
 from paddock.studies.imitation.measurements import measure
 from paddock.studies.imitation.noise import Noise, gaussian_noise, triangular_noise
@@ -120,7 +121,7 @@ class Collector:
 
 
 def collect(step: Step) -> Result:
-    folder, numbers = Path(step.context["data"]), range(*step.settings["episodes"])
+    folder, numbers = episodes_folder(step), range(*step.settings["episodes"])
     dataset, policy = DatasetSettings.parse(step.settings["dataset"]), None
     if step.after["policy"] or step.files:
         from paddock.studies.imitation.policy import policy_of  # An expert alone needs no torch.
@@ -136,7 +137,7 @@ def collect(step: Step) -> Result:
     for number in missing:
         with sole_writer(folder, number):
             if not path_of(number).exists():
-                redraws, packed = step.context["redraws"], step.site.pack_episodes
+                redraws, packed = step.details_as(Collecting).redraws, step.site.pack_episodes
                 collector.collect(folder, number, redraws, packed=packed)
         heartbeat.report_progress(done := done + 1)
         meter.report(done)

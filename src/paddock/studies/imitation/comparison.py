@@ -12,6 +12,7 @@ from paddock.seeds import stream
 from paddock.store.steps import Result, Step
 from paddock.studies.imitation.buffer import read_buffer
 from paddock.studies.imitation.controls import Control, Direction
+from paddock.studies.imitation.kinds import round_file
 from paddock.studies.imitation.rates import (
     NAMES,
     RECORDS_FILE,
@@ -30,7 +31,7 @@ Round = dict[str, Any]
 
 def compare(step: Step) -> Result:
     rounds = [
-        read_versioned(each.folder / each.context["milestone"], RECORDS_FORMAT)["methods"]
+        read_versioned(round_file(each), RECORDS_FORMAT)["methods"]
         for each in step.earlier("rounds")
     ]
     last = step.earlier("rounds")[-1]
@@ -100,7 +101,7 @@ def _plot(rounds: Sequence[Round], records: Mapping[str, Records]) -> Figure:
 
 
 def _newest_frames(method: str, buffer: Step) -> tuple[str, list[Tile]]:
-    """A row of the sheet, chosen by chance among the frames that the last round added."""
+    """A row of the sheet, sampled uniformly from the frames that the last round added."""
     number, entries = buffer.settings["round"], read_buffer(buffer.folder)
     frames = stream(0, "sheet").permutation(entries["frame"][entries["round"] == number])[:COLUMNS]
     samples = Samples(buffer.after["samples"][0])

@@ -1,12 +1,12 @@
 """The step after the collectors: one digest, the counts, and a look at the frames."""
 
 from collections import Counter
-from pathlib import Path
 
 from paddock.files import hash_json, write_versioned
 from paddock.store.steps import Result, Step
 from paddock.studies.imitation.controls import Control, Direction
 from paddock.studies.imitation.dataset import Dataset, Episode
+from paddock.studies.imitation.kinds import episodes_folder
 from paddock.studies.imitation.layout import DATASET_FORMAT
 from paddock.studies.imitation.sheets import COLUMNS, SHEET_FILE, Tile, draw_sheet
 
@@ -14,7 +14,7 @@ _INDEX_FILE, _ROWS = "episodes.json", 8
 
 
 def take_inventory(step: Step) -> Result:
-    dataset, numbers = Dataset(Path(step.context["data"])), range(*step.settings["episodes"])
+    dataset, numbers = Dataset(episodes_folder(step)), range(*step.settings["episodes"])
     episodes = [{"episode": number, **dataset.episode(number).metadata} for number in numbers]
     write_versioned(step.folder / _INDEX_FILE, DATASET_FORMAT, {"episodes": episodes})
     shown = map(dataset.episode, numbers[:: max(len(numbers) // _ROWS, 1)][:_ROWS])

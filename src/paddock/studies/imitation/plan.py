@@ -1,18 +1,22 @@
 """The steps of a collection: routes, collectors that share the episodes, and an inventory."""
 
+import functools
 import itertools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from paddock.config.keying import for_step
 from paddock.driving.carla.server import SERVE_IN_TURN, require_carla
 from paddock.driving.routes.plan import plan_routes
 from paddock.driving.settings import RouteSettings
 from paddock.files import hash_file
 from paddock.store.needs import Needs, expects_gpus
-from paddock.store.sources import find_checkpoint
-from paddock.store.steps import Step
+from paddock.store.plans import Kind, Plan, Planner
+from paddock.store.sources import Source, find_model
+from paddock.store.steps import Dataset, Details, Step
 from paddock.studies.driving.plan import CARLA_MB, CARLA_STEP_S, NOT_REPEATABLE
+from paddock.studies.imitation.kinds import COLLECT, INVENTORY, Collecting
 from paddock.studies.imitation.layout import episode_path
 from paddock.studies.imitation.settings import (
     CameraStudySettings,
@@ -21,7 +25,6 @@ from paddock.studies.imitation.settings import (
     Mode,
 )
 from paddock.studies.imitation.writer import require_recipe
-from paddock.studies.study import Plan, Planner
 
 # For a slow driver on one slow core. A real camera's PNG is far larger than an embedded one's.
 STEPS_PER_M = 3
@@ -35,9 +38,7 @@ def plan(steps_folder: Path, composed: dict[str, Any]) -> Plan:
     settings = CollectionSettings.parse(composed)
     wanted, planner = settings.collection, CollectionPlanner(steps_folder, settings)
     numbers = range(wanted.first_episode, wanted.first_episode + wanted.episodes)
-    policy = None
-    if wanted.policy:
-        policy = find_checkpoint("collection.policy", wanted.policy, steps_folder.parent)
+    policy = find_model("collection.policy", "policy", wanted.policy, steps_folder.parent)
     planner.collect(wanted.mode, settings.dataset, numbers, policy, settings.site.data_path)
     return planner.plan()
 
@@ -69,10 +70,10 @@ class CollectionPlanner(Planner):
 
     def add_driving(
         self,
-        kind: str,
+        kind: Kind[Details],
         settings: Mapping[str, Any],
         steps: float,
-        context: Mapping[str, Any],
+        details: Callable[..., Details],
         disk_mb: float = 100,
         **inputs: Any,
     ) -> Step:
@@ -91,10 +92,10 @@ class CollectionPlanner(Planner):
             gpus=int(has_server or policy_has_gpu),
             disk_mb=disk_mb,
         )
-        context = {**context, "uses_gpu": has_server or has_policy}
         if self._in_carla:
-            context |= {"server": SERVE_IN_TURN, **NOT_REPEATABLE}
-        return self.add(kind, {**settings, **self._simulator()}, needs, context, **inputs)
+            inputs |= {"server": SERVE_IN_TURN, "not_repeatable": NOT_REPEATABLE}
+        known = details(uses_gpu=has_server or has_policy)
+        return self.add(kind, {**settings, **self._simulator()}, needs, known, **inputs)
 
     def _simulator(self) -> dict[str, Any]:
         ticks = self._settings.carla.ticks_per_step
@@ -105,49 +106,56 @@ class CollectionPlanner(Planner):
         mode: Mode,
         dataset: DatasetSettings,
         numbers: range,
-        policy: Step | Path | None,
+        policy: Source,
         folder: Path | None = None,
-        context: Mapping[str, Any] = {},
+        **facts: Any,
     ) -> Step:
         """Returns the inventory. Without a `folder`, the episodes get one named by their recipe."""
         if mode != "expert":
             dataset = dataset.without_noise()
         # The routes count by their content, through their step.
-        described = dataset.model_dump(mode="json", exclude={"routes"})
+        described = for_step(dataset, exclude={"routes"})
         recipe = {"seed": self._settings.seed, "mode": mode, "dataset": described}
         recipe |= self._simulator()
         inputs: dict[str, Any] = {
-            "files": {"policy": [policy]} if isinstance(policy, Path) else {},
-            "after": {
-                "routes": [self._routes],
-                "policy": [policy] if isinstance(policy, Step) else [],
-            },
+            "files": policy.files,
+            "after": {"routes": [self._routes], "policy": [], **policy.after},
         }
-        store = self._site.data_path or self.steps_folder.parent / "data"
-        data = folder or Step.plan(store / mode, recipe, **inputs).folder
+        home = self.store if folder else self._site.data_path or self.store
+        whole = Step.plan(
+            home / mode, recipe, kind="dataset", has_job=False, site=self._site, **inputs
+        )
+        self._shared.setdefault(whole.folder, whole)
         if folder and any(folder.glob("episode_*")):  # Finished steps would take them for theirs.
-            given = hash_file(policy) if isinstance(policy, Path) else None
-            require_recipe(folder, recipe | {"routes": self._routes.folder.name, "policy": given})
+            known = whole.settings | {"routes": self._routes.folder.name}
+            known |= {role: hash_file(path) for role, [path] in policy.files.items()}
+            require_recipe(folder, known, unknown=["code_revision", *policy.after])
 
         def share(part: range) -> tuple[dict[str, Any], dict[str, Any]]:
-            paths = (episode_path(data, each, packed=self._site.pack_episodes) for each in part)
-            facts = {**context, "data": str(data), "products": list(map(str, paths))}
-            return {**recipe, "episodes": [part.start, part.stop]}, facts
+            paths = (episode_path(Path(), each, packed=self._site.pack_episodes) for each in part)
+            episodes = Dataset(whole.folder, tuple(map(str, paths)), folder)
+            return {**recipe, "episodes": [part.start, part.stop]}, {
+                "dataset": episodes,
+                **inputs,
+                **facts,
+            }
 
         collectors, count = [], min(self._site.collectors, len(numbers))
         ends = [len(numbers) * index // count for index in range(count + 1)]
         for index, (first, stop) in enumerate(itertools.pairwise(ends)):
-            read, facts = share(numbers[first:stop])
-            facts |= {"collector": index, "redraws": self._settings.collection.redraws}
+            read, own = share(numbers[first:stop])
+            redraws = self._settings.collection.redraws
+            details = functools.partial(Collecting, collector=index, redraws=redraws)
             steps = (stop - first) * STEPS_PER_M * dataset.routes.length_m
             disk_mb = steps / dataset.record_every * self._frame_bytes() / 2**20
-            collectors.append(self.add_driving("collect", read, steps, facts, disk_mb, **inputs))
+            collectors.append(
+                self.add_driving(COLLECT, read, steps, details, disk_mb, fills_dataset=True, **own)
+            )
 
-        # It only waits for them. Were they among its inputs, their number would change its name.
-        read, facts = share(numbers)
-        facts["wait_for"] = [str(each.folder) for each in collectors]
+        # It only waits for them. Were they among its inputs, their number would change its key.
+        read, own = share(numbers)
         needs = Needs(memory_mb=500, minutes=len(numbers) / 100)
-        return self.add("inventory", read, needs, facts, **inputs)
+        return self.add(INVENTORY, read, needs, wait_for=collectors, **own)
 
     def _frame_bytes(self) -> float:
         cameras = self._settings.dataset.cameras

@@ -4,6 +4,7 @@ from collections import Counter
 
 from paddock.files import hash_json, write_json
 from paddock.store.steps import Result, Step
+from paddock.studies.imitation.kinds import round_file
 from paddock.studies.imitation.rates import RECORDS_FORMAT, Rate, read_records
 
 
@@ -21,5 +22,5 @@ def sum_up_round(step: Step) -> Result:
             "outcomes": dict(Counter(each["outcome"] for each in records).most_common()),
         }
     summary = {"format": RECORDS_FORMAT, "round": step.settings["round"], "methods": methods}
-    write_json(step.folder / step.context["milestone"], summary)
-    return Result(hash_json(summary), files=[step.context["milestone"]])
+    write_json(round_file(step), summary)
+    return Result(hash_json(summary), files=[round_file(step).name])

@@ -4,16 +4,28 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from paddock.algos.plan import require_wandb
+from paddock.config.keying import for_step
 from paddock.driving.cameras.settings import CameraSettings
 from paddock.errors import InputError
-from paddock.files import hash_json, read_json
+from paddock.files import read_json
 from paddock.store.needs import Needs, expects_gpus
-from paddock.store.steps import Step
+from paddock.store.plans import Plan
+from paddock.store.sources import Source
+from paddock.store.steps import Milestone, Step
 from paddock.studies.imitation.dataset import Dataset
+from paddock.studies.imitation.kinds import (
+    BUFFER,
+    COMPARE,
+    IMITATE,
+    NOCRASH,
+    ROUND,
+    SAMPLES,
+    Decoding,
+    Driving,
+)
 from paddock.studies.imitation.layout import METADATA
 from paddock.studies.imitation.plan import STEPS_PER_M, CollectionPlanner
 from paddock.studies.imitation.settings import EYE, ImitationSettings, Method, Mode
-from paddock.studies.study import Plan
 
 _MODES: dict[Method, Mode] = {
     "cloning": "expert",
@@ -47,17 +59,19 @@ def plan(steps_folder: Path, composed: dict[str, Any]) -> Plan:
     standings: dict[Method, Standing] = {}
     rounds = []
     for number in range(settings.rounds.count + 1):
-        after = {}
+        after: dict[str, list[Step]] = {}
         for method in settings.methods:
             # All but plain cloning start from the same policy, as the paper's "+" methods do.
             way: Method = method if number or method == "cloning" else "noise"
             standing = standings[method] = planner.advance(way, number, standings.get(method))
             after[method] = [standing.buffer, standing.policy, planner.score(standing.policy)]
         read = {"round": number, "methods": list(settings.methods)}
-        milestone = {"milestone": f"round_{number}.json", "label": f"round {number}"}
-        rounds.append(planner.add("round", read, _SMALL, milestone, after=after))
+        label, milestone = f"round {number}", Milestone(f"round_{number}.json")
+        rounds.append(
+            planner.add(ROUND, read, _SMALL, after=after, label=label, milestone=milestone)
+        )
     references = {name: [planner.score(name)] for name in ("expert", "blind")}
-    planner.add("compare", {}, _SMALL, {}, after={"rounds": rounds, **references})
+    planner.add(COMPARE, {}, _SMALL, after={"rounds": rounds, **references})
     return planner.plan()
 
 
@@ -70,34 +84,33 @@ class RoundPlanner(CollectionPlanner):
         self._backbone = settings.network.backbone
 
     def advance(self, method: Method, number: int, before: Standing | None) -> Standing:
-        context = {"is_intermediate": True, "label": f"{method}, round {number}"}
-        settings, samples = self._settings, self._samples(method, number, before, context)
+        facts: dict[str, Any] = {"is_intermediate": True, "label": f"{method}, round {number}"}
+        settings, samples = self._settings, self._samples(method, number, before, facts)
         read = {"seed": settings.seed, "round": number}
         read["frames"] = settings.rounds.frames if number else settings.training.frames
         if method == "darb":
-            read |= settings.rounds.model_dump(include={"critical", "threshold"})
+            read |= for_step(settings.rounds, include={"critical", "threshold"})
         after = {"samples": [samples], "buffer": [before.buffer] if before else []}
-        buffer = self.add("buffer", read, _SMALL, context, after=after)
+        buffer = self.add(BUFFER, read, _SMALL, after=after, **facts)
         all_samples = [*before.samples, samples] if before else [samples]
-        return Standing(all_samples, buffer, self._training(all_samples, buffer, before, context))
+        return Standing(all_samples, buffer, self._training(all_samples, buffer, before, facts))
 
     def _samples(
-        self, method: Method, number: int, before: Standing | None, context: dict[str, Any]
+        self, method: Method, number: int, before: Standing | None, facts: dict[str, Any]
     ) -> Step:
-        settings, network, after = self._settings, self._settings.network, {}
+        settings, network, files, after = self._settings, self._settings.network, {}, {}
         cameras = [name for name in settings.dataset.cameras.names if name.endswith("RGB")]
         read = {"cameras": cameras, "size_px": [network.width_px, network.height_px]}
         numbers = self._episodes(_MODES[method], number)
         if settings.training.data and method == "noise" and not number:
-            data, episodes = settings.training.data, _fingerprints(settings.training.data)
-            _require_cameras(data, settings.dataset.cameras)
-            read["fingerprint"], numbers = hash_json(episodes), range(len(episodes))
+            files["data"] = _episodes_in(settings.training.data)
+            _require_cameras(settings.training.data, settings.dataset.cameras)
+            numbers = range(len(files["data"]))
         else:
             dataset = settings.dataset.without_noise() if method == "cloning" else settings.dataset
-            policy = before.policy if before and _MODES[method] != "expert" else None
-            inventory = self.collect(_MODES[method], dataset, numbers, policy, context=context)
+            drivers = {"policy": [before.policy]} if before and _MODES[method] != "expert" else {}
+            inventory = self.collect(_MODES[method], dataset, numbers, Source({}, drivers), **facts)
             read["episodes"], after = [numbers.start, numbers.stop], {"inventory": [inventory]}
-            data = inventory.context["data"]
         steps = len(numbers) * STEPS_PER_M * settings.dataset.routes.length_m
         images = len(cameras) * steps / settings.dataset.record_every
         disk_mb = images * network.width_px * network.height_px * 3 / 2**20
@@ -105,7 +118,8 @@ class RoundPlanner(CollectionPlanner):
         pixels = settings.dataset.cameras.width_px * settings.dataset.cameras.height_px
         decoding_min = images * (_IMAGE_S + pixels * _DECODING_S) / 60
         needs = Needs(1500, minutes=decoding_min, cores=cores, disk_mb=disk_mb)
-        return self.add("samples", read, needs, {**context, "data": str(data)}, after=after)
+        details = Decoding(given_data=settings.training.data if files else None)
+        return self.add(SAMPLES, read, needs, details, files=files, after=after, **facts)
 
     def _episodes(self, mode: Mode, number: int) -> range:
         """In a round all methods start at one number, so they meet the same routes and traffic."""
@@ -117,18 +131,18 @@ class RoundPlanner(CollectionPlanner):
         return range(first, first + count)
 
     def _training(
-        self, samples: list[Step], buffer: Step, before: Standing | None, context: dict[str, Any]
+        self, samples: list[Step], buffer: Step, before: Standing | None, facts: dict[str, Any]
     ) -> Step:
         settings, network, files = self._settings, self._settings.network, {}
-        training = settings.training.model_dump(exclude={"frames", "data", "pretrained"})
+        training = for_step(settings.training, exclude={"frames", "data", "pretrained"})
         if before:
             training["steps"] = settings.rounds.steps
         elif pretrained := settings.training.pretrained:
             if not (pretrained.is_file() and pretrained.suffix == ".pth"):
                 raise InputError(f"Setting 'training.pretrained': {pretrained} is no .pth file.")
             files["pretrained"] = [pretrained]
-        read = {"seed": settings.seed, "network": network.plain(), "training": training}
-        read["cameras"] = settings.dataset.cameras.plain()
+        read = {"seed": settings.seed, "network": for_step(network), "training": training}
+        read["cameras"] = for_step(settings.dataset.cameras)
         on_gpu = expects_gpus(settings.site)
         pixels = training["batch_size"] * network.width_px * network.height_px
         step_s = pixels * _LEARNING_S[network.backbone]
@@ -144,7 +158,7 @@ class RoundPlanner(CollectionPlanner):
             "buffer": [buffer],
             "policy": [before.policy] if before else [],
         }
-        return self.add("imitate", read, needs, context, files=files, after=after)
+        return self.add(IMITATE, read, needs, files=files, after=after, **facts)
 
     def score(self, driver: Step | str) -> Step:
         """`driver` is a training, or the name of a rule-based one."""
@@ -154,17 +168,18 @@ class RoundPlanner(CollectionPlanner):
             routes.append(self.routes("evaluation.new_town", suite.new_town, suite.routes))
             if routes[0].settings["town"] == routes[1].settings["town"]:
                 raise InputError("Setting 'evaluation.new_town' is collection.town. Name another.")
-        read = dataset.model_dump(mode="json", include={"weathers", "radius_m", "top_speed_kmh"})
-        read["suite"] = suite.model_dump(mode="json", exclude={"routes", "new_town"})
+        read = for_step(dataset, include={"weathers", "radius_m", "top_speed_kmh"})
+        read["suite"] = for_step(suite, exclude={"routes", "new_town"})
         if isinstance(driver, str):
             read["driver"], label, after = driver, driver, {"routes": routes}
         else:
-            read["cameras"] = dataset.cameras.plain() | {"names": [EYE]}
-            label, after = driver.context["label"], {"routes": routes, "policy": [driver]}
+            read["cameras"] = for_step(dataset.cameras) | {"names": [EYE]}
+            label, after = str(driver.label), {"routes": routes, "policy": [driver]}
         drives = len(suite.conditions) * len(suite.densities) * (suite.weathers_per_route or 7)
         steps = drives * suite.routes.count * STEPS_PER_M * suite.routes.length_m
-        context = {"is_intermediate": True, "label": label}
-        return self.add_driving("nocrash", read, steps, context, after=after)
+        return self.add_driving(
+            NOCRASH, read, steps, Driving, after=after, is_intermediate=True, label=label
+        )
 
 
 def _require_cameras(folder: Path, cameras: CameraSettings) -> None:
@@ -178,11 +193,8 @@ def _require_cameras(folder: Path, cameras: CameraSettings) -> None:
         raise InputError(f"Setting 'training.data': {folder} is of another camera. Set {keys}")
 
 
-def _fingerprints(folder: Path) -> list[str]:
-    """Of each episode's names and sizes. Reading a million files at every command would not do."""
+def _episodes_in(folder: Path) -> list[Path]:
     try:
-        paths = Dataset(folder).paths
+        return list(Dataset(folder).paths.values())
     except InputError as error:
         raise InputError(f"Setting 'training.data': {error}") from None
-    files = (sorted(path.iterdir()) if path.is_dir() else [path] for path in paths.values())
-    return [hash_json([[file.name, file.stat().st_size] for file in each]) for each in files]

@@ -20,6 +20,7 @@ from paddock.runtime.progress import ProgressDisplay, ProgressMeter
 from paddock.store.steps import Result, Step
 from paddock.studies.imitation.controls import Control, Direction
 from paddock.studies.imitation.dataset import Dataset, Episode
+from paddock.studies.imitation.kinds import Decoding, episodes_folder
 
 SAMPLES_FORMAT = 1
 LABEL = np.dtype(
@@ -54,7 +55,8 @@ class Samples:
 
 def make_samples(step: Step) -> Result:
     """It resumes after the last episode that reached the disk."""
-    dataset, about_file = Dataset(step.context["data"]), step.folder / _ABOUT
+    folder = step.details_as(Decoding).given_data or episodes_folder(step.earlier("inventory")[0])
+    dataset, about_file = Dataset(folder), step.folder / _ABOUT
     numbers = range(*span) if (span := step.settings.get("episodes")) else list(dataset.paths)
     cameras, (width_px, height_px) = step.settings["cameras"], step.settings["size_px"]
     about = {"format": SAMPLES_FORMAT, "cameras": cameras, "image_shape": [height_px, width_px, 3]}
@@ -66,7 +68,7 @@ def make_samples(step: Step) -> Result:
     with (
         (step.folder / _IMAGES).open("ab") as images,
         (step.folder / _LABELS).open("ab") as labels,
-        ThreadPoolExecutor(step.context["cores"]) as threads,
+        ThreadPoolExecutor(step.cores) as threads,
     ):
         images.truncate(about["frames"] * len(cameras) * height_px * width_px * 3)
         labels.truncate(about["frames"] * LABEL.itemsize)

@@ -2,6 +2,7 @@
 
 from paddock.files import read_versioned
 from paddock.studies.imitation import plan, rounds
+from paddock.studies.imitation.kinds import episodes_folder
 from paddock.studies.imitation.rates import NAMES, RECORDS_FILE, RECORDS_FORMAT, Rate, Records
 from paddock.studies.presentation import (
     Failures,
@@ -57,7 +58,7 @@ def present_collection(results: Results) -> Presentation:
             ],
         ),
         Failures(int(failed), episodes + int(metrics["redraws"]), "drives"),
-        {"Episodes": results.step("inventory").context["data"]},
+        {"Episodes": str(episodes_folder(results.step("inventory")))},
     )
 
 

@@ -7,7 +7,7 @@ import io
 import json
 import shutil
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -42,13 +42,15 @@ def collecting_into(folder: Path, recipe: Mapping[str, Any]) -> Iterator[None]:
         yield
 
 
-def require_recipe(folder: Path, recipe: Mapping[str, Any]) -> None:
+def require_recipe(folder: Path, recipe: Mapping[str, Any], unknown: Container[str] = ()) -> None:
+    """`unknown` are the keys that a plan cannot tell yet."""
     stored = read_json(path) if (path := folder / layout.METADATA).exists() else {}
     remedy = "Name another folder in site.data_path, or move this one away."
     if "recipe" not in stored:
         raise InputError(f"{folder} holds a dataset that paddock did not collect. {remedy}")
     require_format(path, stored.get("format"), layout.DATASET_FORMAT)
-    if changes := changed_keys(stored["recipe"], recipe):
+    theirs = {key: each for key, each in stored["recipe"].items() if key not in unknown}
+    if changes := changed_keys(theirs, recipe):
         raise InputError(f"{folder} was collected otherwise: {', '.join(changes)}. {remedy}")
 
 

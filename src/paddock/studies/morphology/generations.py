@@ -9,6 +9,7 @@ from paddock.store.steps import Result, Step
 from paddock.studies.morphology.bodies.founders import draw_founders, looks
 from paddock.studies.morphology.bodies.mutation import Breeder, Sterile
 from paddock.studies.morphology.bodies.space import DesignSpace
+from paddock.studies.morphology.kinds import Founding
 from paddock.studies.morphology.records import (
     Birth,
     Outcome,
@@ -32,7 +33,9 @@ _POOL_FILE = "pool.json"
 
 def found(step: Step) -> Result:
     """Generation 0, or any generation of a random search."""
-    for name in step.context["worlds"]:  # A typo should not show only after the evolution.
+    for name in step.details_as(
+        Founding
+    ).worlds:  # A typo should not show only after the evolution.
         find_world(name)
     generation, count = step.settings["generation"], step.settings["count"]
     earlier = [each.genome for folder in step.after["earlier"] for each in read_births(folder)]
@@ -85,7 +88,7 @@ def sum_up(step: Step) -> Result:
     bodies, generation = outcomes_in(step.earlier("lifetimes")), step.settings["generation"]
     alive = survivors(bodies)
     mean, best = mean_fitness(bodies), max((each["fitness"] for each in alive), default=None)
-    failed, name = len(bodies) - len(alive), step.context["milestone"]
+    failed, name = len(bodies) - len(alive), f"generation_{generation}.json"
     numbers = {"generation": generation, "mean_fitness": mean, "best_fitness": best}
     store(step.folder / name, {**numbers, "failed": failed, "bodies": bodies})
     log.info(

@@ -7,7 +7,6 @@ from pathlib import Path
 from paddock.algos.ppo import PPO
 from paddock.algos.settings import PPOSettings
 from paddock.algos.training import Training
-from paddock.config.user_modules import kept_modules
 from paddock.envs.pool import Pool
 from paddock.envs.settings import ChunkSpec
 from paddock.files import (
@@ -18,7 +17,8 @@ from paddock.files import (
     save_png,
 )
 from paddock.runtime import heartbeat
-from paddock.store.steps import Result, Step
+from paddock.store.dependencies import inherit_record
+from paddock.store.steps import Result, Step, steps_on_disk
 from paddock.studies.morphology.bodies.mjcf import standalone_xml
 from paddock.studies.morphology.episodes import env_arguments, evaluate, seed_of
 from paddock.studies.morphology.pictures.portraits import portrait
@@ -47,7 +47,7 @@ def live(step: Step) -> Result:
     for folder in step.folder.glob("*/"):
         remove_partial_files(folder)
     for index, birth in enumerate(births):
-        if step.settings["life"] and not _files_if_over(step, birth):
+        if not _files_if_over(step, birth):
             _take_from_twin(step, birth)
         if not _files_if_over(step, birth):
             _live_one(step, birth, index, len(births))
@@ -58,15 +58,11 @@ def live(step: Step) -> Result:
 
 
 def _take_from_twin(step: Step, birth: Birth) -> None:
-    """More generations give the best bodies new steps, though they may be the same bodies."""
-
-    def recipe(each: Step) -> tuple[object, ...]:
-        return each.settings | {"places": None}, kept_modules(each.folder)
-
-    for path in step.folder.parent.glob(f"{step.kind}-*/{file_of('metadata', birth.id)}"):
-        twin = Step.load(path.parents[1])
+    """If this very body has had this very life in a step that may be continued."""
+    for twin in steps_on_disk(step.may_continue):
         names = _files_if_over(twin, birth)
-        if names and recipe(twin) == recipe(step) and Birth.read(twin.folder, birth.id) == birth:
+        if names and Birth.read(twin.folder, birth.id) == birth:
+            inherit_record(step, twin)
             for name in names:
                 copy_file(twin.folder / name, step.folder / name)
             return

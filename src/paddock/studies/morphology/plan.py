@@ -4,17 +4,26 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from paddock.config.keying import for_step
 from paddock.config.user_modules import source_files
 from paddock.store.needs import Needs
-from paddock.store.steps import Step
+from paddock.store.plans import Kind, Plan, Planner
+from paddock.store.steps import Details, Milestone, Step
+from paddock.studies.morphology.kinds import (
+    FOUNDERS,
+    GENERATION,
+    LIFETIMES,
+    RANKING,
+    SELECTION,
+    SURVEY,
+    Founding,
+)
 from paddock.studies.morphology.settings import MorphologySettings
 from paddock.studies.morphology.worlds.catalogue import WORLDS
-from paddock.studies.study import Plan, Planner
 
 # For ten limbs on one slow core. A height field is what makes physics and network dearer.
 _SAMPLE_S, _SAMPLE_ON_TERRAIN_S = 4e-4, 2e-3
 _SMALL = Needs(memory_mb=500, disk_mb=1)
-_HIDDEN = {"is_intermediate": True}
 
 
 def plan(steps_folder: Path, composed: dict[str, Any]) -> Plan:
@@ -28,9 +37,11 @@ def plan(steps_folder: Path, composed: dict[str, Any]) -> Plan:
         summaries.append(planner.generation(births[-1]))
 
     retraining, transfer = settings.retraining, settings.transfer
-    criteria = settings.selection.model_dump(mode="json", include={"maximise", "minimise"})
+    criteria = for_step(settings.selection, include={"maximise", "minimise"})
     read = {"criteria": criteria, "count": max(retraining.best, transfer.bodies)}
-    best = planner.add("ranking", read, _SMALL, _HIDDEN, after={"generations": summaries})
+    best = planner.add(
+        RANKING, read, _SMALL, after={"generations": summaries}, is_intermediate=True
+    )
     groups = {
         "founders": (births[0], retraining.bodies),
         "last generation": (births[-1], retraining.bodies),
@@ -47,14 +58,14 @@ def plan(steps_folder: Path, composed: dict[str, Any]) -> Plan:
     ]
     after |= {"generations": summaries, "ranking": [best]}
     needs = Needs(memory_mb=2000, minutes=retraining.best + len(transfer.tasks))
-    planner.add("survey", {}, needs, {}, files=planner.modules(*transfer.tasks), after=after)
+    planner.add(SURVEY, {}, needs, files=planner.modules(*transfer.tasks), after=after)
     return Plan(settings, [], planner.own)
 
 
 class _Planner(Planner):
     def __init__(self, steps_folder: Path, settings: MorphologySettings) -> None:
         super().__init__(steps_folder, settings.site)
-        self._settings, self._plain = settings, settings.plain()
+        self._settings, self._plain = settings, for_step(settings, exclude={"site"})
 
     def modules(self, *tasks: str) -> dict[str, list[Path]]:
         """The user's code for the world of the evolution, and for `tasks`."""
@@ -66,17 +77,24 @@ class _Planner(Planner):
             )
         }
 
-    def _births(self, kind: str, generation: int, read: Mapping[str, Any], **after: Any) -> Step:
+    def _births(
+        self,
+        kind: Kind[Details],
+        generation: int,
+        read: Mapping[str, Any],
+        details: Details | None = None,
+        **after: Any,
+    ) -> Step:
         evolution = self._settings.evolution
         read = {**read, "seed": self._settings.seed, "bodies": self._plain["bodies"]}
         read["generation"] = generation
         read["count"] = evolution.children if generation else evolution.founders
-        context = {**_HIDDEN, "label": f"generation {generation}"}
-        context["worlds"] = [self._settings.world, *self._settings.transfer.tasks]
-        return self.add(kind, read, _SMALL, context, after=after)
+        label = f"generation {generation}"
+        return self.add(kind, read, _SMALL, details, after=after, label=label, is_intermediate=True)
 
     def found(self, births: Sequence[Step]) -> Step:
-        return self._births("founders", len(births), {}, earlier=births)
+        worlds = [self._settings.world, *self._settings.transfer.tasks]
+        return self._births(FOUNDERS, len(births), {}, Founding(worlds=worlds), earlier=births)
 
     def select(self, births: Sequence[Step], summaries: Sequence[Step]) -> Step:
         """Each summary arrives in the pool `lag` generations on, but the founders' at once."""
@@ -87,14 +105,14 @@ class _Planner(Planner):
         selection["window"] = selection["window"] or evolution.founders
         read = {"selection": selection, "mutations": list(dict.fromkeys(evolution.mutations))}
         pool = births[1:][-1:]
-        return self._births("selection", generation, read, pool=pool, arrivals=arrivals)
+        return self._births(SELECTION, generation, read, pool=pool, arrivals=arrivals)
 
     def generation(self, births: Step) -> Step:
-        generation, label = births.settings["generation"], births.context["label"]
+        generation, label = births.settings["generation"], str(births.label)
         lifetimes = self.lifetimes(births, births.settings["count"], label, life=0)
-        context = {"milestone": f"generation_{generation}.json", "label": label}
-        read = {"generation": generation}
-        return self.add("generation", read, _SMALL, context, after={"lifetimes": lifetimes})
+        read, milestone = {"generation": generation}, Milestone(f"generation_{generation}.json")
+        after = {"lifetimes": lifetimes}
+        return self.add(GENERATION, read, _SMALL, after=after, label=label, milestone=milestone)
 
     def lifetimes(
         self, births: Step, at_most: int, label: str, *, life: int, task: str | None = None
@@ -115,10 +133,12 @@ class _Planner(Planner):
             cores=settings.algo.threads,
             disk_mb=size * (0.5 if is_flat else 2),
         )
-        context = {"label": label, **(_HIDDEN if life else {})}
-        inputs = {"files": self.modules(*filter(None, [task])), "after": {"bodies": [births]}}
+        facts: dict[str, Any] = {"label": label, "after": {"bodies": [births]}}
+        facts["files"] = self.modules(*filter(None, [task]))
+        if life:  # More generations give the best bodies new steps, but may leave them the same.
+            facts |= {"is_intermediate": True, "may_differ_in": ("places",)}
         count = min(at_most, births.settings["count"])
         return [
-            self.add("lifetimes", read | {"places": places}, needs, context, **inputs)
+            self.add(LIFETIMES, read | {"places": places}, needs, **facts)
             for places in ([first, min(first + size, count)] for first in range(0, count, size))
         ]

@@ -81,7 +81,7 @@ def outcomes_in(lifetimes: Iterable[Step]) -> list[Outcome]:
 
 
 def read_generation(summary: Step) -> list[Outcome]:
-    return load(summary.folder / summary.context["milestone"])["bodies"]
+    return outcomes_in(summary.earlier("lifetimes"))
 
 
 def survivors(outcomes: Iterable[Outcome]) -> list[Outcome]:

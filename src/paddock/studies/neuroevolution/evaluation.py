@@ -46,9 +46,9 @@ def evaluate(step: Step) -> Result:
 
     result = evaluate_episodes(step, play, _EPISODES_AT_ONCE)
 
-    [evolution], name = step.earlier("evolve"), step.experiment_folder.name
+    [evolution] = step.earlier("evolve")
     target = evolution.settings["evolution"]["target_return"]
-    title, files = f"{name}: {task.id}", [*result.files]
+    title, files = task.id, [*result.files]
     history = read_history(evolution.folder)
     fitness = plot_fitness(history, result.metrics["test_return"], target, title)
     files += save_figure(fitness, step.folder, "fitness")

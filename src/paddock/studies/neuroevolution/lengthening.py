@@ -1,29 +1,19 @@
-"""Let a run with more generations go on from a finished one with fewer, to the same bits."""
+"""Let a run with more generations continue a finished one with fewer. The result is the same."""
 
 import shutil
 
-from paddock.config.user_modules import kept_modules
-from paddock.config.validation import flatten
 from paddock.files import copy_file
-from paddock.store.runs import steps_on_disk
-from paddock.store.steps import Step
+from paddock.store.dependencies import inherit_record
+from paddock.store.steps import Step, steps_on_disk
 from paddock.training.checkpoints import latest_paths
-
-_LENGTH = "evolution.generations"
 
 
 def take_over_shorter_run(step: Step) -> None:
     """Copy the last checkpoint of the longest that differs in nothing else, if there is one."""
-    shorter = [
-        other
-        for other in steps_on_disk(step.folder.parent.glob(f"{step.kind}-*"))
-        if _length(other) < _length(step)
-        and _all_but_length(other) == _all_but_length(step)
-        and other.is_finished()
-        and latest_paths(other.folder)
-    ]
-    if shorter:
-        source = max(shorter, key=_length).folder
+    others = steps_on_disk(step.may_continue)
+    if shorter := [e for e in others if _length(e) < _length(step) and latest_paths(e.folder)]:
+        inherit_record(step, longest := max(shorter, key=_length))
+        source = longest.folder
         for path in (source / "models", source / "tensorboard"):
             if path.exists():
                 shutil.copytree(path, step.folder / path.name, dirs_exist_ok=True)
@@ -31,8 +21,4 @@ def take_over_shorter_run(step: Step) -> None:
 
 
 def _length(step: Step) -> int:
-    return flatten(step.settings)[_LENGTH]
-
-
-def _all_but_length(step: Step) -> object:
-    return flatten(step.settings) | {_LENGTH: 0}, kept_modules(step.folder), step.code_versions()
+    return step.settings["evolution"]["generations"]

@@ -73,7 +73,7 @@ def put_to_test(step: Step) -> Result:
     write_json(step.folder / "test.json", stored | {"by_environments": curve})
     digest = hash_json([save_hashed(step.folder / "test_costs.npy", tested), stored])
 
-    title = f"{step.experiment_folder.name}: {step.settings['robot']['name']}"
+    title = step.settings["robot"]["name"]
     figure = plot_bounds(curve, metrics.get("untrained_test_cost"), delta, title)
     files = ["test.json", "test_costs.npy", *save_figure(figure, step.folder, "bound")]
     try:

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -13,13 +14,16 @@ from paddock.runtime.progress import ProgressDisplay
 from paddock.runtime.spec import ProcessSpec
 from paddock.runtime.supervised import supervisor_for
 from paddock.runtime.supervisor import Supervisor
+from paddock.store import dependencies
+from paddock.store.builds import LINKS
 from paddock.store.locks import lock
-from paddock.store.steps import Result, Step
+from paddock.store.steps import RESULTS, Result, Step, key_name
 from paddock.studies.programs.checkpoints import NUMBER, Checkpoints
+from paddock.studies.programs.kinds import Programs
 from paddock.studies.programs.layout import Copy, Layout, blaming
 from paddock.studies.programs.outputs import collect_outputs
 from paddock.studies.programs.placeholders import Value
-from paddock.studies.programs.program import Program
+from paddock.studies.programs.program import Program, matching
 from paddock.studies.programs.settings import ProgramsSettings
 
 Rendezvous = tuple[str, int]
@@ -31,6 +35,7 @@ def run_programs(step: Step) -> Result:
     folders = [Path(each).parent for each in checkpoint_files(layout, settings)] or [output]
     for folder in (output, *folders):
         folder.mkdir(parents=True, exist_ok=True)
+    _record_what_commands_name(step, settings, written_to=[output, *folders])
     with _owning(step, folders[0]) if settings.output_folder else contextlib.nullcontext():
         if step.site.nodes > 1:
             work_across_nodes(step)
@@ -40,18 +45,47 @@ def run_programs(step: Step) -> Result:
     return Result(digest="")  # What they have made is for the next step to find.
 
 
+def _record_what_commands_name(
+    step: Step, settings: ProgramsSettings, written_to: list[Path]
+) -> None:
+    """Python records what it reads. Of other programs, only the command's words are known."""
+    dependencies.stop_watching_files()
+    dependencies.start_recording(step, ignored=written_to)
+    layout, named = _layout_of(step, node=0)[1], []
+    for copy in layout.fill(range, lambda count: ["0"] * count, lambda _: ""):
+        fill = layout.placeholders_of(copy, changing_placeholders(str, str, ("", 0)))
+        folder = Program(copy, fill, settings, Path()).folder
+        named += [folder / word.rpartition("=")[2] for word in fill.words(copy.group.command)]
+    results = [*map(Path, layout.common.words([settings.metrics or ""]))]
+    results += matching(layout.common.words(settings.publish))
+    read = [
+        path
+        for path in dict.fromkeys(named)
+        if os.path.isfile(path)  # noqa: PTH113 - unlike Path's, it takes a word of any length.
+        and not any(path.absolute().is_relative_to(each.absolute()) for each in written_to)
+    ]
+    dependencies.note_files(step, read, written=[each for each in results if each.name])
+
+
 @contextlib.contextmanager
 def _owning(step: Step, folder: Path) -> Iterator[None]:
     """A folder of the user's is named by no hash, so other settings could spoil the run in it."""
     note, name = folder / ".paddock-step", f"{step.experiment_folder.name}/{step.folder.name}"
     with lock(folder):
-        if note.exists() and note.read_text() != name:
+        if note.exists() and _step_named(note.read_text()) != step.folder.name:
             raise InputError(
-                f"{folder} holds a run with other settings ({note.read_text()}). To start afresh, "
-                f"unset output_folder. To carry that run on with these, delete {note}."
+                f"{folder} holds a run with other settings or code ({note.read_text()}). To "
+                "start afresh, unset output_folder. To carry that run on with these, delete "
+                f"{note}."
             )
         note.write_text(name)
         yield
+
+
+def _step_named(note: str) -> str:
+    """By way of the experiment's link, which also knows the names of an earlier paddock."""
+    experiment, _, name = note.partition("/")
+    return (RESULTS / experiment / LINKS / name).resolve().name
 
 
 def collect(step: Step) -> Result:
@@ -103,7 +137,7 @@ def _output_folder(step: Step, settings: ProgramsSettings) -> Path:
 
 
 def _layout_of(step: Step, node: int) -> tuple[ProgramsSettings, Layout]:
-    settings = ProgramsSettings.parse({**step.context["programs"], "site": step.context["site"]})
+    settings = ProgramsSettings.parse({**step.details_as(Programs).settings, "site": step.site})
     name = step.experiment_folder.name
     return settings, Layout(settings, name, _output_folder(step, settings), node)
 
@@ -112,7 +146,9 @@ class _Node:
     def __init__(self, step: Step, supervisor: Supervisor, index: int) -> None:
         self.settings, self._layout = settings, layout = _layout_of(step, index)
         self._supervisor, claims = supervisor, supervisor.claims
-        routes = [Path(each).absolute() for each in step.context["route_files"]]
+        made = {folder.with_name(key_name(folder)): folder for folder in step.after["routes"]}
+        planned = step.details_as(Programs).route_files
+        routes = [(made.get(each.parent, each.parent) / each.name).absolute() for each in planned]
         self.copies = layout.fill(
             functools.partial(claims.ports, node=index, nodes=step.site.nodes),
             functools.partial(claim_gpus, step.site, claims),

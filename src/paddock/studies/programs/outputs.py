@@ -14,8 +14,8 @@ from paddock.studies.programs.program import matching
 log = logging.getLogger(__name__)
 _PADDOCKS_OWN = {
     *("done", "events.jsonl", "manifest.json", "metrics.json", "steps", "films"),
-    *("step.json", "result.json", "origin.json", "progress.json", "finished", "job.log"),
-    *("error.txt", ".lock", "cost.json", "index.html", "tables"),
+    *("step.json", "result.json", "origin.json", "progress.json", "outputs", "job.log"),
+    *("error.txt", ".lock", "cost.json", "index.html", "tables", "dependencies", "data"),
 }
 _MOST_METRICS_BYTES = 2**24
 

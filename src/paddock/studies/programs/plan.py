@@ -3,19 +3,20 @@
 Every placeholder is tried out beforehand.
 """
 
+import json
 import math
 from pathlib import Path
 from typing import Any
 
 from paddock.errors import InputError, suggestion
 from paddock.store.needs import Needs, expects_gpus
-from paddock.store.steps import Step
+from paddock.store.plans import Plan, Planner
 from paddock.studies.programs.job import changing_placeholders, checkpoint_files
+from paddock.studies.programs.kinds import OUTPUTS, PROGRAMS, Programs
 from paddock.studies.programs.layout import Layout, blaming
 from paddock.studies.programs.program import Program
 from paddock.studies.programs.route_files import plan_route_files
 from paddock.studies.programs.settings import ProgramsSettings
-from paddock.studies.study import Plan
 
 # The rest says how the programs are watched and what they need, so changing it keeps the work.
 _DECISIVE = ("seed", "values", "paths", "until", "output_folder")
@@ -37,25 +38,33 @@ def plan(steps_folder: Path, composed: dict[str, Any]) -> Plan:
         for name, group in plain["groups"].items()
     }
     read["route_files"] = [each.name for each in route_files]
-    context = {
-        "site": plain.pop("site"),
-        "programs": plain,
-        "route_files": list(map(str, route_files)),
-        "launch_workers": "paddock.studies.programs.job:launch_workers",
-        "not_repeatable": "paddock cannot vouch for your programs.",
-        **_needs(layout, settings).as_context(),
+    del plain["site"]
+    planner = Planner(steps_folder, settings.site)
+    step = planner.add(
+        PROGRAMS,
+        read | told_apart_by(plain, steps_folder.parent.name),
+        _needs(layout, settings),
+        Programs(settings=plain, route_files=route_files),
+        files={"inputs": inputs, "routes": [] if shared else route_files},
+        after={"routes": shared},
+        not_repeatable="paddock cannot vouch for your programs.",
+        reads_named_folders=False,  # A checkout or an install is also written to.
+    )
+    read = {key: plain[key] for key in ("publish", "metrics")}
+    planner.add(OUTPUTS, read, Needs(memory_mb=200, minutes=30), after={"programs": [step]})
+    return Plan(settings, shared, planner.own)
+
+
+def told_apart_by(plain: dict[str, Any], name: str) -> dict[str, Any]:
+    """What else keeps two experiments with the same commands from sharing a step, if it is set."""
+    environments = {
+        f"{owner}.{key}": each["container"]["image"] if key == "container" else each[key]
+        for owner, each in [("", plain), *plain["groups"].items()]
+        for key in ("conda", "venv", "container")
+        if each.get(key)
     }
-    files = {"inputs": inputs, "routes": [] if shared else route_files}
-    step = Step.plan(
-        steps_folder / "programs", read, files=files, after={"routes": shared}, context=context
-    )
-    outputs = Step.plan(
-        steps_folder / "outputs",
-        {key: plain[key] for key in ("publish", "metrics")},
-        after={"programs": [step]},
-        context={"site": context["site"], **Needs(memory_mb=200, minutes=30).as_context()},
-    )
-    return Plan(settings, shared, [step, outputs])
+    found = {"environments": environments, "name": name * ("{name}" in json.dumps(plain))}
+    return {key: value for key, value in found.items() if value}
 
 
 def _require_values(settings: ProgramsSettings) -> None:
@@ -73,7 +82,7 @@ def _required_files(layout: Layout, settings: ProgramsSettings, key: str) -> lis
     with blaming(key):
         files = list(map(Path, layout.common.words(getattr(settings, key))))
         for file in files:
-            if not file.is_file():
+            if not (file.is_file() or (key == "inputs" and file.is_dir())):
                 raise InputError(f"there is no file {file}. Check the settings under `paths`.")
     return files
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from paddock.errors import InputError
 from paddock.runtime.spec import ProcessSpec, SignOfLife, is_listening
+from paddock.store.dependencies import is_recording, with_recorder
 from paddock.studies.programs.layout import Copy, blaming
 from paddock.studies.programs.placeholders import Placeholders, escape
 from paddock.studies.programs.settings import ProgramsSettings
@@ -27,10 +28,13 @@ class Program:
             self.together = fill.text(group.together) if group.together else None
             self._ready_file = Path(fill.text(group.ready.file)) if group.ready.file else None
             self._heartbeat_files = fill.words(group.heartbeat.files if group.heartbeat else ())
-            self._variables = [
-                f"{key}={fill.text(each.replace('{inherited}', escape(os.getenv(key, ''))))}"
+            variables = {
+                key: fill.text(each.replace("{inherited}", escape(os.getenv(key, ""))))
                 for key, each in group.variables.items()
-            ]
+            }
+            if "PYTHONPATH" in variables and is_recording() and not group.container:
+                variables["PYTHONPATH"] = with_recorder(variables["PYTHONPATH"])
+            self._variables = [f"{key}={each}" for key, each in variables.items()]
             self._activation = self._activate()
         self._read_bytes, self._file_before = 0, _stamp(self._ready_file)
 

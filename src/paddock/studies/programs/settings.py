@@ -144,8 +144,8 @@ class ProgramsSettings(_HasEnvironment, ExperimentSettings):
     """Values that must exist. They are made absolute, and mounted in containers."""
     requires: tuple[Text, ...] = ()
     """Further files that must exist."""
-    inputs: tuple[Text, ...] = ()
-    """The same, and a change in one starts afresh."""
+    inputs: tuple[Text, ...] = ()  # type: ignore[assignment]
+    """As in any experiment, but they may have placeholders."""
     routes: RouteFileSettings = RouteFileSettings()
     checkpoints: CheckpointSettings = CheckpointSettings()
     output_folder: UserPath | None = None

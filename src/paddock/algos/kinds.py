@@ -1,0 +1,26 @@
+"""The kinds of step that every study with a learnt policy has."""
+
+from pydantic import BaseModel
+
+from paddock.runtime.spec import AcrossNodes
+from paddock.store.plans import Kind
+
+
+class Training(AcrossNodes):
+    launch_workers: str = "paddock.algos.job:launch_workers"
+    chunks: str
+    """The study's `module:function` that lists the chunks of environments, given the step."""
+
+
+class Evaluation(BaseModel):
+    evaluator: str
+    """The study's `module:function` that scores the policy."""
+
+
+TRAIN = Kind(
+    "train",
+    ("routes", "init_from"),
+    ("model_final.pth", "model_best.pth", "training.csv"),
+    Training,
+)
+EVALUATE = Kind("evaluate", ("routes", "train", "evolve", "model"), ("records.json",), Evaluation)

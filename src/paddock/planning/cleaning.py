@@ -1,0 +1,99 @@
+"""Find the steps that nothing needs: no experiment's file, published result or latest run."""
+
+import contextlib
+import shutil
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from paddock.config.suites import PAPER
+from paddock.config.sweeps import SEPARATOR
+from paddock.errors import PaddockError
+from paddock.planning.placing import Target, place, published_step_names
+from paddock.planning.targets import Studies, experiment_names, plan_experiment
+from paddock.store.builds import Build, experiment_folders, latest_build, links_of
+from paddock.store.dependencies import read_record
+from paddock.store.hashing import hashing_once
+from paddock.store.recorder import PACKAGE_PREFIX
+from paddock.store.revisions import STEP_NAME, Revisions
+from paddock.store.steps import HOMES, RESULT_FILE, RESULTS, STORE, Step
+
+
+def superseded_steps(studies: Studies, running: Iterable[Path]) -> list[Step]:
+    """All that a `running` experiment has ever had is left alone."""
+    roots = [link for folder in running for link in links_of(folder)]
+    for folder in experiment_folders():
+        names = published_step_names(folder)
+        roots += [RESULTS / home / name for name in names for home in HOMES]
+        # Without a record of its latest run, any of its steps may be of that.
+        roots += _steps_of(build) if (build := latest_build(folder)) else links_of(folder)
+    needed = _with_all_behind([*roots, *_described_by_files(studies)])
+    # Routes that lie elsewhere may be of use to other repositories, and towns to any.
+    homes = [STORE, *[RESULTS / "routes"] * (not (RESULTS / "routes").is_symlink())]
+    found = (path for home in homes for path in sorted(home.glob("*")))
+    unneeded = (e for e in found if STEP_NAME.fullmatch(e.name) and e.resolve() not in needed)
+    return list(filter(None, map(_made_by_paddock, unneeded)))
+
+
+def _steps_of(build: Build) -> list[Path]:
+    return [*build.own, *build.shared, *(f for e in build.sources.values() for f in _steps_of(e))]
+
+
+def _described_by_files(studies: Studies) -> Iterator[Path]:
+    """Also stale steps whose successors are not finished, since they may yet be kept."""
+    with hashing_once():
+        current, any_code = Revisions(), Revisions(keeps=True)
+        for name in set(experiment_names()) - {PAPER}:
+            try:
+                plan = plan_experiment(name, "", studies)
+            except (PaddockError, OSError):  # Then nothing shows which of its steps it needs.
+                folders = [RESULTS / name, *RESULTS.glob(f"{name}{SEPARATOR}*")]
+                yield from (link for folder in folders for link in links_of(folder))
+                continue
+            steps = _all_steps(place(name, plan, "", current))
+            if not all(step.is_finished() for step in steps):
+                steps += _all_steps(place(name, plan, "", any_code))
+            yield from (step.folder for step in steps)
+
+
+def _all_steps(target: Target) -> list[Step]:
+    return [step for each in target.with_members() for step in each.steps]
+
+
+def _with_all_behind(roots: Iterable[Path]) -> set[Path]:
+    """By their real paths."""
+    needed, todo = set(), list(set(roots))
+    while todo:
+        if (folder := todo.pop().resolve()) in needed:
+            continue
+        needed.add(folder)
+        if step := _made_by_paddock(folder):
+            todo += [*step.earlier_folders, *step.may_continue * (not step.is_finished())]
+            todo += [step.dataset.record] if step.dataset else []
+            # A checkpoint or episode that it reads may lie in another step's folder.
+            used = [Path(e) for e in read_record(folder).used if not e.startswith(PACKAGE_PREFIX)]
+            read = (path.resolve() for path in (*step.declared, *step.inputs, *used))
+            todo += (e for p in read for e in (p, *p.parents) if STEP_NAME.fullmatch(e.name))
+    return needed
+
+
+def _made_by_paddock(folder: Path) -> Step | None:
+    with contextlib.suppress(OSError, ValueError):
+        return Step.load(folder)
+    return None
+
+
+def delete_step(step: Step) -> None:
+    """Its result goes first and its description last, so that an interruption leaves a step."""
+    real = step.folder.resolve()
+    (real / RESULT_FILE).unlink(missing_ok=True)
+    for path in sorted(real.iterdir(), key=lambda each: each.name == step.description.name):
+        (Path.unlink if path.is_symlink() or path.is_file() else shutil.rmtree)(path)
+    real.rmdir()
+    step.folder.unlink(missing_ok=True)
+
+
+def remove_links_to(deleted: set[Path]) -> None:
+    """`deleted` are real paths. Any other link that leads nowhere may be to an unmounted disk."""
+    for link in (each for folder in experiment_folders() for each in links_of(folder)):
+        if link.resolve() in deleted:
+            link.unlink()

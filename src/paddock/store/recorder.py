@@ -1,0 +1,247 @@
+"""Record the code and files that a process really uses, as a compiler writes a depfile.
+
+It also keeps a started step on its code: a module that was edited since loads from the stored copy.
+
+`startup/sitecustomize.py` runs this file in every Python that a step starts. That may be the user's
+own, with no paddock in it, so it imports only the standard library and runs on Python 3.8.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import json
+import os
+import sys
+from collections.abc import Iterable
+from importlib.machinery import SourceFileLoader
+from pathlib import Path
+from types import CodeType
+from typing import Any
+
+VARIABLE = "PADDOCK_RECORDER"
+FOLDER = "dependencies"
+"""In a step's folder. Each process adds a file, since appends from two machines would collide."""
+FORMAT = 1
+PACKAGE, PACKAGE_PREFIX = Path(__file__).parents[1], "<paddock>/"
+ABSENT = "absent"
+# These parts of paddock decide what runs where and how it is shown, and cannot change a result.
+_CANNOT_CHANGE_RESULTS = (
+    *("cli/", "report/", "importers/", "planning/", "runtime/", "store/", "config/", "template/"),
+    *("__init__.py", "workflow.py", "errors.py", "files.py"),
+)
+_NOT_THE_USERS = {"site-packages", "dist-packages", "__pycache__"}
+# Reading more than this as it is opened could look like a freeze. The job hashes it afterwards.
+_LARGEST_HASHED_AT_ONCE = 2**24
+_CHANGES_A_FILE = os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_TRUNC
+_load_as_usual = SourceFileLoader.get_code
+
+
+def short_hash(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+def stamp_of(path: Path) -> str:
+    """Stands in for the hash of a large file, until its job has ended."""
+    status = path.stat()
+    return f"stamp:{status.st_size}:{status.st_mtime_ns}"
+
+
+def hash_listing(folder: Path) -> str:
+    names = sorted(each.name for each in folder.iterdir() if is_visible(each.name))
+    return short_hash(json.dumps(names).encode())
+
+
+def is_visible(name: str) -> bool:
+    return not name.startswith(".") and name != "__pycache__"
+
+
+def name_in_package(path: Path) -> str | None:
+    """None if the module cannot change a result."""
+    inside = path.relative_to(PACKAGE).as_posix()
+    return None if inside.startswith(_CANNOT_CHANGE_RESULTS) else PACKAGE_PREFIX + inside
+
+
+def path_of(name: str, repository: Path = Path()) -> Path:
+    if name.startswith(PACKAGE_PREFIX):
+        return PACKAGE / name[len(PACKAGE_PREFIX) :]
+    return repository / name
+
+
+def store_copy(content: bytes, copies: Path) -> str:
+    """Keep a module's text under its hash, and return that."""
+    digest = short_hash(content)
+    if not (copies / digest).exists():
+        copies.mkdir(parents=True, exist_ok=True)
+        partial = copies / f".{digest}.{os.urandom(4).hex()}"
+        partial.write_bytes(content)
+        partial.replace(copies / digest)
+    return digest
+
+
+class Record:
+    """What a step has used. A name that ends in a slash stands for a folder's list of names."""
+
+    def __init__(self) -> None:
+        self.used: dict[str, list[str]] = {}
+        """The hashes of each file, in the order in which they were met."""
+        self.kept: dict[str, str] = {}
+        """The hash that `paddock keep` has accepted in their place."""
+        self.written: set[str] = set()
+
+    @classmethod
+    def read(cls, step_folder: Path) -> Record:
+        record = cls()
+        for path in sorted((step_folder / FOLDER).glob("*.jsonl")):
+            with contextlib.suppress(FileNotFoundError):  # A job has just merged it.
+                record.add_lines(path)
+        return record
+
+    def add_lines(self, path: Path) -> None:
+        # What follows the last newline is still being written.
+        for line in path.read_bytes().split(b"\n")[:-1]:
+            with contextlib.suppress(json.JSONDecodeError):  # A power cut can leave a broken line.
+                entry = json.loads(line)
+                if entry.get("format", FORMAT) != FORMAT:
+                    raise ValueError(f"{path} has format version {entry['format']}.")
+                self.add(entry)
+
+    def add(self, entry: dict[str, Any]) -> None:
+        for name, hashes in entry.get("used", {}).items():
+            known = self.used.setdefault(name, [])
+            known += [each for each in hashes if each not in known]
+        self.kept.update(entry.get("kept", {}))
+        self.written.update(entry.get("written", ()))
+
+
+class Recorder:
+    def __init__(self, orders: dict[str, Any]) -> None:
+        """`orders` come from `paddock.store.dependencies.start_recording`."""
+        self._repository, self._copies = Path(orders["repository"]), Path(orders["copies"])
+        self._folders = [Path(each) for each in orders["folders"]]
+        self._ignored = {*map(Path, orders["ignored"]), Path(sys.prefix), Path(sys.base_prefix)}
+        self._ignored -= {self._repository, *self._repository.parents}
+        self._record = Record.read(self._folders[0]) if self._folders else Record()
+        self._pinned: dict[str, str] = {**orders["pinned"], **self._record.kept}
+        if orders["snapshot"]:
+            with contextlib.suppress(FileNotFoundError):
+                self._pinned.update(json.loads(Path(orders["snapshot"]).read_bytes()))
+        for name in self._record.used.keys() - self._record.kept.keys():
+            self._pinned[name] = self._record.used[name][0]
+        self._log_name = f"process-{os.urandom(6).hex()}.jsonl"
+        self._seen: set[tuple[str, str]] = set()
+        self._loaded: set[str] = set()
+        self.watches_files = bool(self._folders)
+
+    def install(self) -> None:
+        # Every import of a source file ends here, whichever finder has found it.
+        SourceFileLoader.get_code = lambda loader, name: self._load(loader, name)  # type: ignore[assignment,method-assign]
+        sys.addaudithook(self._audit)
+
+    def _load(self, loader: Any, module: str) -> CodeType | None:
+        if module == "numba" and self._folders and self._runs_older_code():
+            # Its cache is keyed by the files on disk, and must not get other code under their name.
+            os.environ["NUMBA_CACHE_DIR"] = str(self._folders[0] / "numba_cache")
+        path = Path(os.path.normpath(Path(loader.path).absolute()))
+        if not (name := self._name_of(path) or (str(path) if str(path) in self._pinned else None)):
+            return _load_as_usual(loader, module)
+        self._loaded.add(name)
+        on_disk = content = path.read_bytes()
+        pinned = self._pinned.get(name)
+        if pinned and pinned != short_hash(on_disk) and (self._copies / pinned).exists():
+            content = (self._copies / pinned).read_bytes()
+        self._note_module(name, content)
+        if content is on_disk and name.startswith(PACKAGE_PREFIX):
+            return _load_as_usual(loader, module)
+        # A .pyc file misses an edit within the same second that keeps the file's size.
+        return compile(content, loader.path, "exec", dont_inherit=True)
+
+    def _runs_older_code(self) -> bool:
+        modules = (name for name in self._pinned if name.endswith(".py"))
+        paths = {name: path_of(name, self._repository) for name in modules}
+        self._loaded.update(paths)  # Looking at them is no use of them.
+        return any(
+            path.exists() and short_hash(path.read_bytes()) != self._pinned[name]
+            for name, path in paths.items()
+        )
+
+    def _name_of(self, path: Path) -> str | None:
+        """None for what is neither paddock's nor in the user's repository."""
+        if PACKAGE in path.parents:
+            return name_in_package(path)
+        if self._repository not in path.parents:
+            path = Path(os.path.realpath(path))  # The repository may be reached through a link.
+            if self._repository not in path.parents:
+                return None
+        inside = path.relative_to(self._repository)
+        real = Path(os.path.realpath(path))
+        if (
+            _NOT_THE_USERS.intersection(inside.parts)
+            or (len(inside.parts) > 1 and inside.parts[0].startswith("."))
+            or self._ignored.intersection([path, real, *path.parents, *real.parents])
+        ):
+            return None
+        return inside.as_posix()
+
+    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event not in _FILE_EVENTS or not self.watches_files:
+            return
+        given = arguments[1] if event == "os.rename" else arguments[0]
+        if not isinstance(given, (str, bytes, os.PathLike)):
+            return  # A descriptor, which was seen when it was opened.
+        if event == "open":
+            action = "write" if arguments[2] & _CHANGES_A_FILE else "read"
+        else:
+            action = "write" if event == "os.rename" else "list"
+        if action == "list" and "importlib" in sys._getframe(1).f_code.co_filename:
+            return  # Python is looking for a module.
+        path = os.path.normpath(Path(os.fsdecode(given)).absolute())
+        if (action, path) not in self._seen:
+            self._seen.add((action, path))
+            # os.open may be relative to another folder, so a file that is absent says nothing.
+            self._note_file(action, Path(path), event == "open" and arguments[1] is not None)
+
+    def _note_file(self, action: str, path: Path, may_be_absent: bool) -> None:
+        name = self._name_of(path)
+        if not name or name.startswith(PACKAGE_PREFIX) or name in self._loaded:
+            return
+        if action == "write":
+            self._note({"written": [name]})
+        elif action == "list":
+            if os.access(path, os.R_OK) and path.is_dir() and str(path) not in sys.path:
+                self._note({"used": {f"{name}/": [hash_listing(path)]}})
+        elif not os.access(path, os.R_OK):
+            if may_be_absent:
+                self._note({"used": {name: [ABSENT]}})
+        elif name.endswith(".py"):
+            self._note_module(name, path.read_bytes())
+        elif path.is_file():
+            is_large = path.stat().st_size > _LARGEST_HASHED_AT_ONCE
+            digest = stamp_of(path) if is_large else short_hash(path.read_bytes())
+            self._note({"used": {name: [digest]}})
+
+    def _note_module(self, name: str, content: bytes) -> None:
+        if self._folders and short_hash(content) not in self._record.used.get(name, ()):
+            with contextlib.suppress(PermissionError):
+                store_copy(content, self._copies)
+            self._note({"used": {name: [short_hash(content)]}})
+
+    def _note(self, entry: dict[str, Any]) -> None:
+        self._record.add(entry)
+        line = json.dumps({"format": FORMAT, **entry}).encode() + b"\n"
+        for folder in self._folders:
+            # A container that runs as another user may have no right to write here.
+            path = folder / FOLDER / self._log_name
+            with contextlib.suppress(PermissionError), path.open("ab") as file:
+                file.write(line)
+
+    def note_imported(self, modules: Iterable[Any]) -> None:
+        """For those that were imported before `install`."""
+        for module in list(modules):
+            file = vars(module).get("__file__") or ""
+            if file.endswith(".py") and (name := self._name_of(Path(file))):
+                self._loaded.add(name)
+                self._note_module(name, Path(file).read_bytes())
+
+
+_FILE_EVENTS = frozenset({"open", "os.rename", "os.listdir", "os.scandir"})

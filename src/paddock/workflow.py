@@ -1,0 +1,395 @@
+"""All that rule files import, and the only code that touches Snakemake's internals.
+
+Each use of an internal is a method of `_Snakemake`, and has a test in `test_internals.py`.
+"""
+
+import contextlib
+import functools
+import os
+import re
+import shlex
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from snakemake.io import ancient
+from snakemake.logging import logger
+from snakemake.settings.types import DeploymentMethod
+
+from paddock.config.sweeps import SEPARATOR
+from paddock.errors import InputError, PaddockError, explain
+from paddock.planning.forecast import forecast
+from paddock.planning.keeping import keep
+from paddock.planning.placing import Target
+from paddock.planning.preparing import Preparer
+from paddock.planning.targets import choices_from, experiment_names, plan_target
+from paddock.report.closing import causes_of_failure, closing_words, publish_the_unfinished
+from paddock.report.studies import STUDIES
+from paddock.runtime import slurm
+from paddock.runtime.endings import pass_signals_to_children
+from paddock.runtime.job import PARENT_VARIABLE
+from paddock.runtime.resources import RESOURCES, request_of
+from paddock.store.builds import Build
+from paddock.store.plans import Plan
+from paddock.store.publishing import is_milestone_stale
+from paddock.store.revisions import Revisions
+from paddock.store.sources import MODEL_FILE
+from paddock.store.steps import HOMES, RESULTS, Step
+
+InputFunction = Callable[[Any], list[str]]
+_MATCHES_NOTHING = "(?!)"
+
+
+class _Snakemake:
+    """What paddock needs of Snakemake beyond the syntax of rules."""
+
+    def __init__(self, workflow: Any) -> None:
+        self._workflow = workflow
+
+    @property
+    def is_main(self) -> bool:
+        """Whether the user has started this one. SLURM's jobs run others, for one rule."""
+        return bool(self._workflow.is_main_process)
+
+    @property
+    def executes(self) -> bool:
+        """It does not in a dry run, or for --dag, --summary or --report."""
+        return self._workflow.execution_settings is not None and not self._workflow.dryrun
+
+    @property
+    def touches(self) -> bool:
+        return bool(self._workflow.touch)
+
+    @property
+    def submits_to_slurm(self) -> bool:
+        plugin = self._workflow.executor_plugin
+        return plugin is not None and plugin.name == "slurm"
+
+    @property
+    def uses_conda(self) -> bool:
+        return DeploymentMethod.CONDA in self._workflow.deployment_settings.deployment_method
+
+    @property
+    def cores(self) -> int:
+        return min(
+            self._workflow.resource_settings.cores or sys.maxsize, len(os.sched_getaffinity(0))
+        )
+
+    @property
+    def typed_config(self) -> Iterable[str]:
+        return self._workflow.config_settings.config_args or ()
+
+    def hide_config_from_jobs(self) -> None:
+        self._workflow.config_settings.config_args = None
+
+    def keep_going(self) -> None:
+        self._workflow.execution_settings.keep_going = True
+
+    def has_rule(self, name: str) -> bool:
+        return bool(self._workflow.is_rule(name))
+
+    def is_local(self, rule: str) -> bool:
+        return bool(self._workflow.is_local(self._workflow.get_rule(rule)))
+
+    def has_rule_for(self, path: Path) -> bool:
+        return any(rule.is_producer(str(path)) for rule in self._workflow.rules)
+
+    def describe_rule(self, name: str, docstring: str, *, is_local: bool) -> None:
+        self._workflow.get_rule(name).docstring = docstring
+        if is_local:
+            self._workflow.localrules(name)
+
+    def prefer_rule(self, name: str) -> None:
+        for other in list(self._workflow.rules):
+            if other.name != name:
+                self._workflow.ruleorder(name, other.name)
+
+    def forced(self) -> tuple[set[str], set[str]]:
+        """The rules and files of --forcerun, --force and --forceall."""
+        dag = self._workflow.dag
+        return {rule.name for rule in dag.forcerules}, set(map(str, dag.forcefiles))
+
+    def force(self, files: Iterable[Path]) -> None:
+        """Snakemake looks no further than outputs that exist and are newer than their inputs."""
+        self._workflow.dag.forcefiles.update(map(str, files))
+
+    def leave_to_the_store(self, is_paddocks: Callable[[str], bool]) -> None:
+        """For these outputs, overlook Snakemake's notes on changed rules and unfinished jobs.
+
+        The store knows better. A shared step has other inputs to wait for in each experiment, and a
+        SLURM job may have ended while no Snakemake was watching. Users' rules keep those notes.
+        """
+        notes = self._workflow.persistence
+        version_of, incomplete_of = notes.record_format_version, notes.incomplete
+
+        async def incomplete(job: Any) -> list[Any]:
+            return [] if any(map(is_paddocks, job.output)) else await incomplete_of(job)
+
+        notes.record_format_version = lambda path: None if is_paddocks(path) else version_of(path)
+        notes.incomplete = incomplete
+
+
+class Workflow:
+    """The rules' view of the experiments. An input function of a target plans it.
+
+    A step's rule has the one wildcard `step`, and a target's rule has `name`.
+    """
+
+    def __init__(self, workflow: Any, config: dict[str, Any]) -> None:
+        self.snakemake, self._config = _Snakemake(workflow), config
+        self._folder = Path(os.path.relpath(workflow.basedir), "workflow")
+        self.conda = str(self._folder.absolute() / "envs" / "paddock.yaml")
+        self.resources = {key: self._resource(key) for key in RESOURCES}
+        self._started, self._asked_for = time.time(), list[str]()
+        self._steps: dict[str, Step] = {}
+        self._published: set[str] = set()
+        os.environ[PARENT_VARIABLE] = str(os.getpid())
+
+    # For the rules of steps.
+
+    def run(self, work: str, *, supervised_as: str | None = None, call: str = "") -> str:
+        """The command for a script in `workflow/scripts/`, or for a `module:function`.
+
+        With `supervised_as`, the work runs in a process of that name, which is healed.
+        """
+        python = "python" if self.snakemake.uses_conda else sys.executable
+        words = [python, "-m", "paddock.runtime.job"]
+        words += [work if ":" in work else str(self._folder / "scripts" / work)]
+        words += ["--supervised-as", supervised_as] if supervised_as else []
+        command = shlex.join(words).replace("{", "{{").replace("}", "}}")
+        # `exec` lets signals reach the job instead of a shell.
+        return f"exec {command} --log {{log:q}} --cores {{threads}}" + f" --call {call}" * bool(
+            call
+        )
+
+    def earlier(self, *roles: str) -> InputFunction:
+        """The outputs of the steps before this one in these roles, or in any."""
+
+        def outputs(wildcards: Any) -> list[str]:
+            after = self._step(wildcards.step).after
+            return self._outputs_of(f for role in roles or after for f in after.get(role, ()))
+
+        return outputs
+
+    def awaited(self, wildcards: Any) -> list[str]:
+        """The outputs of steps that go first, though this one does not read them."""
+        step = self._step(wildcards.step)
+        return [] if self._is_settled(step.folder) else self._outputs_of(step.wait_for)
+
+    def files(self, wildcards: Any) -> list[str]:
+        """The user's files. They count by their content, so their age says nothing."""
+        step = self._step(wildcards.step)
+        if not self.snakemake.is_main:  # A job runs with the copies that the store has kept.
+            return []
+        named = [*step.declared, *step.modules, *step.inputs]
+        return [str(p) if self.snakemake.has_rule_for(p) else ancient(str(p)) for p in named]
+
+    def threads(self, wildcards: Any) -> int:
+        return int(request_of(self._step(wildcards.step))["threads"])
+
+    def steps_under_way(self) -> str:
+        """A pattern for those that SLURM jobs of an earlier command are still to finish."""
+        return "|".join(re.escape(job.step.name) for job in self._jobs) or _MATCHES_NOTHING
+
+    # For the rules of targets.
+
+    @functools.cached_property
+    def experiments(self) -> str:
+        """A pattern for their names. Other folders of `results/` are free for the user's rules."""
+        names = "|".join(map(re.escape, experiment_names()))
+        return f"(?:{names})(?:{SEPARATOR}[^/]+)?"
+
+    def all_steps(self, wildcards: Any) -> list[str]:
+        """In order. Given only the last, Snakemake's stack overflows on a long chain."""
+        target = self._target(wildcards.name)
+        further = (
+            step for each in self._preparer.sources_to_publish(target) for step in each.steps
+        )
+        return self._outputs_of(step.folder for step in (*target.steps, *further))
+
+    def members(self, wildcards: Any) -> list[str]:
+        return [self._done(each) for each in self._target(wildcards.name).members]
+
+    def steps_to_milestone(self, wildcards: Any) -> list[str]:
+        build = self._target(wildcards.name).build
+        known = {each.file: folder for folder, each in build.milestones.items()}
+        if wildcards.file not in known:
+            advice = "Its settings give it no such target."
+            if known:
+                advice = f"Its settings go as far as {list(known)[-1]}."
+            sys.exit(f"Experiment {wildcards.name} has no {wildcards.file}. {advice}")
+        last = known[wildcards.file]
+        if not self._is_settled(last) or is_milestone_stale(build, last):
+            self._force([build.folder / wildcards.file])
+        return self._outputs_of(build.own[: build.own.index(last) + 1])
+
+    def published_with_model(self, wildcards: Any) -> list[str]:
+        target = self._target(wildcards.name)
+        if not any(MODEL_FILE in s.outputs and not s.is_intermediate for s in target.plan.own):
+            sys.exit(f"Experiment {wildcards.name} makes no {MODEL_FILE}.")
+        return [self._done(target)]
+
+    def refuse(self, wildcards: Any) -> list[str]:
+        """For a `done` of no experiment. Planning says what is wrong with its name."""
+        self._target(wildcards.name)
+        return []
+
+    # For Snakemake's handlers.
+
+    def on_start(self) -> None:
+        if self.snakemake.submits_to_slurm:
+            # Logging out must leave the jobs alone. Ctrl-C still cancels them.
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+            slurm.keep_configuration_for_jobs()
+            # Jobs read step.json, and the plugin would pass the overrides through a shell.
+            self.snakemake.hide_config_from_jobs()
+        else:
+            pass_signals_to_children()
+
+    def on_error(self) -> None:
+        causes = causes_of_failure(self._preparer, self._started) if self._asked_for else {}
+        if self.snakemake.submits_to_slurm:  # What the jobs said is in their logs, far from here.
+            for folder, cause in causes.items():
+                logger.error(f"\nError in {folder}: {cause}\n")
+        if causes:  # Otherwise it was only interrupted.
+            for cause in publish_the_unfinished(e.build for e in self._preparer.targets.values()):
+                logger.error(cause)
+            self.on_success()
+
+    def on_success(self) -> None:
+        print(closing_words(self._target(name).build for name in self._asked_for), end="")
+
+    @functools.cached_property
+    def _jobs(self) -> list[slurm.Job]:
+        try:
+            return slurm.jobs() if self.snakemake.is_main else []
+        except slurm.SlurmError as error:  # A step that runs twice waits for its lock.
+            logger.warning(f"Warning: {error}")
+            return []
+
+    @functools.cached_property
+    def _preparer(self) -> Preparer:
+        snakemake = self.snakemake
+        rules, files = snakemake.forced() if snakemake.is_main else (set(), set())
+        snakemake.leave_to_the_store(self._is_paddocks)
+
+        def is_forced(step: Step) -> bool:
+            kind = step.kind if step.has_job else "collect"  # New collectors need a new dataset.
+            return kind in rules or bool(files and files & set(map(str, step.output_files)))
+
+        return Preparer(
+            logger.warning,
+            choices_from(self._config, list(snakemake.typed_config)).overrides,
+            writes=snakemake.is_main and snakemake.executes and not snakemake.touches,
+            may_redo=bool(rules or files) or snakemake.touches,
+            goes_to_slurm=lambda step: (
+                snakemake.submits_to_slurm and step.has_job and not snakemake.is_local(step.kind)
+            ),
+            jobs=self._jobs,
+            revisions=Revisions(is_forced if not snakemake.touches else lambda _: False),
+        )
+
+    def _is_paddocks(self, path: str) -> bool:
+        return path.startswith(_STEP_PREFIXES) or path in self._published
+
+    def _target(self, name: str) -> Target:
+        with _exiting_on_error(name):
+            if name not in self._preparer.targets:
+                self._prepare(name)
+        return self._preparer.targets[name]
+
+    def _prepare(self, name: str) -> None:
+        snakemake, preparer = self.snakemake, self._preparer
+        choices = choices_from(self._config, list(snakemake.typed_config))
+        if snakemake.touches and snakemake.executes:  # It is to mark results as up to date.
+            keep(name, choices, STUDIES, _publish)
+        self._require_rules(plan := plan_target(name, choices, STUDIES))
+        known = set(preparer.targets), set(preparer.steps)
+        target = preparer.prepare(name, plan)
+        self._asked_for.append(name)
+
+        for folder in preparer.steps.keys() - known[1]:
+            self._steps[folder.name] = step = preparer.steps[folder]
+            if step.has_job and not preparer.is_settled(folder):
+                self._force(step.output_files)
+        for each in (preparer.targets[name] for name in preparer.targets.keys() - known[0]):
+            build = each.build
+            files = [*_PUBLISHED, *(milestone.file for milestone in build.milestones.values())]
+            self._published.update(str(build.folder / file) for file in files)
+            if not preparer.is_current(each):
+                self._force(build.folder / file for file in _PUBLISHED)
+        if snakemake.executes and plan.members:  # One failure must not stop the other runs.
+            snakemake.keep_going()
+        cores = None if snakemake.submits_to_slurm else snakemake.cores
+        if told := forecast(name, target.plan, cores):
+            logger.warning(told)
+
+    def _require_rules(self, plan: Plan) -> None:
+        for each in (*plan.members.values(), *plan.sources.values()):
+            self._require_rules(each)
+        kinds = {step.kind for step in (*plan.shared, *plan.own) if step.has_job}
+        if unknown := sorted(kind for kind in kinds if not self.snakemake.has_rule(kind)):
+            raise InputError(
+                f"No rule makes its steps {', '.join(unknown)}. Include the study's rule file in "
+                "the Snakefile."
+            )
+        for path in {path for step in plan.own for path in step.inputs}:
+            if not (path.exists() or self.snakemake.has_rule_for(path)):
+                raise InputError(f"Setting 'inputs': there is no {path}, and no rule makes it.")
+
+    def _force(self, files: Iterable[Path]) -> None:
+        if self.snakemake.is_main and not self.snakemake.touches:
+            self.snakemake.force(files)
+
+    def _step(self, name: str) -> Step:
+        """From the plan, or else from the store, as inside a SLURM job."""
+        if name not in self._steps:
+            found = [RESULTS / home / name for home in HOMES if (RESULTS / home / name).exists()]
+            if not found:
+                sys.exit(f"There is no step {name}. Ask for an experiment: results/NAME/done")
+            self._steps[name] = Step.load(found[0])
+        return self._steps[name]
+
+    def _is_settled(self, folder: Path) -> bool:
+        if self._asked_for and folder in self._preparer.steps:
+            return self._preparer.is_settled(folder)
+        return self._step(folder.name).is_finished()
+
+    def _outputs_of(self, folders: Iterable[Path]) -> list[str]:
+        """The age of a finished step says nothing, since its key has fixed its content."""
+        steps = (self._step(folder.name) for folder in dict.fromkeys(folders))
+        return [
+            ancient(str(path)) if self._is_settled(step.folder) else str(path)
+            for step in steps
+            if step.has_job
+            for path in step.output_files
+        ]
+
+    def _done(self, target: Target) -> str:
+        done = str(target.build.folder / "done")
+        return ancient(done) if self._preparer.is_current(target) else done
+
+    def _resource(self, key: str) -> Callable[[Any], Any]:
+        return lambda wildcards: request_of(self._step(wildcards.step)).get(key)
+
+
+_STEP_PREFIXES = tuple(f"{RESULTS / home}/" for home in HOMES)
+_PUBLISHED = ("done", "metrics.json", "manifest.json", "index.html", MODEL_FILE)
+
+
+def _publish(build: Build) -> None:
+    from paddock.report.publishing import publish  # Jinja and PIL are slow to load.
+
+    publish(build)
+
+
+@contextlib.contextmanager
+def _exiting_on_error(name: str) -> Iterator[None]:
+    """Snakemake would bury an exception's message under a traceback."""
+    try:
+        yield
+    except (PaddockError, OSError) as error:
+        sys.exit(f"Error in results/{name}:\n{explain(error)}")

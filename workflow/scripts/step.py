@@ -1,3 +1,0 @@
-from paddock.runtime.job import run_job
-
-run_job()
