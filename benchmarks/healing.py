@@ -13,6 +13,7 @@ from statistics import median
 import psutil
 from common import CORES, Figure, plan_ppo_000
 
+from paddock.runtime.job import PARENT_VARIABLE
 from paddock.runtime.progress import read_progress
 from paddock.store.events import Event, read_events
 from paddock.store.steps import Step
@@ -56,10 +57,10 @@ def _training(overrides: str = "") -> Iterator[_Job]:
     with tempfile.TemporaryDirectory() as folder:
         step, _ = plan_ppo_000(Path(folder), overrides)
         step.save()
-        options = [f"--log={folder}/job.log", f"--cores={CORES}", f"--parent={os.getpid()}"]
-        options.append("--work=paddock.algos.job:train")
-        command = [sys.executable, "workflow/scripts/step.py", str(step.folder), *options]
-        with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+        command = [sys.executable, "-m", "paddock.runtime.job", "workflow/scripts/train.py"]
+        command += [f"--log={step.folder}/job.log", f"--cores={CORES}"]
+        variables = {**os.environ, PARENT_VARIABLE: str(os.getpid())}
+        with subprocess.Popen(command, stderr=subprocess.DEVNULL, env=variables) as process:
             job = _Job(step, process)
             while job.goes_on_for(0.1) and not job.events("ready", of="learner"):
                 pass

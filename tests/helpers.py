@@ -14,9 +14,14 @@ from pathlib import Path
 import psutil
 
 from paddock.config.settings import SiteSettings
+from paddock.planning.placing import place
+from paddock.planning.targets import plan_experiment
+from paddock.report.studies import STUDIES
 from paddock.runtime.progress import read_progress
 from paddock.runtime.supervisor import Supervisor
+from paddock.store.builds import note_as_latest
 from paddock.store.events import read_events
+from paddock.store.revisions import Revisions
 
 ROOT = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent
@@ -110,9 +115,11 @@ def build_suite(repository, *arguments, **keywords):
 def alone(smoke, name, folder):
     """A repository with one experiment of the smoke suite, as if only that had been built."""
     steps = read(smoke[0] / "results" / name / "manifest.json")["steps"]
-    routes = [each for each in smoke[0].glob("results/routes/*") if each.name in steps]
-    for source in (smoke[0] / "results" / name, *routes):
-        shutil.copytree(source, folder / source.relative_to(smoke[0]))
+    own = smoke[0] / "results" / name
+    stored = [each for each in smoke[0].glob("results/[rs]*/*") if each.name in steps]
+    datasets = [each.resolve() for each in own.glob("data/*")]
+    for source in (own, smoke[0] / "results/store/code", *stored, *datasets):
+        shutil.copytree(source, folder / source.relative_to(smoke[0]), symlinks=True)
     return make_repository(folder)
 
 
@@ -123,11 +130,14 @@ def write_files_of(page, repository):
         (repository / name).write_text(content)
 
 
+def include(repository, rules):
+    last = 'include: "workflow/rules/slurm.smk"'
+    edit(repository / "Snakefile", last, f"{last.replace('slurm', rules)}\n{last}")
+
+
 def add_the_tutorials_study(repository):
     write_files_of("adding-a-study.md", repository)
-    snakefile, last = repository / "Snakefile", 'include: "workflow/rules/slurm.smk"'
-    added = last.replace("slurm", "gains")
-    snakefile.write_text(snakefile.read_text().replace(last, f"{added}\n{last}"))
+    include(repository, "gains")
     return repository
 
 
@@ -139,7 +149,7 @@ def jobs_in_plan(output):
 
 def copy_of(built, folder):
     """A repository with the results of the shared build, for a test that changes them."""
-    return shutil.copytree(built[0], folder / "copy")
+    return shutil.copytree(built[0], folder / "copy", symlinks=True)
 
 
 def run(command, folder=None):
@@ -155,16 +165,16 @@ def build(repository, *arguments, **keywords):
 
 
 @contextlib.contextmanager
-def started(repository, *arguments, **keywords):
-    """Snakemake in a process group of its own, as in a terminal. It writes to `output.txt`."""
+def started(repository, *arguments, output="output.txt", **keywords):
+    """Snakemake in a process group of its own, as in a terminal. It writes to `output`."""
     command = snakemake_command(*arguments, **keywords)
     with (
-        (repository / "output.txt").open("w") as output,
+        (repository / output).open("w") as file,
         subprocess.Popen(
             ["env", "--default-signal", *command],  # The tests may be running under nohup.
             cwd=repository,
-            stdout=output,
-            stderr=output,
+            stdout=file,
+            stderr=file,
             start_new_session=True,
         ) as snakemake,
     ):
@@ -173,7 +183,7 @@ def started(repository, *arguments, **keywords):
             """As `wait_until`, but it fails at once if Snakemake has."""
             wait_until(lambda: condition() or snakemake.poll(), timeout_s=300)
             value = condition()
-            assert value, (repository / "output.txt").read_text()
+            assert value, (repository / output).read_text()
             return value
 
         snakemake.until = until
@@ -198,3 +208,55 @@ def paddock(*arguments, folder=None):
 
 def read(path):
     return json.loads(path.read_text())
+
+
+def placed(name, overrides=""):
+    """As a command in the working folder would leave it, just before its jobs start."""
+    target = place(name, plan_experiment(name, overrides, STUDIES), overrides, Revisions())
+    for step in target.steps:
+        step.save()
+    note_as_latest(target.build)
+    return target
+
+
+def report(*arguments, folder):
+    return json.loads(paddock(*arguments, "--json", folder=folder).stdout)
+
+
+def make_lab(folder):
+    """A repository with a quick study and an environment of the user's own, from `lab/`."""
+    for path in make_repository(folder).glob("config/experiment/*_paper.yaml"):
+        path.unlink()  # They take `paddock clean` seconds to plan.
+    shutil.copytree(ROOT / "tests/lab", folder, dirs_exist_ok=True)
+    include(folder, "sums")
+    return folder
+
+
+def snakemake(repository, *arguments, succeeds=True):
+    result = run([BIN / "snakemake", "--cores", "2", *arguments], repository)
+    assert (result.returncode == 0) == succeeds, result.stdout
+    assert "Traceback" not in result.stdout or not succeeds, result.stdout
+    return result.stdout
+
+
+def edit(path, old, new):
+    text = path.read_text()
+    assert old in text
+    path.write_text(text.replace(old, new))
+
+
+def metrics_of(repository, name):
+    return read(repository / "results" / name / "metrics.json")
+
+
+def stored(repository, kind):
+    return sorted(repository.glob(f"results/store/{kind}-*"))
+
+
+def contents_of(folder):
+    """Every file's bytes and time, and where every link leads."""
+    return {
+        path: path.readlink() if path.is_symlink() else (path.read_bytes(), path.stat().st_mtime_ns)
+        for path in folder.rglob("*")
+        if path.is_symlink() or path.is_file()
+    }

@@ -16,8 +16,9 @@ from paddock.planning.targets import choices_from, plan_target
 from paddock.report.studies import STUDIES
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-# What a command may lack here, since only its reader has it: their data, or an earlier result.
-THE_READERS_OWN = r"/data/|Is experiment DARB_000 finished"
+# What a command may lack here, since only its reader has it: their data.
+THE_READERS_OWN = r"/data/"
+PUBLISHED = ("done", "metrics.json", "manifest.json", "index.html", "model_final.pth")
 
 
 def test_every_kind_of_failure_names_a_test_that_exists():
@@ -88,7 +89,7 @@ def plan_as_snakemake_would(words, imported):
     choices = choices_from(config)
     if not (is_shipped_suite or name in imported):
         plan = plan_target(name, choices, STUDIES)
-        assert file in {"done", *(step.context.get("milestone") for step in plan.own)}
+        assert file in {*PUBLISHED, *(each.milestone.file for each in plan.own if each.milestone)}
 
 
 def parse_as_paddock_would(words, imported):

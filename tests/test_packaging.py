@@ -54,7 +54,7 @@ def test_a_repository_with_one_study_has_all_that_it_needs_and_no_other(
     assert found - {"collection"} == {study}
     if study != "programs":  # Those need the user's paths.
         plan = plan_target("paper", Choices(suite="smoke"), STUDIES)
-        assert all(f'"{step.kind}",' in rules for step in plan.all_steps)
+        assert all(f"rule {step.kind}:" in rules for step in plan.all_steps if step.has_job)
 
 
 def test_every_experiment_belongs_to_a_study():

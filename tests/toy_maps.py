@@ -1,4 +1,4 @@
-"""A lead and an make_worker for the parallel map, whose tasks can fail on purpose."""
+"""A driver and a worker function for the parallel map, whose tasks can fail on purpose."""
 
 import os
 import time
@@ -7,24 +7,25 @@ from pathlib import Path
 import numpy as np
 from faulty_envs import FAULTS
 
+from paddock.config.settings import SiteSettings
 from paddock.errors import InputError
 from paddock.files import write_json
 from paddock.runtime import heartbeat
-from paddock.runtime.parallel.plan import parallel_context
+from paddock.runtime.parallel.plan import ParallelMap
 from paddock.store.steps import Result, Step
 
 TASKS = 12
 
 
 def toy_step(folder, site, **settings):
-    context = {"site": site, **parallel_context("toy_maps:lead", "toy_maps:make_worker", TASKS)}
-    step = Step.plan(folder / "steps" / "toy", settings, context=context)
+    details = ParallelMap(driver="toy_maps:drive", make_worker="toy_maps:make_worker", tasks=TASKS)
+    facts = {"site": SiteSettings.parse(site), "details": details.model_dump(), "cores": 2}
+    step = Step.plan(folder / "steps" / "toy", settings, **facts)
     step.save()
-    step.context["cores"] = 2
     return step
 
 
-def lead(step, map_tasks):
+def drive(step, map_tasks):
     heartbeat.report_progress(0)
     answers = map_tasks({"number": n, "row": np.arange(3) + n} for n in range(TASKS))
     write_json(step.folder / "answers.json", [{**a, "row": a["row"].tolist()} for a in answers])

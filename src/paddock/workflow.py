@@ -37,7 +37,7 @@ from paddock.store.plans import Plan
 from paddock.store.publishing import is_milestone_stale
 from paddock.store.revisions import Revisions
 from paddock.store.sources import MODEL_FILE
-from paddock.store.steps import HOMES, RESULTS, Step
+from paddock.store.steps import HOMES, RESULTS, STORE, Step
 
 InputFunction = Callable[[Any], list[str]]
 _MATCHES_NOTHING = "(?!)"
@@ -138,14 +138,15 @@ class Workflow:
     A step's rule has the one wildcard `step`, and a target's rule has `name`.
     """
 
-    def __init__(self, workflow: Any, config: dict[str, Any]) -> None:
-        self.snakemake, self._config = _Snakemake(workflow), config
+    def __init__(self, workflow: Any, config: dict[str, Any], checkpoints: Any) -> None:
+        self.snakemake, self._config, self._checkpoints = _Snakemake(workflow), config, checkpoints
         self._folder = Path(os.path.relpath(workflow.basedir), "workflow")
         self.conda = str(self._folder.absolute() / "envs" / "paddock.yaml")
         self.resources = {key: self._resource(key) for key in RESOURCES}
         self._started, self._asked_for = time.time(), list[str]()
         self._steps: dict[str, Step] = {}
         self._published: set[str] = set()
+        self._made_inputs: dict[str, list[str]] = {}
         os.environ[PARENT_VARIABLE] = str(os.getpid())
 
     # For the rules of steps.
@@ -153,7 +154,8 @@ class Workflow:
     def run(self, work: str, *, supervised_as: str | None = None, call: str = "") -> str:
         """The command for a script in `workflow/scripts/`, or for a `module:function`.
 
-        With `supervised_as`, the work runs in a process of that name, which is healed.
+        With `supervised_as`, the work runs in a process of that name, which is healed. Work that
+        takes no step gets `call`, which is a word in the syntax of `shell`.
         """
         python = "python" if self.snakemake.uses_conda else sys.executable
         words = [python, "-m", "paddock.runtime.job"]
@@ -161,9 +163,8 @@ class Workflow:
         words += ["--supervised-as", supervised_as] if supervised_as else []
         command = shlex.join(words).replace("{", "{{").replace("}", "}}")
         # `exec` lets signals reach the job instead of a shell.
-        return f"exec {command} --log {{log:q}} --cores {{threads}}" + f" --call {call}" * bool(
-            call
-        )
+        command = f"exec {command} --log {{log:q}} --cores {{threads}}"
+        return f"{command} --call {call}" if call else command
 
     def earlier(self, *roles: str) -> InputFunction:
         """The outputs of the steps before this one in these roles, or in any."""
@@ -184,8 +185,7 @@ class Workflow:
         step = self._step(wildcards.step)
         if not self.snakemake.is_main:  # A job runs with the copies that the store has kept.
             return []
-        named = [*step.declared, *step.modules, *step.inputs]
-        return [str(p) if self.snakemake.has_rule_for(p) else ancient(str(p)) for p in named]
+        return [ancient(str(path)) for path in self._files_of(step)]
 
     def threads(self, wildcards: Any) -> int:
         return int(request_of(self._step(wildcards.step))["threads"])
@@ -201,6 +201,9 @@ class Workflow:
         """A pattern for their names. Other folders of `results/` are free for the user's rules."""
         names = "|".join(map(re.escape, experiment_names()))
         return f"(?:{names})(?:{SEPARATOR}[^/]+)?"
+
+    def made_inputs(self, wildcards: Any) -> list[str]:
+        return self._made_inputs[wildcards.name]
 
     def all_steps(self, wildcards: Any) -> list[str]:
         """In order. Given only the last, Snakemake's stack overflows on a long chain."""
@@ -304,9 +307,10 @@ class Workflow:
     def _prepare(self, name: str) -> None:
         snakemake, preparer = self.snakemake, self._preparer
         choices = choices_from(self._config, list(snakemake.typed_config))
+        self._require_rules(plan := plan_target(name, choices, STUDIES))
+        self._await_made_inputs(name, plan)
         if snakemake.touches and snakemake.executes:  # It is to mark results as up to date.
             keep(name, choices, STUDIES, _publish)
-        self._require_rules(plan := plan_target(name, choices, STUDIES))
         known = set(preparer.targets), set(preparer.steps)
         target = preparer.prepare(name, plan)
         self._asked_for.append(name)
@@ -328,17 +332,36 @@ class Workflow:
             logger.warning(told)
 
     def _require_rules(self, plan: Plan) -> None:
-        for each in (*plan.members.values(), *plan.sources.values()):
-            self._require_rules(each)
-        kinds = {step.kind for step in (*plan.shared, *plan.own) if step.has_job}
+        kinds = {step.kind for step in _steps_behind(plan) if step.has_job}
         if unknown := sorted(kind for kind in kinds if not self.snakemake.has_rule(kind)):
             raise InputError(
                 f"No rule makes its steps {', '.join(unknown)}. Include the study's rule file in "
                 "the Snakefile."
             )
-        for path in {path for step in plan.own for path in step.inputs}:
+        for path in {path for step in _steps_behind(plan) for path in step.inputs}:
             if not (path.exists() or self.snakemake.has_rule_for(path)):
                 raise InputError(f"Setting 'inputs': there is no {path}, and no rule makes it.")
+
+    def _await_made_inputs(self, name: str, plan: Plan) -> None:
+        """Until they are made, this raises. Snakemake then calls the input function again."""
+        files = {path for step in _steps_behind(plan) for path in self._files_of(step)}
+        if made := sorted(map(str, filter(self.snakemake.has_rule_for, files))):
+            self._made_inputs[name] = made
+            if not (flag := STORE / "inputs" / name).exists():
+                self._force([flag])
+            self._checkpoints.made_inputs.get(name=name)
+
+    def _files_of(self, step: Step) -> list[Path]:
+        """A setting that names another experiment's file means that file as it is now."""
+        named = [*step.declared, *step.modules]
+        return [
+            *(path for path in named if not self._published_file.match(str(path))),
+            *step.inputs,
+        ]
+
+    @functools.cached_property
+    def _published_file(self) -> re.Pattern[str]:
+        return re.compile(f"{RESULTS}/(?:{self.experiments}|{'|'.join(HOMES)})/")
 
     def _force(self, files: Iterable[Path]) -> None:
         if self.snakemake.is_main and not self.snakemake.touches:
@@ -378,6 +401,12 @@ class Workflow:
 
 _STEP_PREFIXES = tuple(f"{RESULTS / home}/" for home in HOMES)
 _PUBLISHED = ("done", "metrics.json", "manifest.json", "index.html", MODEL_FILE)
+
+
+def _steps_behind(plan: Plan) -> Iterator[Step]:
+    for each in (*plan.members.values(), *plan.sources.values()):
+        yield from _steps_behind(each)
+    yield from (*plan.shared, *plan.own)
 
 
 def _publish(build: Build) -> None:

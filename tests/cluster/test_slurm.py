@@ -11,8 +11,11 @@ import pytest
 from carl_checkout import ROUTES, calls, make_checkout
 from helpers import (
     digest_in,
+    edit,
     events,
+    make_lab,
     make_repository,
+    metrics_of,
     paddock,
     processes_in,
     run,
@@ -68,7 +71,7 @@ def test_the_same_digest_with_a_sites_modules_and_folders(local_digest, tmp_path
 
     assert digest_in(repository) == local_digest()
     assert (tmp_path / "big `disk`/PPO_smoke/model_final.pth").exists()
-    assert len(list(tmp_path.glob("data/routes/*/finished"))) == 2
+    assert len(list(tmp_path.glob("data/routes/*/result.json"))) == 2
     assert len(jobs_in(repository)) == 3  # Routes and publishing stay on the login node.
     [job] = jobs_in(repository, "train")
     assert (inherited["COLOUR"], inherited["TMPDIR"]) == ("mauve", f"{tmp_path}/{job['JobId']}")
@@ -108,6 +111,19 @@ def test_jobs_outlive_snakemake_and_are_not_doubled(local_digest, tmp_path):
     assert sorted(job["Partition"] for job in jobs_in(tmp_path)) == ["graphics", "main", "main"]
     assert len(inherited["CUDA_VISIBLE_DEVICES"].split(",")) == 2
     assert len(events(results, "started", "learner")) == 1
+
+
+def test_one_command_pretrains_tunes_and_evaluates(tmp_path):
+    with started(make_lab(tmp_path), "Scored", **SLURM) as snakemake:
+        finish(snakemake, tmp_path)
+    assert [len(jobs_in(tmp_path, rule)) for rule in ("train", "evaluate")] == [2, 3]
+    for name in ("Pay", "Tuned", "Scored"):
+        assert metrics_of(tmp_path, name)["test_return"] == pytest.approx(1111, abs=0.1)
+    edit(tmp_path / "lib/hundreds.py", "100", "200")
+    assert (
+        "as lib/hundreds.py has changed"
+        in run([*snakemake_command("Scored"), "-n"], tmp_path).stdout
+    )
 
 
 def test_stop_cancels_the_jobs_which_save_first(tmp_path):
@@ -170,11 +186,11 @@ def processes_of_node(repository, name):
     ("victim", "number"),
     [
         ("node", signal.SIGKILL),
+        ("node-0/learner", signal.SIGKILL),
         *(
             pytest.param(*fault, marks=pytest.mark.soak)
             for fault in [
                 ("node", signal.SIGSTOP),
-                ("node-0/learner", signal.SIGKILL),
                 ("node-1/learner", signal.SIGSTOP),
                 ("node-1/simulator-0", signal.SIGKILL),
                 ("node-0", signal.SIGKILL),

@@ -8,7 +8,7 @@ from helpers import events, python, supervisor_in
 from paddock.runtime.process import ProcessFailed
 from paddock.runtime.spec import ProcessSpec
 
-HEARTBEAT = "import os, signal, time; from paddock.supervisor import heartbeat\n"
+HEARTBEAT = "import os, signal, time; from paddock.runtime import heartbeat\n"
 
 
 def run(folder, code, **site):

@@ -36,6 +36,6 @@ def test_a_return_that_is_no_number_is_blamed_on_the_environment(tmp_path, study
     agent = Agent(design.observation_space, design.action_space, NetworkSettings())
     save_checkpoint(tmp_path / "model_final.pth", {"agent": agent.export()})
     read = {"env": env, "episodes": 2, "seed": 0, "model": "final", "encoder": None}
-    step = Step(tmp_path, read, {}, {"train": [tmp_path], "evolve": [tmp_path]}, {})
+    step = Step(tmp_path, "evaluate", read, {}, {"train": [tmp_path], "evolve": [tmp_path]})
     with pytest.raises(PaddockError, match="Priceless-v0 gave test episode 0 a return of nan"):
         study.evaluate(step)

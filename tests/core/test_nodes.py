@@ -5,10 +5,12 @@ import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from helpers import events, processes_in, wait_until
 
+from paddock.config.settings import SiteSettings
 from paddock.errors import PaddockError
 from paddock.runtime.claims import Claims
 from paddock.runtime.hub import work_across_nodes
@@ -25,8 +27,14 @@ def plan(tmp_path, monkeypatch):
 
     def step_of(first, second, **site):
         site = {"nodes": 2, "rendezvous": f"127.0.0.1:{port}", "stop_timeout_s": 0.5, **site}
-        context = {"site": site, "launch_workers": "toy_nodes:launch_workers", "cores": 1}
-        step = Step.plan(tmp_path / "Toy/steps/train", {"rounds": [first, second]}, context=context)
+        step = Step.plan(
+            Path("results/store/train"),
+            {"rounds": [first, second]},
+            experiment_folder=Path("results/Toy"),
+            site=SiteSettings.parse(site),
+            details={"launch_workers": "toy_nodes:launch_workers"},
+        )
+        step.experiment_folder.mkdir(parents=True)
         step.save()
         return step
 

@@ -25,7 +25,7 @@ def answers_of(step):
     return answers
 
 
-def test_one_worker_is_the_lead_itself(tmp_path):
+def test_one_worker_is_the_driver_itself(tmp_path):
     work_in_parallel(step := toy_step(tmp_path, {"workers": 1}))
     [lead] = events(tmp_path, "started")
     assert {each["pid"] for each in answers_of(step)} == {lead["pid"]}

@@ -13,7 +13,6 @@ from paddock.config.settings import SiteSettings
 from paddock.errors import InputError
 from paddock.runtime.site import enter, link_elsewhere
 from paddock.runtime.slurm import duration_s
-from paddock.store.needs import Needs
 from paddock.store.steps import Step
 from paddock.studies.driving.plan import plan
 
@@ -37,13 +36,13 @@ def test_slurms_durations(text, seconds):
 
 
 def test_needs_follow_the_settings():
-    small, paper = Needs.of(training_of("PPO_000")), Needs.of(training_of("PPO_paper"))
+    small, paper = training_of("PPO_000").needs, training_of("PPO_paper").needs
     assert (small.cores, small.gpus) == (4, 0) and small.memory_on_mb(2) < 3000
     assert paper.memory_mb > 65_536 * 10 * 256 * 256 / 2**20 and paper.minutes > 50 * small.minutes
-    halved = Needs.of(training_of("PPO_paper", "site.nodes=2 site.device=cuda site.workers=16"))
+    halved = training_of("PPO_paper", "site.nodes=2 site.device=cuda site.workers=16").needs
     assert (halved.nodes, halved.gpus, halved.cores) == (2, 4, 16)
     assert 20 * 1024 < halved.memory_on_mb(16) < paper.memory_mb
-    sac = Needs.of(training_of("SAC_000", "task.observation=birds_eye algo.buffer_size=10000"))
+    sac = training_of("SAC_000", "task.observation=birds_eye algo.buffer_size=10000").needs
     assert min(sac.memory_mb, sac.disk_mb) > 10_000 * 10 * 256 * 256 / 2**20
 
 
@@ -57,7 +56,7 @@ def test_where_a_run_happens_does_not_name_its_steps():
 
 def test_no_chunk_of_worlds_runs_on_two_nodes(monkeypatch, tmp_path):
     step = training_of("PPO_smoke", "algo.ranks=4 pool.envs=64 site.nodes=2")
-    step.context["cores"], shares = 1, []
+    shares = []
     monkeypatch.setattr(job, "chunks_of", lambda _: range(8))
     monkeypatch.setattr(job, "add_workers", lambda _, chunks, *__: shares.append(chunks) or [])
     for node in (0, 1):
@@ -83,4 +82,4 @@ def test_results_elsewhere_are_linked_and_earlier_ones_are_not_hidden(tmp_path):
 def test_a_site_that_this_machine_is_not_gives_its_cause(monkeypatch, tmp_path, site, told):
     monkeypatch.setattr(os, "environ", {})
     with pytest.raises(InputError, match=told):
-        enter(Step.plan(tmp_path / "train", {}, context={"site": site}))
+        enter(Step.plan(tmp_path / "train", {}, site=SiteSettings.parse(site)))

@@ -4,13 +4,12 @@ import pytest
 from helpers import ROOT
 
 from paddock.config.compose import compose
-from paddock.config.user_modules import kept_modules
 from paddock.errors import InputError
 from paddock.files import atomic_write, write_json
 from paddock.runtime.progress import read_progress
 from paddock.seeds import derive_seed
 from paddock.store import steps
-from paddock.store.sources import find_checkpoint, given_checkpoint, keep_given_checkpoints
+from paddock.store.sources import find_model, given_checkpoint, keep_given_checkpoints
 from paddock.store.steps import Result, Step
 from paddock.studies.driving.plan import plan
 
@@ -62,15 +61,14 @@ def test_a_newer_format_is_refused(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("content", "told"), [({"format": 2}, "format version 2"), ({}, "no format"), ([], "no format")]
+    ("content", "told"), [({"format": 3}, "format version 3"), ({}, "no format"), ([], "no format")]
 )
 def test_all_of_a_steps_files_are_checked_for_their_version(tmp_path, content, told):
-    step = Step(tmp_path, {}, {}, {}, {})
+    step = Step(tmp_path, "train", {}, {}, {})
     readers = {
         "step.json": lambda: Step.load(tmp_path),
         "result.json": step.result,
         "origin.json": step.code_versions,
-        "modules.json": lambda: kept_modules(tmp_path),
     }
     for name, read_it in readers.items():
         write_json(tmp_path / name, content)
@@ -122,7 +120,7 @@ def test_a_run_keeps_the_checkpoint_that_it_was_planned_with(tmp_path):
     source.unlink()
     copy = given_checkpoint(step, "init_from")
     with pytest.raises(InputError, match=re.escape(f"name its copy: {copy}")):
-        find_checkpoint("init_from", source, tmp_path / "Mine")
+        find_model("init_from", "init_from", source, tmp_path / "Mine")
     again = Step.plan(tmp_path / "Mine/steps/train", {}, files={"init_from": [copy]})
     assert again.folder == step.folder
 

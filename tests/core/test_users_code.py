@@ -5,10 +5,9 @@ from pathlib import Path
 
 import gymnasium as gym
 import pytest
-from helpers import python, run
 from learning import make_pool, make_ppo, make_sac
 
-from paddock.config.user_modules import keep_modules, source_files
+from paddock.config.user_modules import source_files
 from paddock.envs.environments import make_env
 from paddock.envs.settings import EnvSettings
 from paddock.errors import InputError
@@ -39,16 +38,6 @@ def test_a_module_counts_with_what_it_imports_from_the_repository(repository):
     (repository / "constants.py").write_text("A = (")
     with pytest.raises(InputError, match=r"constants.py.*line 1"):
         source_files({"a": "lab.task:VALUE"})
-
-
-def test_a_process_that_starts_after_an_edit_runs_the_code_that_was_planned(repository):
-    keep_modules(repository, source_files({"a": "lab.task:VALUE"}))
-    (repository / "constants.py").write_text("A = 2")
-    start = "from paddock.config.factories import resolve; "
-    start += "from paddock.config.user_modules import *; "
-    show = "print(resolve('lab.task:VALUE'))"
-    assert run(python(start + show)).stdout == "12\n"
-    assert run(python(start + "use_kept_modules(Path()); " + show)).stdout == "11\n"
 
 
 @pytest.mark.parametrize("make", [make_ppo, make_sac])

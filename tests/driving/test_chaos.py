@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import os
 import random
+import shutil
 import signal
 import subprocess
 import time
@@ -13,6 +14,7 @@ import psutil
 import pytest
 from helpers import (
     build,
+    copy_of,
     events,
     is_running,
     make_repository,
@@ -47,12 +49,7 @@ POLITE_OR_LATE = [
     ("evaluator", SIGSTOP),
 ]
 TRIALS = [
-    pytest.param(
-        seed,
-        *fault,
-        marks=[pytest.mark.soak] * (seed != 2),
-        id=f"{seed}-{fault[0]}-{fault[1].name}",
-    )
+    pytest.param(seed, *fault, id=f"{seed}-{fault[0]}-{fault[1].name}")
     for seed, fault in enumerate(
         [*itertools.islice(itertools.cycle(FAULTS), 32), *POLITE_OR_LATE * 2]
     )
@@ -102,6 +99,39 @@ def namesake():
             bystander.kill()
 
 
+def test_one_kill_of_each_kind_of_process_changes_no_bit(built, tmp_path):
+    """All in one run, which keeps only the routes and baselines of the undisturbed one."""
+    results = (repository := copy_of(built, tmp_path)) / "results/PPO_smoke"
+    for link in [*results.glob("steps/train-*"), *results.glob("steps/evaluate-*")]:
+        shutil.rmtree(link.resolve())
+    shutil.rmtree(results)
+
+    def kill(victim, once):
+        snakemake.until(once)
+        os.kill(list(filter(is_running, candidates(victim, snakemake, results)))[-1], SIGKILL)
+
+    def after_more_training():
+        so_far = samples_done(results)
+        return lambda: samples_done(results) > so_far
+
+    site = "site.checkpoint_every_s=0"
+    with namesake(), started(repository, overrides=site) as snakemake:
+        for victim in ("simulator", "learner", "supervisor"):
+            kill(victim, after_more_training())
+        assert snakemake.wait(60) != 0
+        assert_nothing_remains(repository)
+    with started(repository, overrides=site) as snakemake:
+        kill("snakemake", lambda: len(events(results, "resumed")) == 2)
+        assert_nothing_remains(repository)
+    with started(repository, overrides=site) as snakemake:
+        kill("evaluator", lambda: events(results, "started", "evaluator"))
+        assert snakemake.wait(120) == 0
+    replaced = [each["process"].partition("-")[0] for each in events(results, "restarted")]
+    assert replaced == list(HEALED) and len(events(results, "resumed")) == 3
+    assert (results / "done").read_text() == (built[1] / "done").read_text()
+
+
+@pytest.mark.soak
 @pytest.mark.parametrize(("seed", "victim", "number"), TRIALS)
 def test_a_fault_changes_no_bit_and_leaves_nothing(built, tmp_path, seed, victim, number):
     rng, results = random.Random(seed), make_repository(tmp_path) / "results/PPO_smoke"

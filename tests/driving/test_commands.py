@@ -13,6 +13,7 @@ from helpers import (
     paddock,
     processes_in,
     read,
+    report,
     run,
     samples_done,
     snakemake_command,
@@ -21,10 +22,6 @@ from helpers import (
 )
 
 from paddock.training.checkpoints import load_checkpoint
-
-
-def report(*arguments, folder):
-    return json.loads(paddock(*arguments, "--json", folder=folder).stdout)
 
 
 @pytest.fixture(scope="module")
@@ -73,7 +70,7 @@ def test_stop_saves_the_latest_update_and_leaves_nothing(stopped):
 
 
 def test_going_back_finds_the_earlier_work_and_clean_deletes_the_rest(built, stopped, tmp_path):
-    repository = shutil.copytree(stopped.repository, tmp_path / "copy")
+    repository = shutil.copytree(stopped.repository, tmp_path / "copy", symlinks=True)
     results = repository / "results/PPO_smoke"
     assert "algo.total_samples 32768 -> 100000000" in (repository / "output.txt").read_text()
     assert not report("clean", folder=repository)["steps"]
@@ -82,7 +79,7 @@ def test_going_back_finds_the_earlier_work_and_clean_deletes_the_rest(built, sto
     assert events(results) == before
     assert (results / "done").read_text() == (built[1] / "done").read_text()
 
-    abandoned = results / "steps" / stopped.folder.name
+    abandoned = repository / "results/store" / stopped.folder.name
     listed = {each["folder"]: each for each in report("clean", folder=repository)["steps"]}
     size_bytes = sum(path.stat().st_size for path in abandoned.rglob("*") if path.is_file())
     assert listed[str(abandoned.relative_to(repository))]["bytes"] == size_bytes
@@ -93,7 +90,7 @@ def test_going_back_finds_the_earlier_work_and_clean_deletes_the_rest(built, sto
 
 @pytest.mark.soak
 def test_a_kept_checkpoint_is_evaluated_without_training(stopped, tmp_path):
-    repository = shutil.copytree(stopped.repository, tmp_path / "copy")
+    repository = shutil.copytree(stopped.repository, tmp_path / "copy", symlinks=True)
     [checkpoint] = stopped.folder.glob("model_latest_*.pth")
     (repository / "config/experiment/Look.yaml").write_text("defaults: [PPO_smoke]")
     build(repository, "Look", f"evaluation.model={checkpoint} traffic.walkers=0")
@@ -140,12 +137,3 @@ def test_verify_confirms_an_untouched_result(built):
 def test_an_unknown_experiment_is_named(built, command):
     result = paddock(command, "PPO_smok", folder=built[0])
     assert result.returncode == 1 and "Did you mean 'PPO_smoke'" in result.stdout
-
-
-def test_a_change_to_the_code_warns_and_keeps_the_work(built, tmp_path):
-    repository = copy_of(built, tmp_path)
-    [path] = repository.glob("results/PPO_smoke/steps/train-*/origin.json")
-    path.write_text(json.dumps(read(path) | {"code": [{"version": "0.0.1"}]}))
-    output = build(repository)
-    assert "code has changed" in output and "Nothing to be done" in output
-    assert "code has changed" in paddock("status", folder=repository).stdout

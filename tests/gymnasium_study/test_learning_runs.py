@@ -22,6 +22,7 @@ from PIL import Image
 
 from paddock.algos.training import Training
 from paddock.config.settings import SiteSettings
+from paddock.store.steps import Step
 
 SMALL_SAC = (
     "algo=sac algo.total_samples=2000 algo.rollout_steps=50 algo.warm_up_samples=100 "
@@ -106,7 +107,8 @@ def test_weights_and_biases_gets_every_update_offline(tmp_path, monkeypatch):
         monkeypatch.setenv(f"WANDB_{name}_DIR", str(tmp_path))
     monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")
     site = SiteSettings.parse({"wandb": {"project": "lab", "mode": "offline"}})
-    (folder := tmp_path / "Mine/steps/train-0").mkdir(parents=True)
+    folder = tmp_path / "store/train-0"
+    Step(folder, "train", {}, {}, {}, experiment_folder=tmp_path / "Mine").save()
     Training(make_ppo("CartPole-v1", total_samples=768)).run(folder, site, {"colour": "mauve"})
     wandb.teardown()
     [log] = folder.glob("wandb/offline-run-*/run-Mine-train-0.wandb")

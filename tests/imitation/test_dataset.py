@@ -16,7 +16,7 @@ from paddock.studies.imitation.writer import EpisodeWriter
 
 def samples_step(data, folder, cameras=("CentralRGB",)):
     settings = {"cameras": list(cameras), "size_px": [40, 18]}
-    step = Step.plan(folder / "samples", settings, context={"data": str(data), "cores": 2})
+    step = Step.plan(folder / "samples", settings, details={"given_data": str(data)}, cores=2)
     step.save()
     return step
 

@@ -13,6 +13,7 @@ from small_datasets import write_original
 
 from paddock.algos import settings as learners
 from paddock.algos.agent import Agent
+from paddock.config.settings import SiteSettings
 from paddock.driving.cameras.settings import CameraSettings
 from paddock.driving.routes.sources import random_stage
 from paddock.errors import InputError
@@ -120,21 +121,21 @@ def test_the_full_grid_has_the_papers_episodes():
 def training_step(folder, data):
     """On frames whose steer can be read from their colour."""
 
-    def step(kind, settings, work=None, context=(), **after):
-        planned = Step.plan(folder / kind, settings, after=after, context=dict(context))
+    def step(kind, settings, work=None, facts=(), **after):
+        planned = Step.plan(folder / kind, settings, after=after, **dict(facts))
         planned.save()
         if work:
             work(planned)
         return planned
 
     read = {"cameras": ["CentralRGB"], "size_px": [16, 16]}
-    samples = step("samples", read, make_samples, {"data": str(data), "cores": 1})
+    samples = step("samples", read, make_samples, {"details": {"given_data": str(data)}})
     read = {"seed": 0, "round": 0, "frames": 70}
     buffer = step("buffer", read, update_buffer, samples=[samples], buffer=[])
     training = TrainingSettings(steps=200, batch_size=16, learning_rate=3e-3).plain()
     read = {"seed": 0, "network": TINY.plain(), "training": training}
     read["cameras"] = CameraSettings().plain()
-    site = {"site": {"checkpoint_every_s": 3600, "device": "cpu"}}
+    site = {"site": SiteSettings(checkpoint_every_s=3600, device="cpu")}
     return step("imitate", read, None, site, samples=[samples], buffer=[buffer], policy=[])
 
 

@@ -13,25 +13,27 @@ from helpers import (
     BIN,
     alone,
     build,
+    contents_of,
     digest_in,
     events,
     jobs_in_plan,
     make_repository,
     paddock,
+    placed,
     processes_in,
     read,
     run,
+    snakemake,
     started,
 )
 from PIL import Image
 from small_datasets import contents, write_original
 
 from paddock.errors import InputError
-from paddock.planning.preparing import Preparer
+from paddock.planning.cleaning import superseded_steps
 from paddock.planning.targets import plan_experiment
 from paddock.report.studies import STUDIES
 from paddock.runtime.claims import Claims
-from paddock.store.runs import superseded_steps
 from paddock.studies.imitation.dataset import Dataset
 
 COLLECT, DARB = "COLLECT_smoke", "DARB_smoke"
@@ -112,7 +114,7 @@ def test_one_digest_and_a_rerun_fills_only_the_gaps(repository):
     results, data = repository / "results" / COLLECT, repository / "data"
     build(repository, COLLECT, "site.collectors=1")
     calm = digest_in(repository, COLLECT)
-    shutil.rmtree(results)
+    shutil.rmtree(results.parent)
     with started(repository, COLLECT, "site.collectors=4 site.data_path=data", 4) as snakemake:
         kill_mid_episode(snakemake, results, data)
         assert snakemake.wait(300) == 0
@@ -163,11 +165,24 @@ def test_a_round_is_a_target_and_the_last_gives_the_table(smoke, tmp_path):
 
 
 def test_cleaning_spares_a_dataset_that_another_experiment_reads(repository):
-    data = write_original(Path("results", COLLECT, "data", "expert-0123456789"), [3])
-    assert superseded_steps() == [data]
-    plan = plan_experiment(DARB, f"training.data={data}", STUDIES)
-    Preparer(print).prepare(DARB, plan)
-    assert superseded_steps() == []
+    def superseded():
+        return [step.folder for step in superseded_steps(STUDIES, [])]
+
+    [data] = placed(COLLECT, "seed=9").build.datasets
+    write_original(data, [3])
+    placed(COLLECT)
+    assert data in superseded()
+    placed(DARB, f"training.data=results/{COLLECT}/data/{data.name}")
+    assert data not in superseded()
+
+
+def test_a_dry_run_changes_nothing_while_a_datasets_disk_is_away(smoke, tmp_path):
+    results = alone(smoke, COLLECT, tmp_path) / "results"
+    for number, episode in enumerate(results.glob("store/expert-*/episode_*")):
+        episode.rename(tmp_path / f"away-{number}")
+    before = contents_of(results)
+    assert "collect" in jobs_in_plan(snakemake(tmp_path, "-n", f"results/{COLLECT}/done"))
+    assert contents_of(results) == before
 
 
 def test_a_path_needs_no_quotes(repository):
@@ -207,7 +222,7 @@ def test_the_site_names_no_step_but_the_collectors_and_methods_share_what_they_c
     [
         (COLLECT, "collection.mode=dagger", "needs collection.policy"),
         (COLLECT, "collection.mode=daggr", "'expert', 'dagger' or 'dart'"),
-        (COLLECT, "collection.policy=DARB_000", "Is experiment DARB_000 finished"),
+        (COLLECT, "collection.policy=DARB_00", "Did you mean 'DARB_000'"),
         (COLLECT, "collection.town=Aldr", "'collection.town'.*Did you mean 'Alder'"),
         (COLLECT, "collection.first_episode=99999", "numbered below"),
         (COLLECT, "dataset.vehicles=[60,30]", "the least and the most"),

@@ -69,7 +69,7 @@ def test_two_servers_train_and_the_expert_drives_a_fetched_town(real_data, mirro
 @pytest.mark.parametrize(("town", "told"), [("2", "has the SHA-256"), ("Town04", "Error 404")])
 def test_a_bad_download_is_not_kept(mirror, tmp_path, monkeypatch, town, told):
     monkeypatch.chdir(tmp_path)
-    step = plan_download(town, mirror)
+    step = plan_download(town, SiteSettings(towns_url=mirror))
     with pytest.raises(PaddockError, match=rf"{told}.*site\.towns_url"):
         download_town(step)
     assert not list(tmp_path.glob("results/**/*.xodr"))

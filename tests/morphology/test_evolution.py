@@ -5,7 +5,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from helpers import ROOT, read
+from helpers import ROOT, make_repository, placed, read
 from unimals import QUADRUPED
 
 from paddock.algos.ppo import PPO
@@ -30,7 +30,7 @@ from paddock.studies.morphology.settings import SelectionSettings
 
 
 def steps_in(folder, overrides="", name="EVO_smoke"):
-    return plan(folder / "steps", compose(ROOT / "config", name, overrides)).own
+    return plan(folder / name / "steps", compose(ROOT / "config", name, overrides)).own
 
 
 def evolve(folder, overrides, fitness_of):
@@ -145,7 +145,7 @@ def test_generations_within_the_lag_do_not_wait_for_each_other(tmp_path):
         direct = [steps[folder] for role in step.after.values() for folder in role]
         return {step.folder}.union(*map(ancestors, direct))
 
-    last = next(e for e in steps.values() if e.context.get("milestone") == "generation_5.json")
+    last = next(e for e in steps.values() if e.milestone == ("generation_5.json", ()))
     waited_for = [steps[each] for each in ancestors(last) if steps[each].kind == "generation"]
     assert sorted(each.settings["generation"] for each in waited_for) == [0, 1, 2, 5]
 
@@ -214,13 +214,14 @@ def test_a_lifetime_resumes_and_a_finished_one_is_not_repeated(tmp_path, monkeyp
 
 def test_a_body_that_is_still_among_the_best_is_not_retrained_again(tmp_path, monkeypatch):
     def retrain(overrides, genome):
-        steps = steps_in(tmp_path, f"algo.total_samples=256 {overrides}")
-        step = next(each for each in steps if each.context.get("label") == "best, retrained")
+        steps = placed("EVO_smoke", f"algo.total_samples=256 {overrides}").plan.own
+        step = next(each for each in steps if each.label == "best, retrained")
         ranking = next(each for each in steps if each.kind == "ranking")
         write_births(ranking, [Birth("0", 0, "0", None, None, genome)])
-        step.save()
-        return lifetimes.live(step)
+        step.finish(result := lifetimes.live(step))
+        return result
 
+    monkeypatch.chdir(make_repository(tmp_path))
     first = retrain("", QUADRUPED)
     assert retrain("evolution.generations=3", QUADRUPED._replace(head_density=900.0)) != first
     assert retrain("lifetime.max_episode_steps=9", QUADRUPED) != first

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import random
+import shutil
 import signal
 
 import mujoco
@@ -23,6 +24,7 @@ from PIL import Image
 
 from paddock.algos.agent import Agent
 from paddock.runtime.progress import read_progress
+from paddock.store.steps import Step
 
 NAME = "EVO_smoke"
 soak = pytest.mark.soak
@@ -60,6 +62,21 @@ def test_an_evolution_leaves_the_originals_folders_and_its_pictures(smoke, tmp_p
     filmed = paddock("play", NAME, "--body", "001-001", folder=repository).stdout
     assert f"001-001_episode1.gif  fitness {child['episode_fitness'][1]:.1f}" in filmed
     assert "go from 000-000" in paddock("play", NAME, "--body", "7", folder=repository).stdout
+
+
+def test_a_killed_lifetime_changes_no_bit(smoke, tmp_path, monkeypatch):
+    monkeypatch.setenv("MUJOCO_GL", "disable")
+    results = alone(smoke, NAME, tmp_path) / "results" / NAME
+    steps = map(Step.load, results.glob("steps/lifetimes-*"))
+    [last] = (each.folder.resolve() for each in steps if each.label == "best, retrained")
+    digest = read(last / "result.json")["digest"]
+    shutil.rmtree(last)
+    target = f"results/store/{last.name}/outputs/result.json"
+    with started(tmp_path, NAME, "site.checkpoint_every_s=0") as snakemake:
+        snakemake.until(lambda: list(last.glob("*/model_latest_*.pth")))
+        os.kill(events(last, "ready")[0]["pid"], signal.SIGKILL)
+        snakemake.until((tmp_path / target).exists)
+    assert events(last, "resumed") and read(last / "result.json")["digest"] == digest
 
 
 @soak

@@ -4,7 +4,7 @@ import shutil
 
 import numpy as np
 import pytest
-from helpers import make_repository
+from helpers import make_repository, placed
 
 from paddock.config.settings import SiteSettings
 from paddock.errors import PaddockError
@@ -86,8 +86,7 @@ def test_it_resumes_exactly_also_past_a_damaged_checkpoint(tmp_path, name):
 
 def test_more_generations_carry_on_a_finished_run_to_the_same_bits(tmp_path, monkeypatch):
     def result_and_tasks(overrides):
-        step, tasks = plan_experiment("ES_smoke", overrides, STUDIES).own[0], []
-        step.save()
+        step, tasks = placed("ES_smoke", overrides).plan.own[0], []
         answer = make_worker(step)
         map_tasks = in_this_process(lambda task: tasks.append(task) or answer(task))
         step.finish(result := evolution.evolve(step, map_tasks))

@@ -3,17 +3,14 @@
 import numpy as np
 import pytest
 import torch
-from helpers import events, make_repository
+from helpers import events, make_repository, placed
 from toy_robots import Archer
 
 from paddock.cli.rebuild import _portable
 from paddock.errors import InputError
-from paddock.planning.preparing import Preparer
-from paddock.planning.targets import plan_experiment
-from paddock.report.studies import STUDIES
 from paddock.runtime.parallel.driver import in_this_process
 from paddock.runtime.process import ProcessFailed
-from paddock.store.publishing import publish_milestone
+from paddock.store.publishing import publish_file
 from paddock.studies.pac_bayes import jobs
 from paddock.studies.pac_bayes.certificate import choose_posterior
 from paddock.studies.pac_bayes.gradients import advantages_of, gradient_of, make_worker
@@ -32,10 +29,7 @@ def planned(tmp_path, monkeypatch):
     torch.save({"0": torch.nn.Parameter(torch.tensor([0.0, 2.0, -2.0]))}, "logvar.pt")
 
     def steps(overrides=""):
-        own = plan_experiment("PAC_smoke", f"{ARCHER} {overrides}", STUDIES).own
-        for each in own:
-            each.save()
-        return own
+        return placed("PAC_smoke", f"{ARCHER} {overrides}").plan.own
 
     return steps
 
@@ -180,21 +174,19 @@ def test_a_changed_input_of_the_robots_changes_every_step(planned, tmp_path):
 
 def test_the_robots_inputs_are_found_from_a_rebuilds_folder(planned, tmp_path):
     (tmp_path / "world.xml").touch()
-    plan = plan_experiment("PAC_smoke", f"{ARCHER} robot.inputs=[world.xml]", STUDIES)
-    publishing = Preparer(print, dry_run=True).prepare("PAC_smoke", plan).publishing
-    moved = _portable(publishing.settings, publishing.context["path_keys"])
+    build = placed("PAC_smoke", f"{ARCHER} robot.inputs=[world.xml]").build
+    moved = _portable(build.settings, build.path_keys)
     assert moved["robot"]["inputs"] == [str(tmp_path / "world.xml")]
 
 
 def test_a_target_brings_its_sources_and_removes_what_it_outdates(planned):
     for count in (6, 9):
-        policies, shard, matrix, posterior, *_ = planned(
-            f"{GIVEN} certificate.environments={count}"
-        )
+        target = placed("PAC_smoke", f"{ARCHER} {GIVEN} certificate.environments={count}")
+        policies, shard, matrix, posterior, *_ = target.plan.own
         works = draw_policies, fill_shard, join_shards, choose_posterior
         for step, work in zip((policies, shard, matrix, posterior), works, strict=True):
             step.finish(work(step))
-        publish_milestone(posterior if count == 6 else matrix)
+        publish_file(target.build, "certificate.json" if count == 6 else "costs.npy")
         results = matrix.experiment_folder
         later = {"certificate.json", "posterior.npy"} if count == 6 else set()
         assert {path.name for path in results.glob("*.*")} == {"policies.npy", "costs.npy", *later}

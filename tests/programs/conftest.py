@@ -1,13 +1,9 @@
 import contextlib
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
-from helpers import make_repository
-
-from paddock.config.compose import compose
-from paddock.studies.programs.plan import plan
+from helpers import make_repository, placed
 
 
 @pytest.fixture
@@ -19,9 +15,7 @@ def repository(tmp_path, monkeypatch):
 @pytest.fixture
 def step_of(repository):
     def make(name, overrides=""):
-        step, _ = plan(Path("results", name, "steps"), compose(Path("config"), name, overrides)).own
-        step.save()
-        return step
+        return placed(name, overrides).plan.own[0]
 
     return make
 
@@ -32,8 +26,8 @@ def job_for(repository):
     with contextlib.ExitStack() as jobs:
 
         def start(step):
-            work = "--work=paddock.studies.programs.job:run_programs"
-            commands = [["workflow/scripts/step.py", step.folder, "--log=job.log", work]]
+            log = f"--log={step.folder}/job.log"
+            commands = [["-m", "paddock.runtime.job", "workflow/scripts/programs.py", log]]
             for node in range(1, step.site.nodes):
                 place = step.experiment_folder, str(node), step.site.rendezvous, "1"
                 commands.append(["-m", "paddock.runtime.member", *place])

@@ -225,7 +225,7 @@ def test_every_flag_is_honoured_or_explained(repository, checkout, step_of):
     assert "If you meant --train_towns" in remarks["--train_town"]["told"]
 
     step = step_of("Mine")
-    settings, server = step.context["programs"], step.context["programs"]["groups"]["server"]
+    server = (settings := step.details["settings"])["groups"]["server"]
     assert [settings["values"][key] for key in ("ranks", "envs_per_rank")] == ["2", "1"]
     assert (step.site.gpus, settings["values"]["gpu_ids"]) == (("2", "3"), ["1", "0"])
     assert (step.site.restarts, settings["output_folder"]) == (0, str(run.parent))

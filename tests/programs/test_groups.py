@@ -6,11 +6,11 @@ import venv
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, build, events, read
+from helpers import ROOT, build, events, placed, read
 from hypothesis import given
 from hypothesis import strategies as st
 
-from paddock.config.compose import compose, to_yaml
+from paddock.config.compose import to_yaml
 from paddock.config.settings import SiteSettings
 from paddock.errors import InputError, PaddockError
 from paddock.runtime.claims import Claims
@@ -19,7 +19,6 @@ from paddock.runtime.progress import ProgressMeter
 from paddock.studies.programs.checkpoints import NUMBER, Checkpoints
 from paddock.studies.programs.job import collect, run_programs
 from paddock.studies.programs.placeholders import Placeholders, Template, escape
-from paddock.studies.programs.plan import plan
 
 KNOWN = {"a": "x y", "some": ["1", "2"], "none": [], "own": Template(["-{a}", "{some}"])}
 
@@ -91,7 +90,7 @@ def test_probes_environments_and_outputs(repository, experiment):
         publish=["{output}/*.json"],
     )
     run_programs(step)
-    _, outputs = plan(step.folder.parent, compose(Path("config"), "Mine")).own
+    _, outputs = placed("Mine").plan.own
     result = collect(outputs)
     assert (result.metrics, result.files) == ({"in_venv": 1, "files": 3, "n": 41}, ["scores.json"])
     assert (repository / "seen").read_text().split() == ["0", "1", "2"]

@@ -92,7 +92,7 @@ def test_the_suites_numbers_are_its_experiments(smoke):
 
 def test_only_what_is_missing_is_built_again(smoke, tmp_path):
     without_memory = shutil.ignore_patterns(".snakemake")
-    repository = shutil.copytree(smoke[0], tmp_path / "copy", ignore=without_memory)
+    repository = shutil.copytree(smoke[0], tmp_path / "copy", symlinks=True, ignore=without_memory)
     results, digest = repository / "results", (smoke[0] / "results/paper/done").read_text()
     elsewhere = run([*suite_command(), "hydra=site.workers=3"], repository)
     assert "Nothing to be done" in elsewhere.stdout
@@ -101,7 +101,8 @@ def test_only_what_is_missing_is_built_again(smoke, tmp_path):
         return {each.parent.name: each.stat().st_mtime_ns for each in results.glob("*/index.html")}
 
     before = ages()
-    shutil.rmtree(results / "ES_smoke")
+    for link in results.glob("ES_smoke/steps/ev*"):
+        shutil.rmtree(link.resolve())
     (results / "PPO_smoke/drive.gif").unlink()
     jobs = jobs_in_plan(build_suite(repository))
     assert jobs == {"evolve": 1, "evaluate": 1, "publish": 3, "all": 1}
@@ -137,7 +138,7 @@ def test_only_a_long_suite_is_forecast_and_only_what_is_left_of_it(smoke, reposi
     monkeypatch.chdir(smoke[0])
     plan = plan_target("paper", Choices(suite="smoke"), STUDIES)
     assert "expect roughly" not in smoke[1]
-    monkeypatch.setattr("paddock.store.cost._WORTH_TELLING_CORE_MIN", 0)
+    monkeypatch.setattr("paddock.planning.forecast._WORTH_TELLING_CORE_MIN", 0)
     assert forecast("paper", plan, None).count("finished") == len(NAMES)
 
 

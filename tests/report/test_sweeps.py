@@ -79,8 +79,7 @@ def test_a_failed_run_is_shown_and_a_new_seed_runs_alone(repository):
         "runs_unfinished": 0,
     }
     assert (results / "done").exists() and (results / "comparison.pdf").exists()
-    (stale := runs[1] / "steps/trial-0123456789").mkdir()
-    assert str(stale.relative_to(repository)) in paddock("clean", "Sweep").stdout
+    assert "episodes-0" not in (results / "index.html").read_text()
     assert re.search(r"The best gain&#39;s return is \d", (runs[0] / "index.html").read_text())
 
 
@@ -88,10 +87,10 @@ def test_a_run_that_has_not_ended_is_no_failure(repository):
     plan = plan_experiment("Gains", "sweep.seeds=[0,1]", STUDIES)
     (preparer := Preparer(print)).prepare("Gains", plan)
     (failing := plan.members["Gains@seed-0"].own[0]).error_file.write_text("It broke.")
-    assert causes_of_failure(preparer.prepared, since=0) == {failing.folder: "It broke."}
-    assert not causes_of_failure(preparer.prepared, since=time.time() + 1)
+    assert causes_of_failure(preparer, since=0) == {failing.folder: "It broke."}
+    assert not causes_of_failure(preparer, since=time.time() + 1)
 
-    assert not publish_the_unfinished(preparer.prepared)
+    assert not publish_the_unfinished(each.build for each in preparer.targets.values())
     results = repository / "results/Gains"
     assert read(results / "metrics.json") == {"runs": 2, "runs_failed": 1, "runs_unfinished": 1}
     causes = [row["Why it has no score"] for row in rows_of(results / "tables/runs.csv")]
@@ -99,16 +98,16 @@ def test_a_run_that_has_not_ended_is_no_failure(repository):
     assert "inf" not in (results / "tables/comparison.csv").read_text()
 
 
-def test_a_given_model_is_neither_swept_by_seed_nor_taken_while_it_changes(repository):
+def test_a_given_file_is_neither_swept_by_seed_nor_taken_while_it_changes(repository):
     (model := Path("results/CartPole/model_final.pth")).parent.mkdir(parents=True)
     model.write_text("of other settings")
     Path("config/experiment/Again.yaml").write_text(
-        "defaults: [CartPole]\nevaluation: {model: CartPole}"
+        f"defaults: [CartPole]\nevaluation: {{model: {model}}}"
     )
     with pytest.raises(InputError, match="would be the same"):
         plan_experiment("Again", "sweep.seeds=[0,1]", STUDIES)
     Path("config/suite/chain.yaml").write_text("[Again, CartPole]")
-    with pytest.raises(InputError, match="Build results/CartPole/done first"):
+    with pytest.raises(InputError, match="build results/CartPole/done first"):
         Preparer(print).prepare("paper", plan_target("paper", Choices(suite="chain"), STUDIES))
 
 

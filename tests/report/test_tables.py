@@ -9,8 +9,8 @@ from paddock.report.members import Member
 from paddock.report.page import write_page
 from paddock.report.sections import Section
 from paddock.report.tables import as_csv, as_latex, as_text
+from paddock.store.builds import Build
 from paddock.store.cost import cost_of
-from paddock.store.steps import Step
 from paddock.studies.presentation import Interval, Presentation, Table
 
 TABLE = Table(
@@ -50,13 +50,11 @@ def test_text_lines_up_its_numbers():
 
 
 def test_a_page_runs_no_markup(tmp_path):
-    settings, context = {"study": "<b>", "note": "</pre><b>"}, {"overrides": "a='<b> $(x)'"}
-    step = Step.plan(
-        tmp_path / '"><b>/steps/publish', settings, after={"members": []}, context=context
-    )
-    section = Section(Member(step, {}, {}), "<b>", Presentation("<b>", [TABLE]), [])
+    settings = {"study": "<b>", "note": "</pre><b>"}
+    build = Build(tmp_path / '"><b>', "key", settings, overrides="a='<b> $(x)'")
+    section = Section(Member(build, {}, {}), "<b>", Presentation("<b>", [TABLE]), [])
     write_page(section)
-    page = (step.experiment_folder / "index.html").read_text()
+    page = (build.folder / "index.html").read_text()
     assert not any(tag in page for tag in ("<b>", "<i>", "<script>"))
     assert section.command.endswith(""" 'hydra=a='"'"'<b> $(x)'"'"''""")
 

@@ -2,14 +2,15 @@
 
 from paddock.workflow import Workflow
 
-PADDOCK = Workflow(workflow, config)
+PADDOCK = Workflow(workflow, config, checkpoints)
 
 
 def step_rule(kind, work, purpose, *, supervised_as=None, is_brief=False):
-    """Define the rule that calls `work`, a `module:function`, on the steps of one kind.
+    """Define the rule for the steps of one kind.
 
-    With `supervised_as`, the work runs in a process of that name, which is healed. A step that
-    `is_brief` takes less time than the start of a SLURM job, and stays on the login node.
+    `work` is a `module:function` that takes the step.
+    With `supervised_as`, it runs in a process of that name, which is healed.
+    A step that `is_brief` takes less time than a SLURM job's start, and stays on the login node.
     """
 
     rule:

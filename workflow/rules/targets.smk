@@ -2,10 +2,19 @@
 
 
 localrules:
+    made_inputs,
     publish,
     model,
     milestone,
     unknown_experiment,
+
+
+checkpoint made_inputs:
+    """Let other rules make the files that an experiment reads. Its steps depend on their content."""
+    input:
+        PADDOCK.made_inputs,
+    output:
+        touch("results/store/inputs/{name}"),
 
 
 rule publish:

@@ -51,9 +51,18 @@ def _stop_snakemake(runner: Holder, folder: Path) -> None:
 def _cancel_jobs(folders: list[Path]) -> bool:
     """Returns whether there were any. SLURM gives them the time to save."""
 
+    builds = list(filter(None, map(latest_build, folders)))
+
+    def is_source(owner: Path) -> bool:
+        """Whether it is built only for its model, and by no command of its own."""
+        return any(each.takes_model_from(owner.name) for each in builds) and not holder(owner)
+
     def jobs() -> list[slurm.Job]:
         """One at a shared step belongs to the experiment that has submitted it."""
-        return [job for job in slurm.jobs() if Step.load(job.step).experiment_folder in folders]
+        found = slurm.jobs()
+        wanted = {job for folder in folders for job in slurm.jobs_of(folder, found)}
+        owners = {job: Step.load(job.step).experiment_folder for job in found if job in wanted}
+        return [job for job, owner in owners.items() if owner in folders or is_source(owner)]
 
     if not (numbers := [job.id for job in jobs()]):
         return False

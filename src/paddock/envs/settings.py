@@ -43,4 +43,4 @@ class ChunkSpec(Settings):
     """`module:function`, returning a `paddock.envs.chunks.Chunk`."""
     arguments: dict[str, Any]
     server: str | None = None
-    """For `supervisor.steps.add_server`. Such a chunk gets a process of its own."""
+    """For `runtime.supervised.add_server`. Such a chunk gets a process of its own."""

@@ -10,7 +10,7 @@ from paddock.config.sweeps import SEPARATOR
 from paddock.errors import PaddockError
 from paddock.planning.placing import Target, place, published_step_names
 from paddock.planning.targets import Studies, experiment_names, plan_experiment
-from paddock.store.builds import Build, experiment_folders, latest_build, links_of
+from paddock.store.builds import experiment_folders, latest_build, links_of
 from paddock.store.dependencies import read_record
 from paddock.store.hashing import hashing_once
 from paddock.store.recorder import PACKAGE_PREFIX
@@ -25,17 +25,18 @@ def superseded_steps(studies: Studies, running: Iterable[Path]) -> list[Step]:
         names = published_step_names(folder)
         roots += [RESULTS / home / name for name in names for home in HOMES]
         # Without a record of its latest run, any of its steps may be of that.
-        roots += _steps_of(build) if (build := latest_build(folder)) else links_of(folder)
-    needed = _with_all_behind([*roots, *_described_by_files(studies)])
+        roots += build.all_folders() if (build := latest_build(folder)) else links_of(folder)
     # Routes that lie elsewhere may be of use to other repositories, and towns to any.
     homes = [STORE, *[RESULTS / "routes"] * (not (RESULTS / "routes").is_symlink())]
     found = (path for home in homes for path in sorted(home.glob("*")))
-    unneeded = (e for e in found if STEP_NAME.fullmatch(e.name) and e.resolve() not in needed)
-    return list(filter(None, map(_made_by_paddock, unneeded)))
+    steps = _without(roots, (_made_by_paddock(e) for e in found if STEP_NAME.fullmatch(e.name)))
+    # Planning every experiment takes seconds, so it is done only if there is something to delete.
+    return steps and _without(_described_by_files(studies), steps)
 
 
-def _steps_of(build: Build) -> list[Path]:
-    return [*build.own, *build.shared, *(f for e in build.sources.values() for f in _steps_of(e))]
+def _without(roots: Iterable[Path], steps: Iterable[Step | None]) -> list[Step]:
+    needed = _with_all_behind(roots)
+    return [step for step in steps if step and step.folder.resolve() not in needed]
 
 
 def _described_by_files(studies: Studies) -> Iterator[Path]:

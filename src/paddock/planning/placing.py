@@ -101,8 +101,7 @@ def place(
 
     for key in planned:  # In order, so that a long chain of generations needs no deep recursion.
         folder_of(key)
-    shared = [replace(step, experiment_folder=folder) for step in behind_models]
-    shared += [placed[step.folder] for step in plan.shared]
+    shared = [*behind_models, *(placed[step.folder] for step in plan.shared)]
     plan = replace(
         plan,
         shared=list({step.folder: step for step in shared}.values()),

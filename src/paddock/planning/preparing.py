@@ -17,7 +17,7 @@ from paddock.runtime.resources import fit_to_partition
 from paddock.runtime.site import link_elsewhere, link_step_elsewhere
 from paddock.store.builds import Build, latest_build, note_as_latest
 from paddock.store.cost import cost_of, duration
-from paddock.store.dependencies import in_words, reasons_for, take_snapshot
+from paddock.store.dependencies import imported_modules, in_words, reasons_for, take_snapshot
 from paddock.store.hashing import hashing_once
 from paddock.store.locks import Busy, holder, lock
 from paddock.store.manifest import is_published, last_manifest
@@ -187,7 +187,7 @@ class Preparer:
         build, name = target.build, target.build.name
         for reason in sorted(filter(None, {step.not_repeatable for step in target.steps})):
             self.tell(f"{name} is not repeatable: {reason}")
-        own = {*build.own, *build.shared}
+        own = set(build.all_folders())
         for job in slurm.jobs_of(build.folder, self.jobs):
             if job.step not in own:
                 self.tell(
@@ -212,7 +212,7 @@ class Preparer:
     def _write(self, targets: list[Target], steps: list[Step]) -> None:
         outdated = [each for each in targets if not self.is_current(each)]
         modules = (path for each in targets for step in each.steps for path in step.modules)
-        snapshot = take_snapshot(modules) if outdated else None
+        snapshot = take_snapshot([*modules, *imported_modules()]) if outdated else None
         under_way = {job.step for job in self.jobs}
         for step in steps:
             if step.slurm:
@@ -221,6 +221,9 @@ class Preparer:
                 self._warn_of_earlier_site(step)
             elif not holder(step.folder):
                 _describe(replace(step, snapshot=snapshot), self.is_settled(step.folder))
+            if not (self.is_settled(step.folder) or step.experiment_folder.exists()):  # A source's.
+                link_elsewhere(step.experiment_folder, step.site, "results_folder")
+                step.experiment_folder.mkdir(exist_ok=True)
         for target in targets:
             if not self.is_current(target):
                 withdraw(target.build)

@@ -59,9 +59,7 @@ def run_step(folder: Path, cores: int, work: str, supervised_as: str | None = No
         step.error_file.unlink(missing_ok=True)
         try:
             step.begin()
-            if step.is_finished():
-                _require_same_inputs(step)
-            else:
+            if not step.is_finished():
                 _work_on(step, work, supervised_as)
             remove_partial_files(folder)
             step.link_outputs()
@@ -84,15 +82,6 @@ def _work_on(step: Step, work: str, supervised_as: str | None) -> None:
         raise PaddockError(f"{work} ended without a result. Return a paddock.Result from it.")
     dependencies.stop_watching_files()
     dependencies.merge_record(step.folder)
-
-
-def _require_same_inputs(step: Step) -> None:
-    """The user's own rule may have made one of them anew, after this command had planned."""
-    record, present = dependencies.read_record(step.folder), dependencies.Present()
-    listed = set(map(dependencies.name_of, step.inputs))
-    for name in listed.intersection(present.differences(record) if listed else ()):
-        if not present.is_kept(record, name):
-            raise PaddockError(f"{name} has just changed. Repeat the command to run with it.")
 
 
 def _arguments() -> argparse.Namespace:

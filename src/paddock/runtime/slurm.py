@@ -6,12 +6,12 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from paddock.errors import InputError, PaddockError, suggestion
-from paddock.store.builds import LINKS
+from paddock.store.builds import LINKS, latest_build
 from paddock.store.steps import STORE, Step
 
 _USED = STORE / "used_slurm"
@@ -121,9 +121,11 @@ def jobs() -> list[Job]:
     return found
 
 
-def jobs_of(experiment_folder: Path, among: Iterable[Job]) -> list[Job]:
-    """Those at any step that the experiment has had."""
-    return [job for job in among if (experiment_folder / LINKS / job.step.name).is_symlink()]
+def jobs_of(experiment_folder: Path, among: Sequence[Job]) -> list[Job]:
+    """Those at any step that the experiment has had, or that its latest run rests on."""
+    build = latest_build(experiment_folder) if among else None
+    behind, links = build.all_folders() if build else [], experiment_folder / LINKS
+    return [job for job in among if job.step in behind or (links / job.step.name).is_symlink()]
 
 
 def last_words(step: Step, since: float) -> str | None:

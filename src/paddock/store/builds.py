@@ -74,6 +74,14 @@ class Build:
             for name, build in found.items()
         ]
 
+    def all_folders(self) -> list[Path]:
+        """Of its steps, and of the experiments whose models it takes."""
+        theirs = (folder for each in self.sources.values() for folder in each.all_folders())
+        return [*self.own, *self.shared, *theirs]
+
+    def takes_model_from(self, name: str) -> bool:
+        return name in self.sources or any(e.takes_model_from(name) for e in self.sources.values())
+
     def steps_behind(self) -> list[Step]:
         """All that have a job and that it rests on, also through its members."""
         folders = [f for each in self._with_members() for f in (*each.own, *each.shared)]

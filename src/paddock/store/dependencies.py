@@ -171,6 +171,13 @@ def paddocks_modules() -> list[str]:
     return sorted(filter(None, map(recorder.name_in_package, PACKAGE.rglob("*.py"))))
 
 
+def imported_modules() -> list[Path]:
+    """Those of the user's repository that this process has loaded, such as a study's."""
+    files = (Path(vars(each).get("__file__") or "") for each in list(sys.modules.values()))
+    own = (file for file in files if file.suffix == ".py" and Path.cwd() in file.parents)
+    return [e for e in own if PACKAGE not in e.parents and Path(sys.prefix) not in e.parents]
+
+
 def take_snapshot(users_modules: Iterable[Path]) -> str:
     """Store the code as it is now, for all the jobs of one command. Returns the snapshot's name."""
     names = [*paddocks_modules(), *sorted(set(map(name_of, users_modules)))]

@@ -43,7 +43,6 @@ class Revisions:
     is_forced: Callable[[Step], bool] = lambda _: False
     keeps: bool = False
     """Take stale steps as they are."""
-    present: Present = field(default_factory=Present)
     replacements: dict[Path, Replacement] = field(default_factory=dict)
     """By the new step's folder."""
     stale: dict[Path, list[str]] = field(default_factory=dict)
@@ -56,7 +55,8 @@ class Revisions:
         self.look_again()
 
     def look_again(self) -> None:
-        """Forget what was read from the store, which another command may have added to."""
+        """Forget what was read, which another command or rule may have changed."""
+        self.present = Present()
         self._names_in = functools.cache(_names_by_key)
         self._load, self._record = functools.cache(_load), functools.cache(read_record)
         self._digest = functools.cache(_digest)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from paddock.config.settings import WandbSettings
+from paddock.store.steps import Step
 
 Log = Callable[[Mapping[str, float], int], None]
 """Takes numbers by name, and their position on the axis."""
@@ -41,7 +42,7 @@ def open_logger(
 def _wandb_run(folder: Path, site: WandbSettings, settings: Mapping[str, Any], axis: str) -> Any:
     import wandb
 
-    name = folder.resolve().parents[1].name
+    name = Step.load(folder).experiment_folder.name
     run = wandb.init(
         project=site.project,
         entity=site.entity,

@@ -72,7 +72,7 @@ def require_carla(site: SiteSettings, servers: int) -> None:
 
 
 def serve(supervisor: Supervisor, client: ProcessSpec, index: int) -> ProcessSpec:
-    """For `supervisor.steps.add_server`. A server renders on its client's GPU, if it has one."""
+    """For `runtime.supervised.add_server`. A server renders on its client's GPU, if it has one."""
     site = supervisor.site
     *ports, traffic_manager_port = supervisor.claims.ports(4)
     if site.carla.addresses:

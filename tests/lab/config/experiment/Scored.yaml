@@ -1,0 +1,2 @@
+defaults: [Pay]
+evaluation: {model: Tuned, seed: 5}

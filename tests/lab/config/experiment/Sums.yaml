@@ -1,0 +1,2 @@
+defaults: [{site: local}]
+study: sums:STUDY

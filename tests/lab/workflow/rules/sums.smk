@@ -1,0 +1,2 @@
+step_rule("add", "sums:add", "Add the terms.")
+step_rule("scale", "sums:scale", "Scale their sum.", is_brief=True)
