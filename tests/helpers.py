@@ -180,8 +180,8 @@ def started(repository, *arguments, output="output.txt", **keywords):
     ):
 
         def until(condition):
-            """As `wait_until`, but it fails at once if Snakemake has."""
-            wait_until(lambda: condition() or snakemake.poll(), timeout_s=300)
+            """As `wait_until`, but it fails at once if Snakemake has ended."""
+            wait_until(lambda: condition() or snakemake.poll() is not None, timeout_s=300)
             value = condition()
             assert value, (repository / output).read_text()
             return value

@@ -5,6 +5,7 @@ import os
 import random
 import shutil
 import signal
+import subprocess
 
 import mujoco
 import pytest
@@ -19,12 +20,13 @@ from helpers import (
     read,
     run,
     started,
+    stored,
+    wait_until,
 )
 from PIL import Image
 
 from paddock.algos.agent import Agent
 from paddock.runtime.progress import read_progress
-from paddock.store.steps import Step
 
 NAME = "EVO_smoke"
 soak = pytest.mark.soak
@@ -64,19 +66,19 @@ def test_an_evolution_leaves_the_originals_folders_and_its_pictures(smoke, tmp_p
     assert "go from 000-000" in paddock("play", NAME, "--body", "7", folder=repository).stdout
 
 
-def test_a_killed_lifetime_changes_no_bit(smoke, tmp_path, monkeypatch):
-    monkeypatch.setenv("MUJOCO_GL", "disable")
-    results = alone(smoke, NAME, tmp_path) / "results" / NAME
-    steps = map(Step.load, results.glob("steps/lifetimes-*"))
-    [last] = (each.folder.resolve() for each in steps if each.label == "best, retrained")
-    digest = read(last / "result.json")["digest"]
-    shutil.rmtree(last)
-    target = f"results/store/{last.name}/outputs/result.json"
-    with started(tmp_path, NAME, "site.checkpoint_every_s=0") as snakemake:
-        snakemake.until(lambda: list(last.glob("*/model_latest_*.pth")))
-        os.kill(events(last, "ready")[0]["pid"], signal.SIGKILL)
-        snakemake.until((tmp_path / target).exists)
-    assert events(last, "resumed") and read(last / "result.json")["digest"] == digest
+def test_a_killed_lifetime_changes_no_bit(repository):
+    overrides = "evolution.founders=2 algo.total_samples=6144 site.checkpoint_every_s=0"
+    target = f"results/{NAME}/generation_0.json"
+    command = [BIN / "snakemake", "--cores", "1", target, "--config", f"hydra={overrides}"]
+    assert run(command, repository).returncode == 0
+    [step] = (each for each in stored(repository, "lifetimes") if (each / "result.json").exists())
+    digest = read(step / "result.json")["digest"]
+    shutil.rmtree(step)
+    with subprocess.Popen(command, cwd=repository) as snakemake:
+        wait_until(lambda: list(step.glob("*/model_latest_*.pth")))
+        os.kill(events(step, "ready")[0]["pid"], signal.SIGKILL)
+        assert snakemake.wait(300) == 0
+    assert events(step, "resumed") and read(step / "result.json")["digest"] == digest
 
 
 @soak

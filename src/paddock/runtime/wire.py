@@ -92,7 +92,8 @@ class Line:
 def make_secret(experiment_folder: Path) -> str:
     """Only who can read this file may join. It is kept, since NFS shows a change only late."""
     if not (secret := read_secret(experiment_folder)):
-        descriptor = os.open(experiment_folder / _SECRET, os.O_WRONLY | os.O_CREAT, 0o600)
+        (path := experiment_folder / _SECRET).parent.mkdir(exist_ok=True)
+        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT, 0o600)
         with os.fdopen(descriptor, "w") as file:
             file.write(secret := secrets.token_hex(16))
     return secret
