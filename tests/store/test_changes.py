@@ -63,6 +63,21 @@ def test_a_stale_step_runs_in_a_new_folder_and_undoing_the_edit_finds_the_old(la
     assert digest_in(lab, "Sums") == digest
 
 
+def test_a_module_outside_the_repository_counts_while_it_is_there(
+    lab, to_run, tmp_path, monkeypatch
+):
+    (elsewhere := tmp_path / "shared code").mkdir()
+    monkeypatch.setenv("PYTHONPATH", str(elsewhere))
+    tens = Path("tens.py").rename(elsewhere / "tens.py")
+    build(lab, "Sums")
+    assert to_run("Sums") == ([], "")
+    edit(tens, "10", "20")
+    kinds, told = to_run("Sums")
+    assert kinds == ["add", "scale"] and f"{tens} has changed" in told
+    tens.unlink()  # As if it had been in a container's image.
+    assert to_run("Sums") == ([], "")
+
+
 def test_comments_docstrings_and_files_that_nothing_reads_rerun_nothing(lab, to_run):
     edit(Path("terms.py"), "def total(path):", 'def total(\n    path,\n):\n    """Sum."""  # Four.')
     Path("tens.py").write_bytes(b"\xef\xbb\xbf# Saved on Windows.\r\nVALUE = 10\r\n")

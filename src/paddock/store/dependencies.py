@@ -139,12 +139,16 @@ class Present:
         changed = [
             name
             for name, hashes in record.used.items()
-            if not all(self.matches(name, each) for each in hashes)
+            if not (all(self.matches(name, each) for each in hashes) or self._is_out_of_sight(name))
         ]
         known = record.used.keys() | record.written
         return changed + [
             name for name in map(name_of, listed) if record.used and name not in known
         ]
+
+    def _is_out_of_sight(self, name: str) -> bool:
+        """A module outside the repository may be in a container's image, or on another machine."""
+        return name.startswith("/") and name.endswith(".py") and self.hash_of(name) == ABSENT
 
     def is_kept(self, record: Record, name: str) -> bool:
         return name in record.kept and self.matches(name, record.kept[name])

@@ -143,7 +143,7 @@ class Recorder:
             # Its cache is keyed by the files on disk, and must not get other code under their name.
             os.environ["NUMBA_CACHE_DIR"] = str(self._folders[0] / "numba_cache")
         path = Path(os.path.normpath(Path(loader.path).absolute()))
-        if not (name := self._name_of(path) or (str(path) if str(path) in self._pinned else None)):
+        if not (name := self._name_of_module(path)):
             return _load_as_usual(loader, module)
         self._loaded.add(name)
         on_disk = content = path.read_bytes()
@@ -174,14 +174,25 @@ class Recorder:
             if self._repository not in path.parents:
                 return None
         inside = path.relative_to(self._repository)
-        real = Path(os.path.realpath(path))
-        if (
-            _NOT_THE_USERS.intersection(inside.parts)
-            or (len(inside.parts) > 1 and inside.parts[0].startswith("."))
-            or self._ignored.intersection([path, real, *path.parents, *real.parents])
-        ):
+        is_hidden = len(inside.parts) > 1 and inside.parts[0].startswith(".")
+        is_installed = _NOT_THE_USERS.intersection(inside.parts)
+        return None if is_hidden or is_installed or self._is_ignored(path) else inside.as_posix()
+
+    def _name_of_module(self, path: Path) -> str | None:
+        """The user's code may also lie elsewhere, on PYTHONPATH or in an editable install."""
+        if str(path) in self._pinned:
+            return str(path)
+        if _NOT_THE_USERS.intersection(path.parts) and PACKAGE not in path.parents:
             return None
-        return inside.as_posix()
+        if {PACKAGE, self._repository}.intersection([*path.parents, *path.resolve().parents]):
+            return self._name_of(path)
+        return (
+            str(path) if all(map(is_visible, path.parts)) and not self._is_ignored(path) else None
+        )
+
+    def _is_ignored(self, path: Path) -> bool:
+        real = Path(os.path.realpath(path))
+        return bool(self._ignored.intersection([path, real, *path.parents, *real.parents]))
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event not in _FILE_EVENTS or not self.watches_files:
@@ -239,7 +250,7 @@ class Recorder:
         """For those that were imported before `install`."""
         for module in list(modules):
             file = vars(module).get("__file__") or ""
-            if file.endswith(".py") and (name := self._name_of(Path(file))):
+            if file.endswith(".py") and (name := self._name_of_module(Path(file))):
                 self._loaded.add(name)
                 self._note_module(name, Path(file).read_bytes())
 
