@@ -11,12 +11,13 @@ run: setup
 
 setup: .venv/installed
 
-# Compiling the simulator here spares every first run the wait.
+# Compiling the package and its simulator here spares every first run the wait.
 .venv/installed: pyproject.toml $(PINS)
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
 		"paddock needs Python 3.11 or newer: make PYTHON=python3.11 ...")'
 	$(PYTHON) -m venv .venv
 	$(INSTALL) --editable '.[dev]'
+	$(BIN)/python -m compileall -q src
 	$(BIN)/python -m paddock.driving.warm_up
 	touch $@
 

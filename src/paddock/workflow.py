@@ -3,8 +3,10 @@
 Each use of an internal is a method of `_Snakemake`, and has a test in `test_internals.py`.
 """
 
+import atexit
 import contextlib
 import functools
+import gc
 import os
 import re
 import shlex
@@ -15,6 +17,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from snakemake.common.configfile import load_configfile
 from snakemake.io import ancient
 from snakemake.logging import logger
 from snakemake.settings.types import DeploymentMethod
@@ -25,7 +28,13 @@ from paddock.planning.forecast import forecast
 from paddock.planning.keeping import keep
 from paddock.planning.placing import Target
 from paddock.planning.preparing import Preparer
-from paddock.planning.targets import choices_from, experiment_names, plan_target
+from paddock.planning.targets import (
+    CONFIG_KEYS,
+    Choices,
+    choices_from,
+    experiment_names,
+    plan_target,
+)
 from paddock.report.closing import causes_of_failure, closing_words, publish_the_unfinished
 from paddock.report.studies import STUDIES
 from paddock.runtime import slurm
@@ -81,6 +90,13 @@ class _Snakemake:
     @property
     def typed_config(self) -> Iterable[str]:
         return self._workflow.config_settings.config_args or ()
+
+    @property
+    def undeclared_config(self) -> set[str]:
+        """The keys from the command line that no `configfile:` of the Snakefile has."""
+        given = self._workflow.config_settings
+        declared = map(load_configfile, self._workflow.configfiles[len(given.configfiles) :])
+        return set(given.overwrite_config).difference(*declared)
 
     def hide_config_from_jobs(self) -> None:
         self._workflow.config_settings.config_args = None
@@ -148,6 +164,9 @@ class Workflow:
         self._published: set[str] = set()
         self._made_inputs: dict[str, list[str]] = {}
         os.environ[PARENT_VARIABLE] = str(os.getpid())
+        # Garbage collection among the imported modules, and at exit, frees nothing and takes 0.3 s.
+        gc.freeze()
+        atexit.register(gc.freeze)
 
     # For the rules of steps.
 
@@ -274,6 +293,13 @@ class Workflow:
             return []
 
     @functools.cached_property
+    def _choices(self) -> Choices:
+        """Other keys of the config are for the user's rules, unless they were only typed."""
+        wanted = {*CONFIG_KEYS, *self.snakemake.undeclared_config}
+        config = {key: value for key, value in self._config.items() if key in wanted}
+        return choices_from(config, list(self.snakemake.typed_config))
+
+    @functools.cached_property
     def _preparer(self) -> Preparer:
         snakemake = self.snakemake
         rules, files = snakemake.forced() if snakemake.is_main else (set(), set())
@@ -285,7 +311,7 @@ class Workflow:
 
         return Preparer(
             logger.warning,
-            choices_from(self._config, list(snakemake.typed_config)).overrides,
+            self._choices.overrides,
             writes=snakemake.is_main and snakemake.executes and not snakemake.touches,
             may_redo=bool(rules or files) or snakemake.touches,
             goes_to_slurm=lambda step: (
@@ -305,8 +331,7 @@ class Workflow:
         return self._preparer.targets[name]
 
     def _prepare(self, name: str) -> None:
-        snakemake, preparer = self.snakemake, self._preparer
-        choices = choices_from(self._config, list(snakemake.typed_config))
+        snakemake, preparer, choices = self.snakemake, self._preparer, self._choices
         self._require_rules(plan := plan_target(name, choices, STUDIES))
         self._await_made_inputs(name, plan)
         if snakemake.touches and snakemake.executes:  # It is to mark results as up to date.

@@ -77,6 +77,14 @@ def test_options(probe):
     assert probe("S.uses_conda", "--summary", "--sdm", "conda")[0] is True
 
 
+def test_config_that_no_file_declares(probe, tmp_path):
+    (tmp_path / "mine.yaml").write_text("mine: 1\nunused: 1")
+    (tmp_path / "given.yaml").write_text("given: 1")
+    arguments = "-n", "--configfile", "given.yaml", "--config", "mine=2", "typed=2"
+    found, _ = probe("S.undeclared_config", *arguments, more="configfile: 'mine.yaml'")
+    assert found == {"given", "typed"}
+
+
 def test_rules(probe):
     expression = "S.has_rule('a'), S.has_rule('b'), *map(S.has_rule_for, ['a.txt', 'b.txt'])"
     assert probe(expression, "-n")[0] == (True, False, True, False)

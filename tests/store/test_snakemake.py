@@ -115,13 +115,17 @@ def test_a_rule_of_ones_own_is_kept_current_as_anywhere_in_snakemake(lab):
 
 def test_a_rule_of_ones_own_makes_an_input_and_reruns_when_its_command_changes(lab):
     rule = Path("workflow/rules/bonus.smk")
-    rule.write_text('rule bonus:\n    output: "bonus.txt"\n    shell: "echo 3000 > {output}"\n')
+    Path("config/mine.yaml").write_text("bonus: 3")
+    rule.write_text(
+        'configfile: "config/mine.yaml"\n'
+        'rule bonus:\n    output: "bonus.txt"\n    shell: "echo {config[bonus]}000 > {output}"\n'
+    )
     include(lab, "bonus")
     edit(Path("config/experiment/Sums.yaml"), "study:", "inputs: [bonus.txt]\nstudy:")
     Path("bonus.txt").unlink()
     build(lab, "Sums")
     assert metrics_of(lab, "Sums")["sum"] == 3111
-    edit(rule, "3000", "4000")
+    edit(rule, "{config[bonus]}", "4")
     assert "add runs again, as bonus.txt has changed" in build(lab, "Sums")
     assert metrics_of(lab, "Sums")["sum"] == 4111 and len(stored(lab, "add")) == 3
     assert "Nothing to be done" in build(lab, "Sums")

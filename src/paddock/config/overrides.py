@@ -4,9 +4,7 @@ import json
 import re
 from typing import Any
 
-from paddock.config.user_files import (
-    MOST_LEVELS,
-)
+from paddock.config.user_files import MOST_LEVELS
 from paddock.errors import InputError
 
 # A quoted text, an escaped character, or any other.
@@ -25,6 +23,10 @@ def split_overrides(overrides: str) -> list[str]:
         else:
             words[-1] += piece
     return list(filter(None, words))
+
+
+def site_overrides(overrides: str) -> list[str]:
+    return [each for each in split_overrides(overrides) if re.match(r"[+~]*site[.=]", each)]
 
 
 def for_hydra(override: str, groups: set[str]) -> str:

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from paddock.config.overrides import site_overrides
 from paddock.config.validation import flatten
 from paddock.files import hash_json
-from paddock.planning.targets import site_overrides, step_with_model
+from paddock.planning.targets import step_with_model
 from paddock.store.builds import LINKS, Build, latest_build, links_of
 from paddock.store.dependencies import reasons_for
 from paddock.store.manifest import last_manifest

@@ -6,16 +6,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from paddock.config.overrides import split_overrides
 from paddock.config.validation import changed_keys
 from paddock.errors import InputError
 from paddock.planning.adopting import adopt_earlier_results, require_adopted
 from paddock.planning.placing import Target, place
-from paddock.planning.targets import site_overrides
 from paddock.runtime import slurm
 from paddock.runtime.resources import fit_to_partition
 from paddock.runtime.site import link_elsewhere, link_step_elsewhere
-from paddock.store.builds import Build, latest_build, note_as_latest
+from paddock.store.builds import Build, is_as_its_file_says, latest_build, note_as_latest
 from paddock.store.cost import cost_of, duration
 from paddock.store.dependencies import imported_modules, in_words, reasons_for, take_snapshot
 from paddock.store.hashing import hashing_once
@@ -238,12 +236,6 @@ class Preparer:
                 f"{name}: the job for {step.folder.name} keeps the site's earlier settings. "
                 f"To submit it anew, run `paddock stop {name}` and repeat the command."
             )
-
-
-def is_as_its_file_says(build: Build) -> bool:
-    """Whether publishing it would replace no trial that the user made with overrides."""
-    overrides = latest.overrides if (latest := latest_build(build.folder)) else ""
-    return site_overrides(overrides) == split_overrides(overrides)
 
 
 def _describe(step: Step, is_settled: bool) -> None:

@@ -1,14 +1,13 @@
 """From a target's name to its plan: of an experiment, a sweep, one of its runs, or a suite."""
 
 import contextlib
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from paddock.config.compose import compose
-from paddock.config.overrides import split_overrides
+from paddock.config.overrides import site_overrides, split_overrides
 from paddock.config.settings import ExperimentSettings
 from paddock.config.suites import DEFAULT_SUITE, PAPER, SUITE, SuiteOfExperiments, read_suite
 from paddock.config.sweeps import SEPARATOR, SWEEP, Run, SweepOfRuns, read_sweep, runs_of
@@ -21,6 +20,7 @@ from paddock.store.steps import HOMES, RESULTS, Step
 from paddock.studies.study import Study, find_study
 
 Studies = Mapping[str, Study]
+CONFIG_KEYS = ("hydra", SUITE)
 _CONFIG = Path("config")
 _TAKEN = (PAPER, *HOMES)
 _LONGEST_CHAIN = 100
@@ -35,10 +35,10 @@ class Choices(NamedTuple):
 
 def choices_from(config: Mapping[str, Any], arguments: Sequence[str] = ()) -> Choices:
     """Overrides come from its `arguments` as typed, as it strips a closing quote from `config`."""
-    if stray := [f"{key}={value}" for key, value in config.items() if key not in ("hydra", SUITE)]:
+    if stray := [f"{key}={value}" for key, value in config.items() if key not in CONFIG_KEYS]:
         raise InputError(
             f'Settings go inside one value: --config hydra="{" ".join(stray)}". '
-            "The only other key is `suite`."
+            "The other keys are `suite`, and those of a `configfile:` in the Snakefile."
         )
     typed = [each.removeprefix("hydra=") for each in arguments if each.startswith("hydra=")]
     overrides = " ".join(typed) or str(config.get("hydra") or "")
@@ -62,10 +62,6 @@ def plan_target(name: str, choices: Choices, studies: Studies) -> Plan:
 
 def experiment_names() -> list[str]:
     return [PAPER, *sorted(path.stem for path in _CONFIG.glob("experiment/*.yaml"))]
-
-
-def site_overrides(overrides: str) -> list[str]:
-    return [each for each in split_overrides(overrides) if re.match(r"[+~]*site[.=]", each)]
 
 
 def plan_experiment(name: str, overrides: str, studies: Studies) -> Plan:

@@ -6,13 +6,12 @@ from paddock.config.suites import SUITE
 from paddock.config.sweeps import SWEEP
 from paddock.errors import PaddockError, explain
 from paddock.files import write_json
-from paddock.planning.preparing import is_as_its_file_says
 from paddock.report.members import Member
 from paddock.report.page import write_page
 from paddock.report.sections import section_of
 from paddock.report.sweep import Comparison
 from paddock.runtime.site import link_elsewhere
-from paddock.store.builds import Build, note_as_latest
+from paddock.store.builds import Build, is_as_its_file_says, note_as_latest
 from paddock.store.locks import Busy, lock
 from paddock.store.manifest import is_published
 from paddock.store.publishing import copy_out, manifest_of, require_one_code, seal

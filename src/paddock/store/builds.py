@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, TypeAdapter
 
+from paddock.config.overrides import site_overrides, split_overrides
 from paddock.config.settings import SiteSettings
 from paddock.errors import InputError, suggestion
 from paddock.files import read_versioned, write_json
@@ -106,6 +107,12 @@ def latest_build(experiment_folder: Path) -> Build | None:
         stored = read_versioned(experiment_folder / LINKS / _LATEST, BUILD_FORMAT)
         return _STORED.validate_python(placed(stored, experiment_folder))
     return None
+
+
+def is_as_its_file_says(build: Build) -> bool:
+    """Whether publishing it would replace no trial that the user made with overrides."""
+    overrides = latest.overrides if (latest := latest_build(build.folder)) else ""
+    return site_overrides(overrides) == split_overrides(overrides)
 
 
 def require_build(experiment_folder: Path) -> Build:
