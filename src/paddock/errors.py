@@ -1,8 +1,9 @@
 """Errors whose message is all that the user needs to see."""
 
+import contextlib
 import difflib
 import errno
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 
 class PaddockError(Exception):
@@ -11,6 +12,15 @@ class PaddockError(Exception):
 
 class InputError(PaddockError, ValueError):
     """A bad setting or file. The message names it and gives the remedy."""
+
+
+@contextlib.contextmanager
+def blaming(place: str) -> Iterator[None]:
+    """Put `place` before the message of any bad input in the block."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
 
 
 def is_disk_full(error: Exception) -> bool:

@@ -42,6 +42,7 @@ from paddock.runtime.endings import pass_signals_to_children
 from paddock.runtime.job import PARENT_VARIABLE
 from paddock.runtime.resources import RESOURCES, request_of
 from paddock.store.builds import Build
+from paddock.store.dependencies import note_work_of_rules
 from paddock.store.plans import Plan
 from paddock.store.publishing import is_milestone_stale
 from paddock.store.revisions import Revisions
@@ -110,6 +111,9 @@ class _Snakemake:
     def is_local(self, rule: str) -> bool:
         return bool(self._workflow.is_local(self._workflow.get_rule(rule)))
 
+    def commands(self) -> dict[str, str]:
+        return {rule.name: rule.shellcmd for rule in self._workflow.rules if rule.shellcmd}
+
     def has_rule_for(self, path: Path) -> bool:
         return any(rule.is_producer(str(path)) for rule in self._workflow.rules)
 
@@ -162,6 +166,7 @@ class Workflow:
         self._started, self._asked_for = time.time(), list[str]()
         self._steps: dict[str, Step] = {}
         self._published: set[str] = set()
+        self._work_by_command: dict[str, str] = {}
         self._made_inputs: dict[str, list[str]] = {}
         os.environ[PARENT_VARIABLE] = str(os.getpid())
         # Garbage collection among the imported modules, and at exit, frees nothing and takes 0.3 s.
@@ -183,7 +188,10 @@ class Workflow:
         command = shlex.join(words).replace("{", "{{").replace("}", "}}")
         # `exec` lets signals reach the job instead of a shell.
         command = f"exec {command} --log {{log:q}} --cores {{threads}}"
-        return f"{command} --call {call}" if call else command
+        if call:
+            return f"{command} --call {call}"
+        self._work_by_command[command] = work
+        return command
 
     def earlier(self, *roles: str) -> InputFunction:
         """The outputs of the steps before this one in these roles, or in any."""
@@ -202,7 +210,7 @@ class Workflow:
     def files(self, wildcards: Any) -> list[str]:
         """The user's files. They count by their content, so their age says nothing."""
         step = self._step(wildcards.step)
-        if not self.snakemake.is_main:  # A job runs with the copies that the store has kept.
+        if not self.snakemake.is_main:  # The job itself checks that they are as planned.
             return []
         return [ancient(str(path)) for path in self._files_of(step)]
 
@@ -304,16 +312,26 @@ class Workflow:
         snakemake = self.snakemake
         rules, files = snakemake.forced() if snakemake.is_main else (set(), set())
         snakemake.leave_to_the_store(self._is_paddocks)
+        if snakemake.is_main:
+            known, commands = self._work_by_command, snakemake.commands()
+            note_work_of_rules({rule: known[e] for rule, e in commands.items() if e in known})
 
         def is_forced(step: Step) -> bool:
             kind = step.kind if step.has_job else "collect"  # New collectors need a new dataset.
             return kind in rules or bool(files and files & set(map(str, step.output_files)))
 
+        def may_redo(target: Target) -> bool:
+            """Forcing one of the user's own rules is no consent to train again."""
+            folders = {each.build.folder for each in target.with_members()}
+            steps = (step for each in target.with_members() for step in each.steps)
+            is_named = "publish" in rules or any(Path(each).parent in folders for each in files)
+            return snakemake.touches or is_named or any(map(is_forced, steps))
+
         return Preparer(
             logger.warning,
             self._choices.overrides,
             writes=snakemake.is_main and snakemake.executes and not snakemake.touches,
-            may_redo=bool(rules or files) or snakemake.touches,
+            may_redo=may_redo,
             goes_to_slurm=lambda step: (
                 snakemake.submits_to_slurm and step.has_job and not snakemake.is_local(step.kind)
             ),

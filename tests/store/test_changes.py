@@ -98,7 +98,47 @@ def test_comments_docstrings_and_files_that_nothing_reads_rerun_nothing(lab, to_
     ],
 )
 def test_a_new_option_is_no_change_of_code_but_a_new_default_is(new, is_same):
-    assert does_the_same(b"class A(Settings):\n  x: int = 1", new.encode()) == is_same
+    old = "class A(Settings):\n  x: int = 1"
+    assert does_the_same(*(f"import paddock\n{e}".encode() for e in (old, new))) == is_same
+
+
+def test_a_default_that_a_dataclass_overrides_is_a_change():
+    old = b"import paddock\n@dataclass\nclass Hard(EasySettings):\n  x: int = 1"
+    assert not does_the_same(old, old + b"\n  gravity: float = 20")
+
+
+def test_the_default_of_an_option_that_came_with_a_kept_edit_counts(lab, to_run):
+    edit(Path("sums.py"), "    divisor: int = 1", "    divisor: int = 1\n    offset: int = 0")
+    edit(Path("tens.py"), "10", "20")
+    paddock("keep", "Sums")
+    assert to_run("Sums")[0] == []
+    edit(Path("sums.py"), "offset: int = 0", "offset: int = 5")
+    assert to_run("Sums")[0] == ["add", "scale"]
+
+
+def test_a_rule_that_names_another_function_runs_again(lab):
+    edit(Path("workflow/rules/sums.smk"), "sums:scale", "negated:scale")
+    Path("negated.py").write_text(
+        "import paddock\ndef scale(step): return paddock.Result('1', {'scaled': -1})"
+    )
+    assert "scale runs again, as the work of rule scale has changed" in build(lab, "Sums")
+    assert metrics_of(lab, "Sums")["scaled"] == -1
+
+
+@pytest.mark.parametrize("overrides", ["", "inputs=[data]"])
+def test_a_folder_counts_but_for_what_the_step_writes_there(lab, to_run, overrides):
+    Path("data").mkdir()
+    Path("data/a.csv").write_text("1")
+    Path("tens.py").write_text(
+        "import os\nVALUE = len(os.listdir('data'))\nopen(f'data/{os.getpid()}.log', 'w').close()"
+    )
+    build(lab, "Sums", overrides)
+    Path("data/1.log").touch()  # As another run would leave it.
+    assert "add" not in to_run("Sums", overrides)[0]
+    Path("data/a.csv").write_text("2")
+    assert ("add" in to_run("Sums", overrides)[0]) == bool(overrides)
+    Path("data/b.csv").touch()
+    assert "data/" in to_run("Sums", overrides)[1]
 
 
 def test_a_listed_input_counts_though_python_never_opens_it(lab, to_run):
@@ -138,6 +178,48 @@ def test_a_dataset_that_is_relabelled_in_place_is_learnt_again(lab):
     assert "samples" in new and new.count("imitate") == 2
 
 
+def write_count(*command, **more):
+    experiment = {
+        "defaults": [{"site": "local"}, "_self_"],
+        "study": "programs",
+        "groups": {"count": {"command": [*command, "{output}/metrics.json"]}},
+        "until": "count",
+        "metrics": "{output}/metrics.json",
+    }
+    Path("config/experiment/Count.yaml").write_text(json.dumps(experiment | more))
+
+
+def test_a_declared_file_that_changes_after_planning_is_not_stored_under_the_old_key(lab, to_run):
+    Path("count.sh").write_text('cat n.json > "$1"; echo \'{"n": 9}\' > n.json')
+    Path("n.json").write_text('{"n": 5}')
+    write_count("sh", "count.sh", inputs=["n.json"])
+    told = snakemake(lab, "results/Count/done", succeeds=False)
+    assert "n.json changed while Count was running" in told
+
+    [step] = stored(lab, "programs")
+    (step / "result.json").unlink()  # As a job that has waited in a queue finds it.
+    job = [sys.executable, "-m", "paddock.runtime.job", "workflow/scripts/programs.py"]
+    assert "n.json changed after programs was planned" in run([*job, "--log", step / "x"]).stdout
+    Path("n.json").write_text('{"n": 5}')
+    assert "programs runs again, as n.json has changed" in to_run("Count")[1]
+
+
+def test_what_rests_on_a_step_without_a_digest_follows_its_rerun(lab):
+    Path("count.sh").write_text('cat n.json > "$1"')
+    write_count("sh", "count.sh")
+    for number in (1, 2):
+        Path("n.json").write_text(json.dumps({"n": number}))
+        build(lab, "Count")
+        assert metrics_of(lab, "Count") == {"n": number}
+        shutil.rmtree(*stored(lab, "programs"))
+
+
+def test_the_word_for_no_checkpoint_tells_programs_apart(lab):
+    write_count("true", "{checkpoint}", checkpoints={"files": ["{output}/{number}.pth"]})
+    plans = (plan_experiment("Count", f"checkpoints.none={each}", STUDIES) for each in "ab")
+    assert len({plan.own[0].folder for plan in plans}) == 2
+
+
 @pytest.mark.parametrize(
     ("command", "script", "text"),
     [
@@ -148,14 +230,7 @@ def test_a_dataset_that_is_relabelled_in_place_is_learnt_again(lab):
 )
 def test_the_script_of_a_command_counts_unlisted(lab, to_run, command, script, text):
     Path(script).write_text(text)
-    experiment = {
-        "defaults": [{"site": "local"}, "_self_"],
-        "study": "programs",
-        "groups": {"count": {"command": [command, script, "{output}/metrics.json"]}},
-        "until": "count",
-        "metrics": "{output}/metrics.json",
-    }
-    Path("config/experiment/Count.yaml").write_text(json.dumps(experiment))
+    write_count(command, script)
     build(lab, "Count")
     assert metrics_of(lab, "Count") == {"n": 1} and to_run("Count")[0] == []
     edit(Path(script), ": 1", ": 2")
@@ -198,6 +273,7 @@ def test_dear_work_is_not_redone_unasked_and_keeping_it_is_on_record(lab, to_run
     assert "2.0 core-hours are stale, as tens.py has changed" in told
     assert f"--forcerun {DONE}" in told and "paddock keep Sums" in told
     assert contents_of(Path("results/store")).keys() == before.keys()
+    assert "are stale" in snakemake(lab, DONE, "--forcerun", "train", succeeds=False)
     forced = shutil.copytree(lab, lab.with_name("forced"), symlinks=True)
     snakemake(forced, DONE, "--forcerun", DONE)
     assert metrics_of(forced, "Sums")["sum"] == 1121
@@ -208,6 +284,13 @@ def test_dear_work_is_not_redone_unasked_and_keeping_it_is_on_record(lab, to_run
     assert "Changed since: tens.py" in Path("results/Sums/index.html").read_text()
     edit(Path("tens.py"), "20", "30")
     assert to_run("Sums")[0] == ["add", "scale"]
+
+
+def test_keeping_goes_back_when_the_rerun_has_only_begun(lab):
+    edit(Path("sums.py"), "    import terms\n", "    raise paddock.PaddockError('Stopped')\n")
+    snakemake(lab, DONE, succeeds=False)
+    assert "kept 2 steps" in paddock("keep", "Sums").stdout
+    assert metrics_of(lab, "Sums")["sum"] == 1111 and "Nothing to be done" in build(lab, "Sums")
 
 
 @pytest.mark.skipif(not shutil.which("git"), reason="There is no git")

@@ -71,3 +71,16 @@ def test_a_damaged_note_of_the_latest_run_is_no_obstacle(lab, content):
     status = paddock("status")
     assert status.returncode == 0 and status.stdout.startswith("Sums: ")
     assert deleted(lab) == []
+
+
+def test_a_step_that_a_copy_of_the_repository_links_to_is_left(lab, tmp_path):
+    Path("config/experiment/Big.yaml").write_text(
+        f"defaults: [Sums]\nseed: 1\nsite: {{results_folder: {tmp_path / 'big'}}}"
+    )
+    build(lab, "Big")
+    copy = shutil.copytree(lab, tmp_path / "copy", symlinks=True)
+    (copy / "config/experiment/Big.yaml").unlink()
+    (copy / "results/Big").unlink()
+    assert report("clean", folder=copy)["steps"] == []
+    shutil.rmtree(lab / "results")
+    assert len(report("clean", folder=copy)["steps"]) == 2

@@ -87,7 +87,8 @@ def test_config_that_no_file_declares(probe, tmp_path):
 
 def test_rules(probe):
     expression = "S.has_rule('a'), S.has_rule('b'), *map(S.has_rule_for, ['a.txt', 'b.txt'])"
-    assert probe(expression, "-n")[0] == (True, False, True, False)
+    found, _ = probe(f"{expression}, S.commands()", "-n")
+    assert found == (True, False, True, False, {"a": "echo a > {output}"})
 
 
 def test_describing_a_rule(probe, tmp_path):

@@ -68,6 +68,15 @@ def test_a_source_is_as_its_file_describes_it(lab, to_run):
     assert "Tuned takes its model from Pay, whose settings changed" in to_run("Tuned")[1]
 
 
+def test_a_long_chain_of_models_is_planned(lab, to_run):
+    for number in range(1, 25):
+        source = f"Link{number - 1}" if number > 1 else "Pay"
+        Path(f"config/experiment/Link{number}.yaml").write_text(
+            f"defaults: [Pay]\ninit_from: {source}"
+        )
+    assert to_run("Link24")[0].count("train") == 24
+
+
 def test_a_circle_of_models_is_refused(lab, to_run):
     edit(Path("config/experiment/Tuned.yaml"), "init_from: Pay", "init_from: Tuned")
     with pytest.raises(InputError, match="from the next: Tuned, Tuned"):
@@ -104,6 +113,7 @@ def test_edits_to_paddock_count_and_a_sweep_is_of_one_code(lab, tmp_path, monkey
     edit(source / "algos/settings.py", "    epochs:", "    unused: int = 3\n    epochs:")
     edit(source / "report/page.py", "\nfrom ", "\nimport os\nfrom ")
     assert jobs_in_plan(snakemake(lab, sweep, "-n"))["train"] == 1
+    assert jobs_in_plan(snakemake(lab, "results/Pay/done", "-n")) == {"publish": 1}
 
     edit(source / "algos/ppo.py", "policy_loss = -torch", "policy_loss = torch")
     output = snakemake(lab, sweep)

@@ -68,7 +68,7 @@ def plan_evaluation(
     model: tuple[Step, str] | Path,
     references: References,
     after: Mapping[str, Sequence[Step]] = {},
-    **facts: Any,
+    **fields: Any,
 ) -> Step:
     """`model` is a training and one of its models, or a file or another experiment."""
     read = {**read, "encoder": settings.algo.network.encoder}
@@ -83,7 +83,7 @@ def plan_evaluation(
         Evaluation(evaluator=evaluator),
         files={"modules": _modules(settings, references), **given.files},
         after={**after, "train": trainings, **given.after},
-        **facts,
+        **fields,
     )
 
 

@@ -17,7 +17,7 @@ from paddock.store.builds import (
     links_of,
     with_members,
 )
-from paddock.store.dependencies import Present, read_record, reasons_for
+from paddock.store.dependencies import CurrentFiles, read_record, reasons_for
 from paddock.store.locks import holder, lock
 from paddock.store.steps import STORE, Step, steps_on_disk
 
@@ -28,11 +28,11 @@ def clean(
     as_json: AsJson = False,
 ) -> None:
     """List the steps that no experiment's file, published result or latest run needs."""
-    from paddock.planning.adopting import adopt_earlier_results
+    from paddock.planning.adopting import require_adopted
     from paddock.planning.cleaning import delete_step, remove_links_to, superseded_steps
     from paddock.report.studies import STUDIES
 
-    adopt_earlier_results()
+    require_adopted()
     experiments = with_members(find_experiment(name)) if name else experiment_folders()
     # With the lock, no command can take up a step while it is deleted.
     with lock(STORE, math.inf) if delete and STORE.exists() else contextlib.nullcontext():
@@ -46,7 +46,7 @@ def clean(
             if (not name or step.folder.resolve() in linked)
             and not (holder(step.folder) or any(job.step == step.folder for job in jobs))
         ]
-        present = Present()
+        present = CurrentFiles()
         steps = [_describe(step, present) for step in unneeded]
         if delete:
             remove_links_to({step.folder.resolve() for step in unneeded})
@@ -71,13 +71,13 @@ def clean(
         print(f"{_size(total_bytes)} in all. To delete it, add --delete.")
 
 
-def _describe(step: Step, present: Present) -> dict[str, Any]:
+def _describe(step: Step, present: CurrentFiles) -> dict[str, Any]:
     files = (path.lstat() for path in step.folder.rglob("*") if path.is_file())
     size_bytes = sum({each.st_ino: each.st_size for each in files}.values())
     return {"folder": str(step.folder), "bytes": size_bytes, "changes": _changes(step, present)}
 
 
-def _changes(old: Step, present: Present) -> list[str]:
+def _changes(old: Step, present: CurrentFiles) -> list[str]:
     """The settings or files that have changed since, which tell a person what the work was."""
     build = latest_build(old.experiment_folder)
     alike = [each for each in build.own if each.name.startswith(f"{old.kind}-")] if build else []

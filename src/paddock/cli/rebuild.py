@@ -15,9 +15,9 @@ from paddock.errors import PaddockError
 from paddock.runtime.endings import die_with
 from paddock.store.dependencies import in_words
 from paddock.store.manifest import Manifest, read_manifest
+from paddock.store.sources import EXPERIMENTS
 from paddock.store.steps import HOMES, RESULTS, key_name
 
-_EXPERIMENTS = Path("config/experiment")
 # With the first three it would find the very work that it is to check. The rest are a cluster's.
 _LEFT_BEHIND = (
     *("results_folder", "datasets_folder", "data_path"),
@@ -35,7 +35,7 @@ def rebuild(manifest: Manifest, scratch: Path, cores: str, overrides: str) -> Ma
     site = {key: value for key, value in manifest["site"].items() if key not in _LEFT_BEHIND}
     for each, described in experiments.items():
         settings = _portable({**described["settings"], "site": site}, described["path_keys"])
-        (scratch / _EXPERIMENTS / f"{each}.yaml").write_bytes(to_yaml(settings).encode())
+        (scratch / EXPERIMENTS / f"{each}.yaml").write_bytes(to_yaml(settings).encode())
 
     command = [sys.executable, "-m", "snakemake", "--cores", cores, str(RESULTS / name / "done")]
     finished = subprocess.run(
@@ -51,12 +51,12 @@ def rebuild(manifest: Manifest, scratch: Path, cores: str, overrides: str) -> Ma
 
 def _mirror_repository(scratch: Path, rebuilt: Collection[str]) -> None:
     """Link all that a step may read: the user's code and data, and other experiments' results."""
-    for folder in (RESULTS, _EXPERIMENTS):
+    for folder in (RESULTS, EXPERIMENTS):
         (scratch / folder).mkdir(parents=True)
     # A container sees only the scratch folder, and needs the scripts.
     shutil.copytree("workflow", scratch / "workflow", ignore=shutil.ignore_patterns("__pycache__"))
     left_out = {Path(".snakemake"), *(RESULTS / each for each in (*HOMES, *rebuilt))}
-    for folder in (Path(), _EXPERIMENTS.parent, RESULTS):
+    for folder in (Path(), EXPERIMENTS.parent, RESULTS):
         for path in set(folder.iterdir()) - left_out:
             if not (scratch / path).exists() and path.resolve() != scratch.resolve():
                 (scratch / path).symlink_to(path.absolute())

@@ -107,7 +107,7 @@ class SiteSettings(Settings):
     simulators_per_gpu: PositiveInt = 3
     """Of collectors. Any more wait for their turn."""
     data_path: UserPath | None = None
-    """Where episodes are stored. Unset: in `results/NAME/data/`."""
+    """Where episodes are stored. Unset: in the store, with a link in `results/NAME/data/`."""
     pack_episodes: bool = False
     """Store each new episode as one file."""
     towns_folder: UserPath | None = None

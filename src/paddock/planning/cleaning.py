@@ -1,6 +1,7 @@
 """Find the steps that nothing needs: no experiment's file, published result or latest run."""
 
 import contextlib
+import itertools
 import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -10,6 +11,7 @@ from paddock.config.sweeps import SEPARATOR
 from paddock.errors import PaddockError
 from paddock.planning.placing import Target, place, published_step_names
 from paddock.planning.targets import Studies, experiment_names, plan_experiment
+from paddock.runtime.site import is_linked_by_another_repository
 from paddock.store.builds import experiment_folders, latest_build, links_of
 from paddock.store.dependencies import read_record
 from paddock.store.hashing import hashing_once
@@ -29,7 +31,9 @@ def superseded_steps(studies: Studies, running: Iterable[Path]) -> list[Step]:
     # Routes that lie elsewhere may be of use to other repositories, and towns to any.
     homes = [STORE, *[RESULTS / "routes"] * (not (RESULTS / "routes").is_symlink())]
     found = (path for home in homes for path in sorted(home.glob("*")))
-    steps = _without(roots, (_made_by_paddock(e) for e in found if STEP_NAME.fullmatch(e.name)))
+    named = (each for each in found if STEP_NAME.fullmatch(each.name))
+    own = itertools.filterfalse(is_linked_by_another_repository, named)
+    steps = _without(roots, map(_made_by_paddock, own))
     # Planning every experiment takes seconds, so it is done only if there is something to delete.
     return steps and _without(_described_by_files(studies), steps)
 

@@ -35,22 +35,21 @@ def keep(
     adopt_earlier_results()
     plan = plan_target(name, choices, studies)
     kept = _accept(name, plan, choices.overrides, published_first=False)
-    if may_go_back and not kept:
+    if goes_back := may_go_back and not kept:
         kept = _accept(name, plan, choices.overrides, published_first=True)
     if choices.overrides:
         with contextlib.suppress(InputError):  # The file may be incomplete without the overrides.
             alone = plan_target(name, choices._replace(overrides=""), studies)
             kept |= _accept(name, alone, "", published_first=False)
 
-    target = place(name, plan, choices.overrides, Revisions())
+    target = place(name, plan, choices.overrides, Revisions(), published_first=goes_back)
     preparer = Preparer(lambda _: None, choices.overrides)
     for each in target.with_members():
         is_finished = all(step.is_finished() for one in each.with_members() for step in one.steps)
         if is_finished and not preparer.is_current(each):
             with contextlib.suppress(Busy):  # The command that is running will publish it.
-                publish(
-                    preparer.prepare(each.build.name, _plan_of(each.build.name, name, plan)).build
-                )
+                own = each.build.name, _plan_of(each.build.name, name, plan)
+                publish(preparer.prepare(*own, published_first=goes_back).build)
     return kept
 
 

@@ -1,5 +1,6 @@
 """Place a plan's steps in the store, where each finds its earlier work. Nothing is written."""
 
+import functools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -7,15 +8,16 @@ from typing import Any
 
 from paddock.config.overrides import site_overrides
 from paddock.config.validation import flatten
-from paddock.files import hash_json
+from paddock.files import hash_file, hash_json
 from paddock.planning.targets import step_with_model
 from paddock.store.builds import LINKS, Build, latest_build, links_of
 from paddock.store.dependencies import reasons_for
 from paddock.store.manifest import last_manifest
 from paddock.store.plans import Plan
+from paddock.store.recorder import PACKAGE
 from paddock.store.revisions import History, Revisions
 from paddock.store.sources import experiments_named_by
-from paddock.store.steps import MODULES, RESULTS, STORE, Step
+from paddock.store.steps import RESULTS, STORE, Step
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,9 @@ class Target:
     """An experiment, a sweep or a suite whose steps have their folders."""
 
     build: Build
+    """What is stored of it, for the publishing job and for later commands."""
     plan: Plan
+    """The study's steps, each now in the folder of its revision."""
     members: list["Target"]
     sources: list["Target"]
     """The experiments whose models it takes. The steps behind those are among its shared ones."""
@@ -33,7 +37,7 @@ class Target:
         return [*self.plan.shared, *self.plan.own]
 
     def with_members(self) -> Iterator["Target"]:
-        """It comes after them."""
+        """Yields the members, then this target."""
         for member in self.members:
             yield from member.with_members()
         yield self
@@ -60,11 +64,12 @@ def place(
     preferred: Sequence[str] = (),
     *,
     published_first: bool = False,
+    with_sources: bool = True,
 ) -> Target:
     """Of the revisions that would do, a step takes one that is `preferred`, or was its own."""
     folder = RESULTS / name
-    had = latest_steps(folder), published_step_names(folder)
-    preferred = (*preferred, *had[published_first], *had[not published_first])
+    latest, published = latest_steps(folder), published_step_names(folder)
+    preferred = (*preferred, *(published + latest if published_first else latest + published))
     continues = any(step.may_differ_in for step in plan.own)
     history = History(preferred, [each.name for each in links_of(folder)] if continues else ())
     members = [
@@ -74,10 +79,12 @@ def place(
 
     of_site, models, behind_models = " ".join(site_overrides(overrides)), {}, []
     for source in plan.sources:
-        theirs = place(source, plan.sources[source], of_site, revisions, preferred)
+        theirs = place(
+            source, plan.sources[source], of_site, revisions, preferred, with_sources=False
+        )
         models[source] = model = step_with_model(theirs.plan)
         behind_models += _leading_to(model, theirs.steps) if model else []
-    sources = [place(*each, of_site, revisions) for each in plan.sources.items()]
+    sources = [place(*each, of_site, revisions) for each in plan.sources.items() if with_sources]
 
     planned = {step.folder: step for step in (*plan.own, *plan.shared)}
     placed = {
@@ -142,9 +149,10 @@ def _build_of(
     kept |= {name: each for member in members for name, each in member.build.kept.items()}
     member_keys = {each.build.name: each.build.key for each in members}
     names = [step.folder.name for step in steps]
+    decisive = [folder.name, settings, names, member_keys, kept, _hash_of_reporting_code()]
     return Build(
         folder=folder,
-        key=f"publish-{hash_json([folder.name, settings, names, member_keys, kept])[:10]}",
+        key=f"publish-{hash_json(decisive)[:10]}",
         settings=settings,
         site=plan.settings.site,
         overrides=overrides,
@@ -160,14 +168,21 @@ def _build_of(
         milestones={step.folder: step.milestone for step in plan.own if step.milestone},
         members=member_keys,
         sources={each.build.name: each.build for each in sources},
-        declared={
-            str(path): digest[:16]
-            for step in steps
-            for role in step.files.keys() - {MODULES}
-            for path, digest in zip(step.files[role], step.keyed[1][role], strict=True)
-        },
+        declared={str(p): each[:16] for step in steps for p, each in step.declared_hashes.items()},
         kept=kept,
     )
+
+
+@functools.cache
+def _hash_of_reporting_code() -> str:
+    """No step depends on it, but a sweep's statistics and every table do."""
+    patterns = (
+        "report/*.py",
+        "report/templates/*",
+        "studies/*/study.py",
+        "studies/presentation.py",
+    )
+    return hash_json([hash_file(path) for each in patterns for path in sorted(PACKAGE.glob(each))])
 
 
 def _has_paths(value: Any) -> bool:

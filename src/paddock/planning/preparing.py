@@ -6,16 +6,15 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from paddock.config.validation import changed_keys
 from paddock.errors import InputError
+from paddock.planning import explaining
 from paddock.planning.adopting import adopt_earlier_results, require_adopted
 from paddock.planning.placing import Target, place
 from paddock.runtime import slurm
 from paddock.runtime.resources import fit_to_partition
 from paddock.runtime.site import link_elsewhere, link_step_elsewhere
-from paddock.store.builds import Build, is_as_its_file_says, latest_build, note_as_latest
-from paddock.store.cost import cost_of, duration
-from paddock.store.dependencies import imported_modules, in_words, reasons_for, take_snapshot
+from paddock.store.builds import is_as_its_file_says, note_as_latest
+from paddock.store.dependencies import imported_modules, take_snapshot
 from paddock.store.hashing import hashing_once
 from paddock.store.locks import Busy, holder, lock
 from paddock.store.manifest import is_published, last_manifest
@@ -25,7 +24,6 @@ from paddock.store.revisions import Revisions
 from paddock.store.sources import keep_given_checkpoints
 from paddock.store.steps import HOMES, RESULTS, STORE, Step
 
-_MOST_REDONE_UNASKED_CORE_MIN = 60
 _HELD_UNTIL_EXIT = contextlib.ExitStack()
 
 
@@ -37,7 +35,7 @@ class Preparer:
     overrides: str = ""
     writes: bool = True
     """Not in a dry run, or for `--dag`."""
-    may_redo: bool = False
+    may_redo: Callable[[Target], bool] = lambda _: False
     """Whether the user has agreed to any amount of stale work being done again."""
     goes_to_slurm: Callable[[Step], bool] = lambda _: False
     jobs: Sequence[slurm.Job] = ()
@@ -50,10 +48,9 @@ class Preparer:
     def __post_init__(self) -> None:
         self._is_settled: dict[Path, bool] = {}
         self._is_current: dict[tuple[str, str], bool] = {}
-        self._told: set[str] = set()
         self._claimed: set[str] = set()
 
-    def prepare(self, name: str, plan: Plan) -> Target:
+    def prepare(self, name: str, plan: Plan, *, published_first: bool = False) -> Target:
         if self.writes:
             adopt_earlier_results()
             self._claim(name, plan)
@@ -62,7 +59,9 @@ class Preparer:
         # The lock keeps `paddock clean` and other commands from the folders being chosen.
         with lock(STORE, math.inf) if self.writes else contextlib.nullcontext(), hashing_once():
             self.revisions.look_again()
-            target = place(name, plan, self.overrides, self.revisions)
+            target = place(
+                name, plan, self.overrides, self.revisions, published_first=published_first
+            )
             new = [each for each in target.with_members() if each.build.name not in self.targets]
             self.targets |= {each.build.name: each for each in new}
             for each in new if self.writes else ():
@@ -70,7 +69,7 @@ class Preparer:
                     link_step_elsewhere(step)
             steps = self._take_up(new)
             self._require_settled_files()
-            self._explain(name, new, steps)
+            self._explain(target, new, steps)
             if self.writes:
                 self._write(new, steps)
         return self.targets[name]
@@ -131,7 +130,12 @@ class Preparer:
             self._claim(*member)
 
     def _take_up(self, targets: list[Target]) -> list[Step]:
-        """Returns the steps that are new to this command. Of equal ones, an owner's is taken."""
+        """Returns the steps that are new to this command.
+
+        If targets share a step, the copy is used from one that publishes it.
+        """
+        for target in targets:
+            self._settle(target.steps)
         own = [step for target in targets for step in target.plan.own]
         shared = [step for target in targets for step in target.plan.shared]
         further = [s for t in targets for each in self.sources_to_publish(t) for s in each.steps]
@@ -141,6 +145,11 @@ class Preparer:
                 is_submitted = self.goes_to_slurm(step) and not self.is_settled(step.folder)
                 self.steps[step.folder] = fit_to_partition(step) if is_submitted else step
                 new[step.folder] = self.steps[step.folder]
+            elif step.products != self.steps[step.folder].products and not step.is_finished():
+                raise InputError(
+                    f"{step.experiment_folder.name} has the episodes of another experiment of this "
+                    "command, but another site.data_path. Build them one after the other."
+                )
         return list(new.values())
 
     def _require_settled_files(self) -> None:
@@ -154,58 +163,21 @@ class Preparer:
                     f"experiment in place of the file, or build {source}/done first."
                 )
 
-    def _explain(self, name: str, targets: list[Target], steps: list[Step]) -> None:
-        for target in targets:
-            self._tell_of_changes(target)
-        redone = {
-            s: r for s in (e.folder for e in steps) if (r := self.revisions.replacements.get(s))
-        }
-        for folder, (old, changes) in redone.items():
-            if changes:
-                again = f"{old.kind} runs again" if old.has_job else "episodes are collected again"
-                self._tell_once(f"{name}: {again}, as {_have_changed(changes)}.")
-            elif old.has_job and not redone.keys() & self.steps[folder].earlier_folders:
-                self._tell_once(
-                    f"{name}: {old.kind} runs again, as a step before it has run again."
-                )
-        minutes = cost_of(each.old.folder for each in redone.values())["core_minutes"]
-        if minutes > _MOST_REDONE_UNASKED_CORE_MIN and not self.may_redo:
-            changes = list({each: None for one in redone.values() for each in one.changes})
-            told = (
-                f"Steps that took {duration(minutes, 'core-')} are stale, as "
-                f"{_have_changed(changes) if changes else 'a step before them has run again'}.\n"
-                f"To run them again, add: --forcerun {RESULTS / name}/done\n"
-                f"To accept them as they are: paddock keep {name}"
-            )
+    def _explain(self, target: Target, new: list[Target], steps: list[Step]) -> None:
+        name, known = target.build.name, self.revisions.replacements
+        redone = [(step, known[step.folder]) for step in steps if step.folder in known]
+        for each in new:
+            lines = explaining.cautions(each, self.jobs)
+            if not self.is_current(each):
+                lines += explaining.changes_since_last_run(each)
+            for line in lines:
+                self.tell(line)
+        for line in explaining.reasons_to_run_again(name, redone):
+            self.tell(line)
+        if (told := explaining.too_dear_to_redo(name, redone)) and not self.may_redo(target):
             if self.writes:
                 raise InputError(told)
             self.tell(f"{name}: {told}")
-
-    def _tell_of_changes(self, target: Target) -> None:
-        build, name = target.build, target.build.name
-        for reason in sorted(filter(None, {step.not_repeatable for step in target.steps})):
-            self.tell(f"{name} is not repeatable: {reason}")
-        own = set(build.all_folders())
-        for job in slurm.jobs_of(build.folder, self.jobs):
-            if job.step not in own:
-                self.tell(
-                    f"{name}: SLURM job {job.id} is still at {job.step.name}, for earlier "
-                    f"settings. To end it: scancel {job.id}"
-                )
-        if self.is_current(target) or target.members or not (earlier := latest_build(build.folder)):
-            return
-        if changes := _changes_between(earlier, build):
-            self.tell(f"{name}: {changes}")
-        for source, theirs in build.sources.items():
-            if source in earlier.sources and (
-                changes := _changes_between(earlier.sources[source], theirs)
-            ):
-                self.tell(f"{name} takes its model from {source}, whose {changes}")
-
-    def _tell_once(self, text: str) -> None:
-        if text not in self._told:
-            self._told.add(text)
-            self.tell(text)
 
     def _write(self, targets: list[Target], steps: list[Step]) -> None:
         outdated = [each for each in targets if not self.is_current(each)]
@@ -218,7 +190,7 @@ class Preparer:
             if step.folder in under_way:  # Its job reads it, perhaps after days in the queue.
                 self._warn_of_earlier_site(step)
             elif not holder(step.folder):
-                _describe(replace(step, snapshot=snapshot), self.is_settled(step.folder))
+                _ready_folder(replace(step, snapshot=snapshot), self.is_settled(step.folder))
             if not (self.is_settled(step.folder) or step.experiment_folder.exists()):  # A source's.
                 link_elsewhere(step.experiment_folder, step.site, "results_folder")
                 step.experiment_folder.mkdir(exist_ok=True)
@@ -238,8 +210,8 @@ class Preparer:
             )
 
 
-def _describe(step: Step, is_settled: bool) -> None:
-    """A finished step stays as it ran, but for what later steps and Snakemake look up in it."""
+def _ready_folder(step: Step, is_settled: bool) -> None:
+    """Write its `step.json`. A finished step keeps its own, unless what others look up differs."""
 
     def looked_up(each: Step) -> tuple[object, ...]:
         return each.files, each.details, each.dataset, each.outputs
@@ -257,7 +229,7 @@ def _describe(step: Step, is_settled: bool) -> None:
 
 
 def _with_sources(target: Target) -> Iterator[Target]:
-    """It comes after them."""
+    """Yields the sources, then this target."""
     for source in target.sources:
         yield from _with_sources(source)
     yield target
@@ -274,20 +246,3 @@ def _has_published_digests(target: Target) -> bool:
         name in steps and steps[name].result().digest == each["digest"]
         for name, each in manifest["steps"].items()
     )
-
-
-def _have_changed(names: list[str]) -> str:
-    reasons = reasons_for(names)
-    return f"{in_words(reasons)} {'has' if len(reasons) == 1 else 'have'} changed"
-
-
-def _changes_between(earlier: Build, build: Build) -> str:
-    keys = changed_keys({"inputs": [], **earlier.settings}, build.settings)
-    files = [p for p, digest in build.declared.items() if earlier.declared.get(p, digest) != digest]
-    files += (
-        sorted(build.declared.keys() ^ earlier.declared.keys())
-        if earlier.declared and not keys
-        else []
-    )
-    told = [f"settings changed since the last run: {', '.join(keys)}"] * bool(keys)
-    return "; ".join(told + [f"files changed since the last run: {in_words(files)}"] * bool(files))

@@ -1,7 +1,6 @@
 """From a target's name to its plan: of an experiment, a sweep, one of its runs, or a suite."""
 
-import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,7 +10,7 @@ from paddock.config.overrides import site_overrides, split_overrides
 from paddock.config.settings import ExperimentSettings
 from paddock.config.suites import DEFAULT_SUITE, PAPER, SUITE, SuiteOfExperiments, read_suite
 from paddock.config.sweeps import SEPARATOR, SWEEP, Run, SweepOfRuns, read_sweep, runs_of
-from paddock.errors import InputError, suggestion
+from paddock.errors import InputError, blaming, suggestion
 from paddock.store.builds import LINKS
 from paddock.store.hashing import hashing_once
 from paddock.store.plans import Plan
@@ -51,7 +50,7 @@ def plan_target(name: str, choices: Choices, studies: Studies) -> Plan:
         return plan_experiment(name, choices.overrides, studies)
     members = {}
     for each in read_suite(choices.suite):
-        with _blaming(f"{each}, of {_CONFIG}/{SUITE}/{choices.suite}.yaml"):
+        with blaming(f"In {each}, of {_CONFIG}/{SUITE}/{choices.suite}.yaml"):
             members[each] = plan_experiment(each, choices.overrides, studies)
     site = next(iter(members.values())).settings.site
     settings = SuiteOfExperiments(
@@ -92,7 +91,7 @@ class _Sources:
                 f"the circle. A chain may have {_LONGEST_CHAIN} experiments."
             )
         if name not in self._plans:
-            with _blaming(f"{name}, whose model is needed"):
+            with blaming(f"In {name}, whose model is needed"):
                 plan = _plan_alone(name, self._overrides, self._studies)
             if plan.members:
                 raise InputError(
@@ -159,7 +158,7 @@ def _require_seeds_to_matter(runs: Mapping[str, Plan]) -> None:
 
 
 def _plan_run(source: str, run: Run, overrides: str, studies: Studies) -> Plan:
-    with _blaming(f"run {run.name}"):
+    with blaming(f"In run {run.name}"):
         composed = compose(_CONFIG, source, f"{overrides} {run.overrides}")
         return _plan_steps(run.name, composed, studies)
 
@@ -176,11 +175,3 @@ def _plan_steps(name: str, composed: dict[str, Any], studies: Studies) -> Plan:
         return plan
     shared = [step if step.has_job else replace(step, inputs=inputs) for step in plan.shared]
     return replace(plan, shared=shared, own=[replace(step, inputs=inputs) for step in plan.own])
-
-
-@contextlib.contextmanager
-def _blaming(member: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"In {member}: {error}") from None

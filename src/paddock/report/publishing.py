@@ -14,7 +14,12 @@ from paddock.runtime.site import link_elsewhere
 from paddock.store.builds import Build, is_as_its_file_says, note_as_latest
 from paddock.store.locks import Busy, lock
 from paddock.store.manifest import is_published
-from paddock.store.publishing import copy_out, manifest_of, require_one_code, seal
+from paddock.store.publishing import (
+    copy_out,
+    manifest_of,
+    require_one_code,
+    write_manifest_and_done,
+)
 from paddock.store.steps import steps_on_disk
 
 
@@ -56,4 +61,4 @@ def _publish_alone(build: Build) -> None:
         files += draw_sweep(comparison, member.folder)
     write_json(member.folder / "metrics.json", metrics)
     files += ["metrics.json", *write_page(section_of(member))]
-    seal(member.folder, member.manifest)
+    write_manifest_and_done(member.folder, member.manifest)

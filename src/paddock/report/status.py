@@ -9,7 +9,7 @@ from typing import Any
 from paddock.runtime import slurm
 from paddock.runtime.progress import Progress, read_progress
 from paddock.store.builds import latest_build
-from paddock.store.dependencies import Present, in_words, read_record, reasons_for
+from paddock.store.dependencies import CurrentFiles, in_words, read_record, reasons_for
 from paddock.store.events import Event, read_events
 from paddock.store.locks import holder
 from paddock.store.manifest import is_published, last_manifest
@@ -21,13 +21,13 @@ _RESTARTS_SHOWN, _STEPS_SHOWN = 10, 40
 
 def read_status(folder: Path) -> Status:
     try:
-        return _status_of(folder, slurm.jobs(), Present(), [])
+        return _status_of(folder, slurm.jobs(), CurrentFiles(), [])
     except slurm.SlurmError as failure:
-        return _status_of(folder, [], Present(), [str(failure)])
+        return _status_of(folder, [], CurrentFiles(), [str(failure)])
 
 
 def _status_of(
-    folder: Path, all_jobs: list[slurm.Job], present: Present, warnings: list[str]
+    folder: Path, all_jobs: list[slurm.Job], present: CurrentFiles, warnings: list[str]
 ) -> Status:
     run, runner, jobs = latest_build(folder), holder(folder), slurm.jobs_of(folder, all_jobs)
     steps = [e for e in steps_on_disk([*run.shared, *run.own] if run else []) if e.has_job]
@@ -76,7 +76,7 @@ def _events_of(step: Step) -> list[Event]:
     return [each | {"step": step.folder.name} for each in read_events(step.folder / EVENTS_FILE)]
 
 
-def _changes_since(steps: list[Step], present: Present) -> list[str]:
+def _changes_since(steps: list[Step], present: CurrentFiles) -> list[str]:
     records = (read_record(step.folder) for step in steps)
     names = {e for one in records for e in present.differences(one) if not present.is_kept(one, e)}
     return reasons_for(sorted(names))

@@ -71,16 +71,25 @@ def run_step(folder: Path, cores: int, work: str, supervised_as: str | None = No
 
 def _work_on(step: Step, work: str, supervised_as: str | None) -> None:
     step.result_file.unlink(missing_ok=True)
+    if changed := dependencies.changed_since_planning(step):
+        raise PaddockError(
+            f"{dependencies.in_words(list(changed))} changed after {step.title} was planned. "
+            "Repeat the command."
+        )
+    dependencies.note_work(step, work)
     dependencies.note_files(step, dependencies.named_by(step))
     dependencies.start_recording(step)
-    with metered(step), requeued_in_time(step):
-        if supervised_as:
-            evaluate_under_supervision(step, supervised_as, work)
-        elif result := resolve_main(work)(step):
-            step.finish(result)
+    try:
+        with metered(step), requeued_in_time(step):
+            if supervised_as:
+                evaluate_under_supervision(step, supervised_as, work)
+            elif result := resolve_main(work)(step):
+                step.finish(result)
+    finally:
+        dependencies.stop_watching_files()
+        dependencies.note_changes_since_planning(step)
     if not step.result_file.exists():
         raise PaddockError(f"{work} ended without a result. Return a paddock.Result from it.")
-    dependencies.stop_watching_files()
     dependencies.merge_record(step.folder)
 
 

@@ -8,9 +8,11 @@ from pathlib import Path
 
 from paddock.config.settings import SiteSettings
 from paddock.errors import InputError
+from paddock.files import hash_json
 from paddock.store.dependencies import is_recording, start_recording
 from paddock.store.steps import STORE, Step
 
+_REPOSITORIES = "repositories"
 # `module` is a shell function. Lmod and Environment Modules both define it in this file.
 _LOAD_MODULES = '. "$MODULESHOME/init/bash" && module load "$@" >&2 && env -0'
 
@@ -41,10 +43,25 @@ def _has_run(folder: Path) -> bool:
 def link_step_elsewhere(step: Step) -> None:
     """Each has a link of its own, since experiments can differ in `site.results_folder`."""
     root, folder = step.site.results_folder, step.folder
-    if root and folder.parent == STORE and not (folder.exists() or folder.is_symlink()):
-        (target := root.resolve() / STORE.name / folder.name).mkdir(parents=True, exist_ok=True)
+    if not (root and folder.parent == STORE):
+        return
+    store = root.resolve() / STORE.name
+    if not (folder.exists() or folder.is_symlink()):
+        (store / folder.name).mkdir(parents=True, exist_ok=True)
         if not folder.exists():
-            folder.symlink_to(target)
+            folder.symlink_to(store / folder.name)
+    if not (mark := store / _REPOSITORIES / hash_json(str(Path.cwd()))[:16]).is_symlink():
+        mark.parent.mkdir(parents=True, exist_ok=True)
+        mark.symlink_to(Path.cwd())
+
+
+def is_linked_by_another_repository(folder: Path) -> bool:
+    """Repositories may have one `site.results_folder`, as a copy of one does."""
+    real = folder.resolve()
+    others = (
+        each for each in real.parent.glob(f"{_REPOSITORIES}/*") if each.resolve() != Path.cwd()
+    )
+    return any((each / folder).resolve() == real for each in others)
 
 
 def enter(step: Step) -> None:

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from paddock.errors import InputError
-from paddock.files import atomic_write
+from paddock.files import atomic_write, read_json, write_json
 from paddock.store import recorder
 from paddock.store.hashing import does_the_same, hash_content
 from paddock.store.recorder import (
@@ -30,6 +31,10 @@ STARTUP = Path(__file__).with_name("startup")
 UNRECORDED = "unrecorded"
 """In place of a hash, for a step of a paddock that recorded none."""
 _MERGED = "all.jsonl"
+_RULE_PREFIX = "<rule>/"
+# As the latest Snakemake found it in the rule files, which the other commands do not read.
+_WORK_OF_RULES = Path(".snakemake/paddock/rules.json")
+_NUMBER = re.compile(r"[0-9a-f]*\d[0-9a-f]*")
 _LONGEST_PATH = 1024
 _MOST_SHOWN, _MOST_OF_PADDOCKS_SHOWN = 6, 10
 _recorder: Recorder | None = None
@@ -43,8 +48,8 @@ def read_record(folder: Path) -> Record:
     except ValueError as error:
         raise InputError(f"{error} Upgrade paddock.") from None
     if record.written:
-        own = {each for name in record.written for each in (Path(name), *Path(name).parents)}
-        record.used = {name: each for name, each in record.used.items() if Path(name) not in own}
+        own = record.written | record.written_into()
+        record.used = {name: each for name, each in record.used.items() if name not in own}
     return record
 
 
@@ -60,6 +65,12 @@ def merge_record(folder: Path) -> None:
     for name, hashes in record.used.items():
         if hashes[-1].startswith("stamp:") and hashes[-1] == _stamp(name):
             record.used[name] = list(dict.fromkeys([*hashes[:-1], _hash_of(name)]))
+    # A folder that it names and also writes into counts by its other files.
+    for name in Record.read(folder).used.keys() & record.written_into():
+        for path in (Path(name), *Path(name).rglob("*")):
+            if all(map(recorder.is_visible, path.parts)) and str(path) not in record.written:
+                each = f"{path}/" if path.is_dir() else str(path)
+                record.used.setdefault(each, [_note(each)])
     write_record(folder, record)
     for path in parts:
         if path.name != _MERGED:
@@ -78,7 +89,7 @@ def name_of(path: Path) -> str:
 
 
 def shown(name: str) -> str:
-    return name.replace(PACKAGE_PREFIX, "paddock/")
+    return name.replace(PACKAGE_PREFIX, "paddock/").replace(_RULE_PREFIX, "the work of rule ")
 
 
 def reasons_for(names: Sequence[str]) -> list[str]:
@@ -96,8 +107,12 @@ def in_words(names: Sequence[str]) -> str:
 
 def _hash_of(name: str) -> str:
     try:
+        if name.startswith(_RULE_PREFIX):
+            return read_json(_WORK_OF_RULES).get(name, ABSENT)
         path = path_of(name)
-        return recorder.hash_listing(path) if name.endswith("/") else hash_content(path)[:16]
+        if name.endswith("/"):
+            return recorder.short_hash(recorder.listing_of(path))
+        return hash_content(path)[:16]
     except (FileNotFoundError, NotADirectoryError, PermissionError):
         return ABSENT
 
@@ -106,7 +121,7 @@ def _stamp(name: str) -> str:
     return recorder.stamp_of(path_of(name)) if path_of(name).exists() else ABSENT
 
 
-class Present:
+class CurrentFiles:
     """The code and data as they are now. Each file is looked at once."""
 
     def __init__(self, pinned: Mapping[str, str] = {}) -> None:
@@ -136,19 +151,40 @@ class Present:
 
     def differences(self, record: Record, listed: Iterable[Path] = ()) -> list[str]:
         """The files that are not as the step used them. It should also have used those `listed`."""
-        changed = [
-            name
-            for name, hashes in record.used.items()
-            if not (all(self.matches(name, each) for each in hashes) or self._is_out_of_sight(name))
-        ]
-        known = record.used.keys() | record.written
+        changed = [name for name in record.used if not self.is_as_used(record, name)]
+        known = record.used.keys() | record.written | record.written_into()
         return changed + [
             name for name in map(name_of, listed) if record.used and name not in known
         ]
 
+    def is_as_used(self, record: Record, name: str) -> bool:
+        hashes = record.used[name]
+        if hashes == [self.hash_of(name)] or self._is_out_of_sight(name):
+            return True
+        if name.endswith("/"):
+            return self._lists_the_same(record, name)
+        # An option that was new when the step was kept has had a default since then.
+        versions = [*hashes, record.kept[name]] if name in record.kept else hashes
+        return all(self.matches(name, each) for each in versions)
+
     def _is_out_of_sight(self, name: str) -> bool:
         """A module outside the repository may be in a container's image, or on another machine."""
-        return name.startswith("/") and name.endswith(".py") and self.hash_of(name) == ABSENT
+        is_outside = name.startswith("/") and name.endswith(".py")
+        return (is_outside or name.startswith(_RULE_PREFIX)) and self.hash_of(name) == ABSENT
+
+    def _lists_the_same(self, record: Record, name: str) -> bool:
+        """Apart from what the step wrote there, and from such files with other numbers."""
+        prefix = name.removeprefix("./")
+        inside = (each.removeprefix(prefix) for each in record.written if each.startswith(prefix))
+        own = {_NUMBER.sub("0", each.partition("/")[0]) for each in inside}
+
+        def others(listing: bytes) -> list[str]:
+            return [each for each in json.loads(listing) if _NUMBER.sub("0", each) not in own]
+
+        with contextlib.suppress(OSError):
+            present = others(recorder.listing_of(path_of(name)))
+            return all(others((COPIES / e).read_bytes()) == present for e in record.used[name])
+        return False
 
     def is_kept(self, record: Record, name: str) -> bool:
         return name in record.kept and self.matches(name, record.kept[name])
@@ -160,11 +196,16 @@ class Present:
         for name in names:
             record.used.setdefault(name, [UNRECORDED])
             record.kept[name] = _note(name)
+        for name, hashes in record.used.items():
+            if name.endswith(".py") and self.hash_of(name) not in (ABSENT, *hashes):
+                record.kept[name] = _note(name)
         write_record(folder, record)
 
 
 def _note(name: str) -> str:
-    """A file's hash. The text of a module is stored too, to compare and to load later."""
+    """A file's hash. A module's text or a folder's list is stored too, to compare later."""
+    if name.endswith("/") and path_of(name).is_dir():
+        return store_copy(recorder.listing_of(path_of(name)), COPIES)
     if name.endswith(".py") and path_of(name).is_file():
         return store_copy(path_of(name).read_bytes(), COPIES)
     return _hash_of(name)
@@ -206,6 +247,35 @@ def note_files(step: Step, used: Iterable[Path], written: Iterable[Path] = ()) -
     write_record(step.folder, record)
 
 
+def note_work_of_rules(work_by_rule: Mapping[str, str]) -> None:
+    """The script or function that each rule names. Naming another is a change of code."""
+    hashes = {_RULE_PREFIX + rule: _hash_of_work(work) for rule, work in work_by_rule.items()}
+    write_json(_WORK_OF_RULES, hashes, durable=False)
+
+
+def note_work(step: Step, work: str) -> None:
+    record = read_record(step.folder)
+    record.add({"used": {_RULE_PREFIX + step.kind: [_hash_of_work(work)]}})
+    write_record(step.folder, record)
+
+
+def _hash_of_work(work: str) -> str:
+    return recorder.short_hash(Path(work).name.encode())
+
+
+def changed_since_planning(step: Step) -> dict[str, list[str]]:
+    """The files that are not as its key says, each with both hashes. Checkpoints have copies."""
+    planned = {name_of(p): e[:16] for p, e in step.declared_hashes.items() if p.suffix != ".pth"}
+    return {name: [e, _hash_of(name)] for name, e in planned.items() if e != _hash_of(name)}
+
+
+def note_changes_since_planning(step: Step) -> None:
+    """A step that may have read two versions of a file is stale for both."""
+    if changed := changed_since_planning(step):
+        (record := Record()).add({"used": changed})
+        write_record(step.folder, record, "changed.jsonl")
+
+
 def named_by(step: Step) -> list[Path]:
     """What its experiment's `inputs` or its own settings name."""
     named = (e for e in _paths_in(step.settings) if step.reads_named_folders or e.is_file())
@@ -224,7 +294,7 @@ def _paths_in(value: Any, is_argument: bool = False) -> Iterator[Path]:
         with contextlib.suppress(OSError, ValueError, RuntimeError):
             path = Path(value).expanduser()
             if path.is_file() or (path.is_dir() and (is_argument or "/" in value)):
-                yield from [path] * _can_be_input(path)
+                yield from filter(_can_be_input, [path])
 
 
 def _can_be_input(path: Path) -> bool:
@@ -254,10 +324,20 @@ def start_recording(step: Step, ignored: Iterable[Path] = ()) -> None:
     ]
     places += filter(None, [site.results_folder, site.datasets_folder, site.data_path])
     places += [Path(tempfile.gettempdir()), *filter(None, [step.dataset and step.dataset.folder])]
-    orders = _hand_on(folders, places, {}, step.snapshot)
+    config = _export_config(folders, places, {}, step.snapshot)
     if _recorder is None:
-        (_recorder := Recorder(orders)).install()
+        (_recorder := Recorder(config)).install()
         _recorder.note_imported(sys.modules.values())
+
+
+@contextlib.contextmanager
+def not_recording() -> Iterator[None]:
+    """For code that a step only loads to check it."""
+    if _recorder:
+        _recorder.is_paused = True
+    yield
+    if _recorder:
+        _recorder.is_paused = False
 
 
 def stop_watching_files() -> None:
@@ -271,17 +351,17 @@ def use_modules_of(step: Step) -> None:
     record = read_record(step.folder)
     pinned = {name: each[0] for name, each in record.used.items()} | record.kept
     own = {name: each for name, each in pinned.items() if not name.startswith(PACKAGE_PREFIX)}
-    Recorder(_hand_on([], [], own, None)).install()
+    Recorder(_export_config([], [], own, None)).install()
 
 
-def _hand_on(
+def _export_config(
     folders: list[Path], ignored: list[Path], pinned: dict[str, str], snapshot: str | None
 ) -> dict[str, Any]:
     # A variable holds 128 kB, so the thousands of files of one folder are named by that folder.
     parents = [each.parent for each in ignored]
     crowded = {each for each in set(parents) - {Path()} if parents.count(each) > 50}
     few = {each.parent if each.parent in crowded else each for each in ignored}
-    orders = {
+    config = {
         "repository": str(Path.cwd()),
         "copies": str(COPIES.absolute()),
         "folders": [str(each.absolute()) for each in folders],
@@ -289,9 +369,9 @@ def _hand_on(
         "pinned": pinned,
         "snapshot": snapshot and str(COPIES.absolute() / snapshot),
     }
-    os.environ[recorder.VARIABLE] = json.dumps(orders)
+    os.environ[recorder.VARIABLE] = json.dumps(config)
     os.environ["PYTHONPATH"] = with_recorder(os.getenv("PYTHONPATH", ""))
-    return orders
+    return config
 
 
 def with_recorder(python_path: str) -> str:

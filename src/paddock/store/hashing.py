@@ -102,7 +102,7 @@ def _syntax(source: bytes) -> tuple[str, frozenset[str]]:
         if not isinstance(body := getattr(node, "body", None), list):
             continue
         body[:] = [each for each in body if not _has_no_effect(each)]
-        if isinstance(node, ast.ClassDef) and _is_settings(node):
+        if isinstance(node, ast.ClassDef) and _is_settings(node) and b"paddock" in source:
             options |= {node.name + ast.dump(e) for e in body if isinstance(e, ast.AnnAssign)}
             body[:] = [each for each in body if not isinstance(each, ast.AnnAssign)]
     if options:  # A new option may need a new type.
@@ -116,7 +116,9 @@ def _has_no_effect(statement: ast.stmt) -> bool:
 
 
 def _is_settings(node: ast.ClassDef) -> bool:
-    return any(ast.unparse(base).endswith("Settings") for base in node.bases)
+    """A dataclass of the user's with such a name is none: no step's settings hold its values."""
+    is_derived = any(ast.unparse(base).endswith("Settings") for base in node.bases)
+    return is_derived and not node.decorator_list
 
 
 def _imports_types(statement: ast.stmt) -> bool:

@@ -26,7 +26,7 @@ class Kind(Generic[Details]):
     details: type[Details] | None = None
     """What it needs to know besides its settings, and which cannot change its result."""
 
-    def facts(
+    def fields(
         self, settings: Mapping[str, Any], after: Mapping[str, Any], details: Details | None
     ) -> dict[str, Any]:
         """The fields of a `Step` that follow from its kind."""
@@ -89,7 +89,7 @@ class Planner:
         label: str | None = None,
         is_intermediate: bool = False,
         milestone: Milestone | None = None,
-        **facts: Any,
+        **fields: Any,
     ) -> Step:
         """A plain name as `kind` takes any roles. `Step` explains the other arguments."""
         typed: Kind[Details] = Kind(kind, tuple(after)) if isinstance(kind, str) else kind
@@ -105,7 +105,7 @@ class Planner:
             label=label,
             is_intermediate=is_intermediate,
             milestone=milestone,
-            **typed.facts(settings, after, details),
-            **facts,
+            **typed.fields(settings, after, details),
+            **fields,
         )
         return self._own.setdefault(step.folder, step)

@@ -17,7 +17,7 @@ from paddock.files import (
 from paddock.store import provenance
 from paddock.store.builds import Build
 from paddock.store.cost import cost_of
-from paddock.store.dependencies import Present, in_words, read_record, read_snapshot, shown
+from paddock.store.dependencies import CurrentFiles, in_words, read_record, read_snapshot, shown
 from paddock.store.events import Event, read_events
 from paddock.store.manifest import (
     MANIFEST_COPY,
@@ -80,16 +80,16 @@ def copy_out(build: Build) -> tuple[list[str], dict[str, float]]:
 def require_one_code(build: Build) -> None:
     """Refuse results that an edit during the command has split between two versions of a file."""
     versions: dict[str, set[str]] = defaultdict(set)
-    present = Present(read_snapshot(build.snapshot))
+    changed: set[str] = set()
+    present = CurrentFiles(read_snapshot(build.snapshot))
     for step in build.steps_behind():
         record = read_record(step.folder)
         for name, hashes in record.used.items():
-            versions[name].update([record.kept[name]] if present.is_kept(record, name) else hashes)
-    if mixed := [
-        shown(name)
-        for name, hashes in versions.items()
-        if len(hashes) > 1 and not all(present.matches(name, each) for each in hashes)
-    ]:
+            is_kept = present.is_kept(record, name)
+            versions[name].update([record.kept[name]] if is_kept else hashes)
+            if not (is_kept or present.is_as_used(record, name)):
+                changed.add(name)
+    if mixed := [shown(name) for name in sorted(changed) if len(versions[name]) > 1]:
         raise PaddockError(
             f"{in_words(mixed)} changed while {build.name} was running, so its results are of "
             "two versions. Repeat the command to run the older steps again, or accept them with "
@@ -162,7 +162,7 @@ def _incidents(events: list[Event]) -> dict[str, Any]:
     }
 
 
-def seal(folder: Path, manifest: Manifest) -> None:
+def write_manifest_and_done(folder: Path, manifest: Manifest) -> None:
     """Remove what only earlier settings had published, and write the manifest and then `done`."""
     if earlier := last_manifest(folder):
         for name in set(earlier["files"]) - set(manifest["files"]):

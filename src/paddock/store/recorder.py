@@ -47,9 +47,9 @@ def stamp_of(path: Path) -> str:
     return f"stamp:{status.st_size}:{status.st_mtime_ns}"
 
 
-def hash_listing(folder: Path) -> str:
+def listing_of(folder: Path) -> bytes:
     names = sorted(each.name for each in folder.iterdir() if is_visible(each.name))
-    return short_hash(json.dumps(names).encode())
+    return json.dumps(names).encode()
 
 
 def is_visible(name: str) -> bool:
@@ -97,6 +97,10 @@ class Record:
                 record.add_lines(path)
         return record
 
+    def written_into(self) -> set[str]:
+        """The folders above the files that it wrote."""
+        return {str(each) for name in self.written for each in Path(name).parents}
+
     def add_lines(self, path: Path) -> None:
         # What follows the last newline is still being written.
         for line in path.read_bytes().split(b"\n")[:-1]:
@@ -115,23 +119,23 @@ class Record:
 
 
 class Recorder:
-    def __init__(self, orders: dict[str, Any]) -> None:
-        """`orders` come from `paddock.store.dependencies.start_recording`."""
-        self._repository, self._copies = Path(orders["repository"]), Path(orders["copies"])
-        self._folders = [Path(each) for each in orders["folders"]]
-        self._ignored = {*map(Path, orders["ignored"]), Path(sys.prefix), Path(sys.base_prefix)}
+    def __init__(self, config: dict[str, Any]) -> None:
+        """`config` comes from `paddock.store.dependencies.start_recording`."""
+        self._repository, self._copies = Path(config["repository"]), Path(config["copies"])
+        self._folders = [Path(each) for each in config["folders"]]
+        self._ignored = {*map(Path, config["ignored"]), Path(sys.prefix), Path(sys.base_prefix)}
         self._ignored -= {self._repository, *self._repository.parents}
         self._record = Record.read(self._folders[0]) if self._folders else Record()
-        self._pinned: dict[str, str] = {**orders["pinned"], **self._record.kept}
-        if orders["snapshot"]:
+        self._pinned: dict[str, str] = {**config["pinned"], **self._record.kept}
+        if config["snapshot"]:
             with contextlib.suppress(FileNotFoundError):
-                self._pinned.update(json.loads(Path(orders["snapshot"]).read_bytes()))
+                self._pinned.update(json.loads(Path(config["snapshot"]).read_bytes()))
         for name in self._record.used.keys() - self._record.kept.keys():
             self._pinned[name] = self._record.used[name][0]
         self._log_name = f"process-{os.urandom(6).hex()}.jsonl"
         self._seen: set[tuple[str, str]] = set()
         self._loaded: set[str] = set()
-        self.watches_files = bool(self._folders)
+        self.watches_files, self.is_paused = bool(self._folders), False
 
     def install(self) -> None:
         # Every import of a source file ends here, whichever finder has found it.
@@ -150,7 +154,7 @@ class Recorder:
         pinned = self._pinned.get(name)
         if pinned and pinned != short_hash(on_disk) and (self._copies / pinned).exists():
             content = (self._copies / pinned).read_bytes()
-        self._note_module(name, content)
+        self._note_with_copy(name, content)
         if content is on_disk and name.startswith(PACKAGE_PREFIX):
             return _load_as_usual(loader, module)
         # A .pyc file misses an edit within the same second that keeps the file's size.
@@ -195,6 +199,10 @@ class Recorder:
         return bool(self._ignored.intersection([path, real, *path.parents, *real.parents]))
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "import" and arguments[1] and self._folders:  # A compiled extension.
+            library = Path(arguments[1]).absolute()
+            if self._repository in library.parents:
+                self._note_file("read", library, may_be_absent=False)
         if event not in _FILE_EVENTS or not self.watches_files:
             return
         given = arguments[1] if event == "os.rename" else arguments[0]
@@ -220,24 +228,26 @@ class Recorder:
             self._note({"written": [name]})
         elif action == "list":
             if os.access(path, os.R_OK) and path.is_dir() and str(path) not in sys.path:
-                self._note({"used": {f"{name}/": [hash_listing(path)]}})
+                self._note_with_copy(f"{name}/", listing_of(path))
         elif not os.access(path, os.R_OK):
             if may_be_absent:
                 self._note({"used": {name: [ABSENT]}})
         elif name.endswith(".py"):
-            self._note_module(name, path.read_bytes())
+            self._note_with_copy(name, path.read_bytes())
         elif path.is_file():
             is_large = path.stat().st_size > _LARGEST_HASHED_AT_ONCE
             digest = stamp_of(path) if is_large else short_hash(path.read_bytes())
             self._note({"used": {name: [digest]}})
 
-    def _note_module(self, name: str, content: bytes) -> None:
+    def _note_with_copy(self, name: str, content: bytes) -> None:
         if self._folders and short_hash(content) not in self._record.used.get(name, ()):
             with contextlib.suppress(PermissionError):
                 store_copy(content, self._copies)
             self._note({"used": {name: [short_hash(content)]}})
 
     def _note(self, entry: dict[str, Any]) -> None:
+        if self.is_paused:
+            return
         self._record.add(entry)
         line = json.dumps({"format": FORMAT, **entry}).encode() + b"\n"
         for folder in self._folders:
@@ -252,7 +262,7 @@ class Recorder:
             file = vars(module).get("__file__") or ""
             if file.endswith(".py") and (name := self._name_of_module(Path(file))):
                 self._loaded.add(name)
-                self._note_module(name, Path(file).read_bytes())
+                self._note_with_copy(name, Path(file).read_bytes())
 
 
 _FILE_EVENTS = frozenset({"open", "os.rename", "os.listdir", "os.scandir"})

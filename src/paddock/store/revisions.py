@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 from paddock.config.keying import agree
 from paddock.config.validation import flatten
-from paddock.store.dependencies import Present, read_record
-from paddock.store.steps import STORE, Step, key_name, read_result, revision_of
+from paddock.store.dependencies import CurrentFiles, read_record
+from paddock.store.steps import STORE, Step, identity_of, key_name, revision_of
 
 STEP_NAME = re.compile(r".+-[0-9a-f]{10}(\.\d+)?")
 
@@ -56,7 +56,7 @@ class Revisions:
 
     def look_again(self) -> None:
         """Forget what was read, which another command or rule may have changed."""
-        self.present = Present()
+        self.present = CurrentFiles()
         self._names_in = functools.cache(_names_by_key)
         self._load, self._record = functools.cache(_load), functools.cache(read_record)
         self._digest = functools.cache(_digest)
@@ -149,7 +149,7 @@ def _load(folder: Path) -> Step | None:
 
 def _digest(folder: Path) -> str | None:
     try:
-        return read_result(folder).digest
+        return identity_of(folder)
     except FileNotFoundError:
         return None
 

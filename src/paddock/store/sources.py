@@ -11,7 +11,7 @@ from paddock.store.steps import RESULTS, Step
 MODEL_FILE = "model_final.pth"
 ANOTHER_EXPERIMENT = "model of another experiment"
 """The kind of a step that only stands for that experiment's, until the plans are joined."""
-_EXPERIMENTS = Path("config/experiment")
+EXPERIMENTS = Path("config/experiment")
 
 
 class Source(NamedTuple):
@@ -31,13 +31,13 @@ def find_model(key: str, role: str, given: Path | None, experiment_folder: Path)
     elif len(given.parts) > 1:
         raise InputError(f"Setting '{key}': give a .pth file or an experiment's name: {given}.")
     elif any(
-        (_EXPERIMENTS / f"{name}.yaml").is_file()
+        (EXPERIMENTS / f"{name}.yaml").is_file()
         for name in (given.name, given.name.partition(SEPARATOR)[0])
     ):
         folder = RESULTS / given / f"{given}-"
         return Source({}, {role: [Step(folder, ANOTHER_EXPERIMENT, {}, {}, {})]})
     else:  # Its results may be all that is left of it.
-        known = [each.stem for each in _EXPERIMENTS.glob("*.yaml")]
+        known = [each.stem for each in EXPERIMENTS.glob("*.yaml")]
         path = RESULTS / given / MODEL_FILE
         remedy = f"Nor is there an experiment {given}. {suggestion(given.name, known)}"
     if not path.is_file():

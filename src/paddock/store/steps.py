@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -11,7 +12,14 @@ from pydantic import BaseModel, Field, TypeAdapter
 
 from paddock.config.keying import split_settings
 from paddock.config.settings import SiteSettings
-from paddock.files import copy_file, hash_json, read_versioned, write_json, write_versioned
+from paddock.files import (
+    atomic_write,
+    copy_file,
+    hash_json,
+    read_versioned,
+    write_json,
+    write_versioned,
+)
 from paddock.store import recorder
 from paddock.store.hashing import hash_content
 from paddock.store.locks import LOCK_FILE
@@ -26,7 +34,7 @@ HOMES = (STORE.name, "routes", "towns")
 OUTPUTS, RESULT_FILE, EVENTS_FILE = "outputs", "result.json", "events.jsonl"
 MODULES = "modules"
 """The role of the user's code among a step's files. It is recorded, and is not in the key."""
-_ORIGIN = "origin.json"
+_ORIGIN, _RUN_ID = "origin.json", "run_id"
 Details = TypeVar("Details", bound=BaseModel)
 
 
@@ -37,7 +45,7 @@ class Result:
     digest: str
     """A hash of the content that was made, free of times, paths and pids.
 
-    It is empty if the step is one of as many as the site likes, and a later one hashes their work.
+    It is empty if a later step hashes the work, as for collectors, whose number the site sets.
     """
     metrics: dict[str, float] = field(default_factory=dict)
     files: list[str] = field(default_factory=list)
@@ -94,6 +102,8 @@ class Step:
     """The user's files, by role. Their content is in the key; their place is not."""
     after: dict[str, list[Path]]
     """The folders of earlier steps, by role."""
+    hashes: dict[str, list[str]] = field(default_factory=dict)
+    """Of `files`, as they were when the step was planned."""
 
     # The rest is not in the key.
     experiment_folder: Path = Path()
@@ -133,8 +143,8 @@ class Step:
     milestone: Annotated[Milestone | None, Field(exclude=True)] = None
     may_differ_in: Annotated[tuple[str, ...], Field(exclude=True)] = ()
     """The settings in which a step that it `may_continue` can differ."""
-    keyed: Annotated[Any, Field(exclude=True)] = field(default=None, compare=False)
-    """The settings and the hashes of the files that are in its key."""
+    keyed_settings: Annotated[Any, Field(exclude=True)] = field(default=None, compare=False)
+    """The part of `settings` that is in its key."""
 
     @classmethod
     def plan(
@@ -144,9 +154,9 @@ class Step:
         *,
         files: Mapping[str, Sequence[Path]] = {},
         after: Mapping[str, Sequence["Step"]] = {},
-        **facts: Any,
+        **fields: Any,
     ) -> Self:
-        """The step in the folder `<stem>-<key>`. `facts` are its other fields."""
+        """The step in the folder `<stem>-<key>`. `fields` are its other fields."""
         whole, keyed = split_settings(settings)
         hashes = {
             role: [] if role == MODULES else list(map(hash_content, files[role])) for role in files
@@ -156,14 +166,15 @@ class Step:
             settings=whole,
             files={role: list(paths) for role, paths in files.items()},
             after={role: [step.folder for step in steps] for role, steps in after.items()},
-            keyed=(keyed, hashes),
-            **{"kind": stem.name, "experiment_folder": stem.parent.parent, **facts},
+            hashes=hashes,
+            keyed_settings=keyed,
+            **{"kind": stem.name, "experiment_folder": stem.parent.parent, **fields},
         ).with_key()
 
     def with_key(self) -> Self:
         after = {role: list(map(key_name, folders)) for role, folders in self.after.items()}
-        settings, hashes = self.keyed
-        name = f"{self.folder.name.rpartition('-')[0]}-{key_of(settings, hashes, after)}"
+        key = key_of(self.keyed_settings, self.hashes, after)
+        name = f"{self.folder.name.rpartition('-')[0]}-{key}"
         return replace(self, folder=self.folder.with_name(name))
 
     @classmethod
@@ -219,6 +230,11 @@ class Step:
         return [path for role, paths in self.files.items() if role != MODULES for path in paths]
 
     @property
+    def declared_hashes(self) -> dict[Path, str]:
+        roles = self.hashes.keys() - {MODULES}
+        return {p: e for r in roles for p, e in zip(self.files[r], self.hashes[r], strict=True)}
+
+    @property
     def earlier_folders(self) -> list[Path]:
         return list(dict.fromkeys(folder for role in self.after.values() for folder in role))
 
@@ -231,7 +247,7 @@ class Step:
         An earlier step that was deleted and made again keeps its name, but perhaps not its result.
         Work that rests on the old one is then set aside.
         """
-        basis = {folder.name: read_result(folder).digest for folder in self.earlier_folders}
+        basis = {folder.name: identity_of(folder) for folder in self.earlier_folders}
         code = self.code_versions()
         if any(basis.get(name, digest) != digest for name, digest in self.basis().items()):
             self._set_work_aside()
@@ -241,7 +257,7 @@ class Step:
             write_versioned(self.folder / _ORIGIN, RESULT_FORMAT, {"basis": basis, "code": code})
 
     def basis(self) -> dict[str, str]:
-        """The digest that each earlier step had when this one began."""
+        """The `identity_of` each earlier step when this one began."""
         return self._origin().get("basis", {})
 
     def code_versions(self) -> list[dict[str, Any]]:
@@ -267,6 +283,9 @@ class Step:
         (self.folder / recorder.FOLDER).mkdir()
 
     def finish(self, result: Result) -> None:
+        if not result.digest:
+            with atomic_write(self.folder / _RUN_ID) as file:
+                file.write(uuid.uuid4().hex.encode())
         write_versioned(self.result_file, RESULT_FORMAT, asdict(result))
 
     def result(self) -> Result:
@@ -289,7 +308,7 @@ class Step:
         return [self.folder / OUTPUTS / name for name in (*self.outputs, RESULT_FILE)]
 
     def link_outputs(self) -> None:
-        """Snakemake deletes a job's outputs when it fails or reruns. So they are second names."""
+        """Snakemake deletes a job's outputs when it fails or reruns. So they are hard links."""
         (self.folder / OUTPUTS).mkdir(exist_ok=True)
         for output, name in zip(
             self.output_files, [*self.outputs.values(), RESULT_FILE], strict=True
@@ -308,6 +327,12 @@ _STORED = TypeAdapter(Step)
 
 def read_result(folder: Path) -> Result:
     return Result(**read_versioned(folder / RESULT_FILE, RESULT_FORMAT))
+
+
+def identity_of(folder: Path) -> str:
+    """What tells a finished step's result from that of an earlier run in the same folder."""
+    run_id = folder / _RUN_ID
+    return read_result(folder).digest or (run_id.read_text() if run_id.exists() else "")
 
 
 def read_error(path: Path, since: float = 0) -> str | None:

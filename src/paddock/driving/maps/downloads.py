@@ -42,7 +42,7 @@ def plan_download(town: str, site: SiteSettings) -> Step | None:
         if town_key(name) == town_key(town):
             address = f"{(site.towns_url or _ADDRESS).rstrip('/')}/{name}.xodr"
             wanted = {"town": name, "sha256": sha256}
-            facts = DOWNLOAD_TOWN.facts(wanted, {}, Download(address=address))
+            facts = DOWNLOAD_TOWN.fields(wanted, {}, Download(address=address))
             return Step.plan(RESULTS / "towns" / name, wanted, site=site, **facts)
     return None
 

@@ -53,7 +53,7 @@ def plan_routes(
                 f"{source} has no route in {name}, only in {', '.join(given)}. Change {key}."
             )
         after = {"town": fetching} if fetching else {}
-        facts = ROUTES.facts(wanted, after, None) | {"site": site}
+        facts = ROUTES.fields(wanted, after, None) | {"site": site}
         steps.append(
             Step.plan(RESULTS / "routes" / name, wanted, files=files, after=after, **facts)
         )

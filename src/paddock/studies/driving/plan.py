@@ -85,11 +85,11 @@ def _plan_scoring(
         "seed": settings.evaluation.seed,
         "traffic": for_step(settings.traffic),
     }
-    facts: dict[str, Any] = {"after": {"routes": routes}}
+    fields: dict[str, Any] = {"after": {"routes": routes}}
     if in_carla:
         require_carla(settings.site, servers=1)
         trials["carla"] = {"ticks_per_step": settings.carla.ticks_per_step}
-        facts |= {"server": SERVE, "not_repeatable": NOT_REPEATABLE}
+        fields |= {"server": SERVE, "not_repeatable": NOT_REPEATABLE}
     cost = _sample_cost(settings, in_carla)
     needs_of = functools.partial(_scoring_needs, settings, len(routes))
     # Scores do not depend on the reward.
@@ -102,11 +102,11 @@ def _plan_scoring(
         needs_of(cost),
         model,
         references={"task.observation": settings.task.observation},
-        **facts,
+        **fields,
     )
     takes_turns = in_carla and settings.site.carla.addresses  # On the user's one server.
     needs = needs_of(cost._replace(observation_bytes=0))
-    planner.add(BASELINES, trials, needs, wait_for=[evaluation] if takes_turns else [], **facts)
+    planner.add(BASELINES, trials, needs, wait_for=[evaluation] if takes_turns else [], **fields)
 
 
 def _sample_cost(settings: DrivingSettings, in_carla: bool) -> SampleCost:

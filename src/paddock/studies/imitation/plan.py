@@ -1,163 +1,202 @@
-"""The steps of a collection: routes, collectors that share the episodes, and an inventory."""
+"""The steps of an imitation experiment: in each round, collect, pick, train and score."""
 
-import functools
-import itertools
-from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from paddock.algos.plan import require_wandb
 from paddock.config.keying import for_step
-from paddock.driving.carla.server import SERVE_IN_TURN, require_carla
-from paddock.driving.routes.plan import plan_routes
-from paddock.driving.settings import RouteSettings
-from paddock.files import hash_file
+from paddock.driving.cameras.settings import CameraSettings
+from paddock.errors import InputError
+from paddock.files import read_json
 from paddock.store.needs import Needs, expects_gpus
-from paddock.store.plans import Kind, Plan, Planner
-from paddock.store.sources import Source, find_model
-from paddock.store.steps import Dataset, Details, Step
-from paddock.studies.driving.plan import CARLA_MB, CARLA_STEP_S, NOT_REPEATABLE
-from paddock.studies.imitation.kinds import COLLECT, INVENTORY, Collecting
-from paddock.studies.imitation.layout import episode_path
-from paddock.studies.imitation.settings import (
-    CameraStudySettings,
-    CollectionSettings,
-    DatasetSettings,
-    Mode,
+from paddock.store.plans import Plan
+from paddock.store.sources import Source
+from paddock.store.steps import Milestone, Step
+from paddock.studies.imitation.collection_plan import STEPS_PER_M, CollectionPlanner
+from paddock.studies.imitation.dataset import Dataset
+from paddock.studies.imitation.kinds import (
+    BUFFER,
+    COMPARE,
+    IMITATE,
+    NOCRASH,
+    ROUND,
+    SAMPLES,
+    Decoding,
+    Driving,
 )
-from paddock.studies.imitation.writer import require_recipe
+from paddock.studies.imitation.layout import METADATA
+from paddock.studies.imitation.settings import EYE, ImitationSettings, Method, Mode
 
-# For a slow driver on one slow core. A real camera's PNG is far larger than an embedded one's.
-STEPS_PER_M = 3
-_STEP_S, _PIXEL_S = 5e-4, 1e-7
-_POLICY_S = {"small": 1e-3, "resnet34": 0.05}
-_BYTES_PER_PIXEL = {"embedded": 0.3, "carla": 2.0}
-_MEASUREMENTS_BYTES = 12_000
+_MODES: dict[Method, Mode] = {
+    "cloning": "expert",
+    "noise": "expert",
+    "dart": "dart",
+    "dagger": "dagger",
+    "darb": "dagger",
+}
+# To open an image, and to decode a pixel.
+_IMAGE_S, _DECODING_S = 2e-3, 4e-8
+# For a pixel of one sample, on one slow core.
+_LEARNING_S = {"small": 2.5e-7, "resnet34": 1e-5}
+_LEARNING_BYTES = {"small": 200, "resnet34": 1500}
+_GPU_SPEED_UP = 100
+_OPTICS = {"fov_deg": "fov", "width_px": "width", "height_px": "height"}
+_SMALL = Needs(memory_mb=1000)
+
+
+class Standing(NamedTuple):
+    """Where a method stands after a round."""
+
+    samples: list[Step]
+    """Of every round so far."""
+    buffer: Step
+    policy: Step
 
 
 def plan(steps_folder: Path, composed: dict[str, Any]) -> Plan:
-    settings = CollectionSettings.parse(composed)
-    wanted, planner = settings.collection, CollectionPlanner(steps_folder, settings)
-    numbers = range(wanted.first_episode, wanted.first_episode + wanted.episodes)
-    policy = find_model("collection.policy", "policy", wanted.policy, steps_folder.parent)
-    planner.collect(wanted.mode, settings.dataset, numbers, policy, settings.site.data_path)
+    settings = ImitationSettings.parse(composed)
+    planner = RoundPlanner(steps_folder, settings)
+    standings: dict[Method, Standing] = {}
+    rounds = []
+    for number in range(settings.rounds.count + 1):
+        after: dict[str, list[Step]] = {}
+        for method in settings.methods:
+            # All but plain cloning start from the same policy, as the paper's "+" methods do.
+            way: Method = method if number or method == "cloning" else "noise"
+            standing = standings[method] = planner.advance(way, number, standings.get(method))
+            after[method] = [standing.buffer, standing.policy, planner.score(standing.policy)]
+        read = {"round": number, "methods": list(settings.methods)}
+        label, milestone = f"round {number}", Milestone(f"round_{number}.json")
+        rounds.append(
+            planner.add(ROUND, read, _SMALL, after=after, label=label, milestone=milestone)
+        )
+    references = {name: [planner.score(name)] for name in ("expert", "blind")}
+    planner.add(COMPARE, {}, _SMALL, after={"rounds": rounds, **references})
     return planner.plan()
 
 
-class CollectionPlanner(Planner):
-    _backbone = "resnet34"
-    """Of the policy that drives. A given file is taken to hold the larger."""
+class RoundPlanner(CollectionPlanner):
+    _settings: ImitationSettings
 
-    def __init__(self, steps_folder: Path, settings: CameraStudySettings) -> None:
-        self._settings = settings
-        self._shared: dict[Path, Step] = {}
-        site, self._in_carla = settings.site, settings.simulator == "carla"
-        if self._in_carla:
-            require_carla(site, servers=1)
-        rendering = site.carla.model_copy(update={"render": True})
-        self._site = site.model_copy(update={"carla": rendering})
-        super().__init__(steps_folder, self._site)
-        self._routes = self.routes(
-            "collection.town", settings.collection.town, settings.dataset.routes
-        )
+    def __init__(self, steps_folder: Path, settings: ImitationSettings) -> None:
+        require_wandb(settings.site.wandb)
+        super().__init__(steps_folder, settings)
+        self._backbone = settings.network.backbone
 
-    def plan(self) -> Plan:
-        return Plan(self._settings, list(self._shared.values()), self.own)
+    def advance(self, method: Method, number: int, before: Standing | None) -> Standing:
+        fields: dict[str, Any] = {"is_intermediate": True, "label": f"{method}, round {number}"}
+        settings, samples = self._settings, self._samples(method, number, before, fields)
+        read = {"seed": settings.seed, "round": number}
+        read["frames"] = settings.rounds.frames if number else settings.training.frames
+        if method == "darb":
+            read |= for_step(settings.rounds, include={"critical", "threshold"})
+        after = {"samples": [samples], "buffer": [before.buffer] if before else []}
+        buffer = self.add(BUFFER, read, _SMALL, after=after, **fields)
+        all_samples = [*before.samples, samples] if before else [samples]
+        return Standing(all_samples, buffer, self._training(all_samples, buffer, before, fields))
 
-    def routes(self, key: str, town: str, routes: RouteSettings) -> Step:
-        downloads, [step] = plan_routes(key, [town], routes, self._site)
-        self._shared |= {each.folder: each for each in [*downloads, step]}
-        return step
-
-    def add_driving(
-        self,
-        kind: Kind[Details],
-        settings: Mapping[str, Any],
-        steps: float,
-        details: Callable[..., Details],
-        disk_mb: float = 100,
-        **inputs: Any,
+    def _samples(
+        self, method: Method, number: int, before: Standing | None, fields: dict[str, Any]
     ) -> Step:
-        """For a job that takes a simulator through about so many `steps`."""
-        cameras, site = self._settings.dataset.cameras, self._site
-        has_policy = bool(inputs["after"].get("policy") or inputs.get("files"))
-        has_server = self._in_carla and not site.carla.addresses
-        pixels = len(cameras.names) * cameras.width_px * cameras.height_px
-        policy_s = _POLICY_S[self._backbone]
-        step_s = _STEP_S + pixels * _PIXEL_S + has_policy * policy_s + self._in_carla * CARLA_STEP_S
-        policy_has_gpu = has_policy and expects_gpus(site)
-        needs = Needs(
-            memory_mb=900 + 700 * has_policy + 3000 * policy_has_gpu + CARLA_MB * has_server,
-            minutes=steps * step_s / 60,
-            cores=1 + has_server,
-            gpus=int(has_server or policy_has_gpu),
-            disk_mb=disk_mb,
-        )
-        if self._in_carla:
-            inputs |= {"server": SERVE_IN_TURN, "not_repeatable": NOT_REPEATABLE}
-        known = details(uses_gpu=has_server or has_policy)
-        return self.add(kind, {**settings, **self._simulator()}, needs, known, **inputs)
-
-    def _simulator(self) -> dict[str, Any]:
-        ticks = self._settings.carla.ticks_per_step
-        return {"carla": {"ticks_per_step": ticks}} if self._in_carla else {}
-
-    def collect(
-        self,
-        mode: Mode,
-        dataset: DatasetSettings,
-        numbers: range,
-        policy: Source,
-        folder: Path | None = None,
-        **facts: Any,
-    ) -> Step:
-        """Returns the inventory. Without a `folder`, the episodes get one named by their recipe."""
-        if mode != "expert":
-            dataset = dataset.without_noise()
-        # The routes count by their content, through their step.
-        described = for_step(dataset, exclude={"routes"})
-        recipe = {"seed": self._settings.seed, "mode": mode, "dataset": described}
-        recipe |= self._simulator()
-        inputs: dict[str, Any] = {
-            "files": policy.files,
-            "after": {"routes": [self._routes], "policy": [], **policy.after},
-        }
-        home = self.store if folder else self._site.data_path or self.store
-        whole = Step.plan(
-            home / mode, recipe, kind="dataset", has_job=False, site=self._site, **inputs
-        )
-        self._shared.setdefault(whole.folder, whole)
-        if folder and any(folder.glob("episode_*")):  # Finished steps would take them for theirs.
-            known = whole.settings | {"routes": self._routes.folder.name}
-            known |= {role: hash_file(path) for role, [path] in policy.files.items()}
-            require_recipe(folder, known, unknown=["code_revision", *policy.after])
-
-        def share(part: range) -> tuple[dict[str, Any], dict[str, Any]]:
-            paths = (episode_path(Path(), each, packed=self._site.pack_episodes) for each in part)
-            episodes = Dataset(whole.folder, tuple(map(str, paths)), folder)
-            return {**recipe, "episodes": [part.start, part.stop]}, {
-                "dataset": episodes,
-                **inputs,
-                **facts,
-            }
-
-        collectors, count = [], min(self._site.collectors, len(numbers))
-        ends = [len(numbers) * index // count for index in range(count + 1)]
-        for index, (first, stop) in enumerate(itertools.pairwise(ends)):
-            read, own = share(numbers[first:stop])
-            redraws = self._settings.collection.redraws
-            details = functools.partial(Collecting, collector=index, redraws=redraws)
-            steps = (stop - first) * STEPS_PER_M * dataset.routes.length_m
-            disk_mb = steps / dataset.record_every * self._frame_bytes() / 2**20
-            collectors.append(
-                self.add_driving(COLLECT, read, steps, details, disk_mb, fills_dataset=True, **own)
+        settings, network, files, after = self._settings, self._settings.network, {}, {}
+        cameras = [name for name in settings.dataset.cameras.names if name.endswith("RGB")]
+        read = {"cameras": cameras, "size_px": [network.width_px, network.height_px]}
+        numbers = self._episodes(_MODES[method], number)
+        if settings.training.data and method == "noise" and not number:
+            files["data"] = _episodes_in(settings.training.data)
+            _require_cameras(settings.training.data, settings.dataset.cameras)
+            numbers = range(len(files["data"]))
+        else:
+            dataset = settings.dataset.without_noise() if method == "cloning" else settings.dataset
+            drivers = {"policy": [before.policy]} if before and _MODES[method] != "expert" else {}
+            inventory = self.collect(
+                _MODES[method], dataset, numbers, Source({}, drivers), **fields
             )
+            read["episodes"], after = [numbers.start, numbers.stop], {"inventory": [inventory]}
+        steps = len(numbers) * STEPS_PER_M * settings.dataset.routes.length_m
+        images = len(cameras) * steps / settings.dataset.record_every
+        disk_mb = images * network.width_px * network.height_px * 3 / 2**20
+        cores = min(1 + int(images) // 100_000, 8)
+        pixels = settings.dataset.cameras.width_px * settings.dataset.cameras.height_px
+        decoding_min = images * (_IMAGE_S + pixels * _DECODING_S) / 60
+        needs = Needs(1500, minutes=decoding_min, cores=cores, disk_mb=disk_mb)
+        details = Decoding(given_data=settings.training.data if files else None)
+        return self.add(SAMPLES, read, needs, details, files=files, after=after, **fields)
 
-        # It only waits for them. Were they among its inputs, their number would change its key.
-        read, own = share(numbers)
-        needs = Needs(memory_mb=500, minutes=len(numbers) / 100)
-        return self.add(INVENTORY, read, needs, wait_for=collectors, **own)
+    def _episodes(self, mode: Mode, number: int) -> range:
+        """In a round all methods start at one number, so they meet the same routes and traffic."""
+        initial, rounds = self._settings.collection.episodes, self._settings.rounds
+        if not number:
+            return range(initial)
+        first = initial + (number - 1) * rounds.episodes
+        count = rounds.policy_episodes if mode == "dagger" else rounds.expert_episodes
+        return range(first, first + count)
 
-    def _frame_bytes(self) -> float:
-        cameras = self._settings.dataset.cameras
-        pixels = len(cameras.names) * cameras.width_px * cameras.height_px
-        return _MEASUREMENTS_BYTES + pixels * _BYTES_PER_PIXEL[self._settings.simulator]
+    def _training(
+        self, samples: list[Step], buffer: Step, before: Standing | None, fields: dict[str, Any]
+    ) -> Step:
+        settings, network, files = self._settings, self._settings.network, {}
+        training = for_step(settings.training, exclude={"frames", "data", "pretrained"})
+        if before:
+            training["steps"] = settings.rounds.steps
+        elif pretrained := settings.training.pretrained:
+            if not (pretrained.is_file() and pretrained.suffix == ".pth"):
+                raise InputError(f"Setting 'training.pretrained': {pretrained} is no .pth file.")
+            files["pretrained"] = [pretrained]
+        read = {"seed": settings.seed, "network": for_step(network), "training": training}
+        read["cameras"] = for_step(settings.dataset.cameras)
+        on_gpu = expects_gpus(settings.site)
+        pixels = training["batch_size"] * network.width_px * network.height_px
+        step_s = pixels * _LEARNING_S[network.backbone]
+        needs = Needs(
+            memory_mb=1500
+            + (5000 if on_gpu else pixels * _LEARNING_BYTES[network.backbone] / 2**20),
+            minutes=training["steps"] * step_s / (_GPU_SPEED_UP if on_gpu else 1) / 60,
+            cores=5 if on_gpu else training["threads"],
+            gpus=int(on_gpu),
+        )
+        after = {
+            "samples": samples,
+            "buffer": [buffer],
+            "policy": [before.policy] if before else [],
+        }
+        return self.add(IMITATE, read, needs, files=files, after=after, **fields)
+
+    def score(self, driver: Step | str) -> Step:
+        """`driver` is a training, or the name of a rule-based one."""
+        settings, suite, dataset = self._settings, self._settings.evaluation, self._settings.dataset
+        routes = [self.routes("collection.town", settings.collection.town, suite.routes)]
+        if any("town" in each for each in suite.conditions):
+            routes.append(self.routes("evaluation.new_town", suite.new_town, suite.routes))
+            if routes[0].settings["town"] == routes[1].settings["town"]:
+                raise InputError("Setting 'evaluation.new_town' is collection.town. Name another.")
+        read = for_step(dataset, include={"weathers", "radius_m", "top_speed_kmh"})
+        read["suite"] = for_step(suite, exclude={"routes", "new_town"})
+        if isinstance(driver, str):
+            read["driver"], label, after = driver, driver, {"routes": routes}
+        else:
+            read["cameras"] = for_step(dataset.cameras) | {"names": [EYE]}
+            label, after = str(driver.label), {"routes": routes, "policy": [driver]}
+        drives = len(suite.conditions) * len(suite.densities) * (suite.weathers_per_route or 7)
+        steps = drives * suite.routes.count * STEPS_PER_M * suite.routes.length_m
+        return self.add_driving(
+            NOCRASH, read, steps, Driving, after=after, is_intermediate=True, label=label
+        )
+
+
+def _require_cameras(folder: Path, cameras: CameraSettings) -> None:
+    """A policy is scored through `cameras`, so it must have learnt from their like."""
+    about = read_json(path) if (path := folder / METADATA).exists() else {}
+    recorded = {key: about[name] for key, name in _OPTICS.items() if name in about}
+    recorded |= about.get("recipe", {}).get("dataset", {}).get("cameras", {})
+    recorded.pop("names", None)
+    if (theirs := cameras.model_copy(update=recorded)).optics != cameras.optics:
+        keys = " ".join(f"dataset.cameras.{key}={getattr(theirs, key)}" for key in recorded)
+        raise InputError(f"Setting 'training.data': {folder} is of another camera. Set {keys}")
+
+
+def _episodes_in(folder: Path) -> list[Path]:
+    try:
+        return list(Dataset(folder).paths.values())
+    except InputError as error:
+        raise InputError(f"Setting 'training.data': {error}") from None

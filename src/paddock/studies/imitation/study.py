@@ -1,7 +1,7 @@
 """The collection and imitation studies, and how their results are shown."""
 
 from paddock.files import read_versioned
-from paddock.studies.imitation import plan, rounds
+from paddock.studies.imitation import collection_plan, plan
 from paddock.studies.imitation.kinds import episodes_folder
 from paddock.studies.imitation.rates import NAMES, RECORDS_FILE, RECORDS_FORMAT, Rate, Records
 from paddock.studies.presentation import (
@@ -150,10 +150,10 @@ def _published(results: Results, drivers: dict[str, Records]) -> Published:
     )
 
 
-COLLECTION = Study("Data collection", plan.plan, present=present_collection)
+COLLECTION = Study("Data collection", collection_plan.plan, present=present_collection)
 IMITATION = Study(
     "Imitation",
-    rounds.plan,
+    plan.plan,
     Score("success_rate"),
     present_imitation,
     player="paddock.studies.imitation.player:play",

@@ -5,6 +5,7 @@ import logging
 from paddock.errors import PaddockError
 from paddock.files import hash_json
 from paddock.seeds import derive_seed, stream
+from paddock.store.dependencies import not_recording
 from paddock.store.steps import Result, Step
 from paddock.studies.morphology.bodies.founders import draw_founders, looks
 from paddock.studies.morphology.bodies.mutation import Breeder, Sterile
@@ -33,10 +34,9 @@ _POOL_FILE = "pool.json"
 
 def found(step: Step) -> Result:
     """Generation 0, or any generation of a random search."""
-    for name in step.details_as(
-        Founding
-    ).worlds:  # A typo should not show only after the evolution.
-        find_world(name)
+    with not_recording():  # A typo should not show only after the evolution.
+        for name in step.details_as(Founding).worlds:
+            find_world(name)
     generation, count = step.settings["generation"], step.settings["count"]
     earlier = [each.genome for folder in step.after["earlier"] for each in read_births(folder)]
     seed = derive_seed(step.settings["seed"], "founders", generation)

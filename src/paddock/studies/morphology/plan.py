@@ -133,12 +133,12 @@ class _Planner(Planner):
             cores=settings.algo.threads,
             disk_mb=size * (0.5 if is_flat else 2),
         )
-        facts: dict[str, Any] = {"label": label, "after": {"bodies": [births]}}
-        facts["files"] = self.modules(*filter(None, [task]))
+        fields: dict[str, Any] = {"label": label, "after": {"bodies": [births]}}
+        fields["files"] = self.modules(*filter(None, [task]))
         if life:  # More generations give the best bodies new steps, but may leave them the same.
-            facts |= {"is_intermediate": True, "may_differ_in": ("places",)}
+            fields |= {"is_intermediate": True, "may_differ_in": ("places",)}
         count = min(at_most, births.settings["count"])
         return [
-            self.add(LIFETIMES, read | {"places": places}, needs, **facts)
+            self.add(LIFETIMES, read | {"places": places}, needs, **fields)
             for places in ([first, min(first + size, count)] for first in range(0, count, size))
         ]

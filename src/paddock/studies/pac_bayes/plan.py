@@ -118,7 +118,7 @@ class _Planner(Planner):
         )
 
     def _policies(
-        self, read: dict[str, Any], facts: dict[str, Any], learnt: list[Step], files: list[Path]
+        self, read: dict[str, Any], fields: dict[str, Any], learnt: list[Step], files: list[Path]
     ) -> Step:
         count, seed = self._settings.certificate.policies, self._settings.seed
         read = {**read, "seed": seed, "robot": self.robot, "count": count}
@@ -126,14 +126,14 @@ class _Planner(Planner):
             "files": {**self.code, "prior": files},
             "after": {"prior": learnt},
         }
-        return self.add(POLICIES, read, _SMALL, **inputs, **facts)
+        return self.add(POLICIES, read, _SMALL, **inputs, **fields)
 
     def untrained_shards(self) -> list[Step]:
         settings, certificate = self._settings, self._settings.certificate
         if (count := settings.untrained_environments) == 0:
             return []
-        facts = {"is_intermediate": True, "label": "untrained"}
-        policies = self._policies({"sigma": settings.prior.sigma}, facts, learnt=[], files=[])
+        fields = {"is_intermediate": True, "label": "untrained"}
+        policies = self._policies({"sigma": settings.prior.sigma}, fields, learnt=[], files=[])
         count = min(count or certificate.environments, certificate.environments)
         seeds = Seeds(first_seed=certificate.first_seed, environments=count)
         return self.shards(policies, seeds, "untrained")

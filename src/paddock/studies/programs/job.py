@@ -20,7 +20,7 @@ from paddock.store.locks import lock
 from paddock.store.steps import RESULTS, Result, Step, key_name
 from paddock.studies.programs.checkpoints import NUMBER, Checkpoints
 from paddock.studies.programs.kinds import Programs
-from paddock.studies.programs.layout import Copy, Layout, blaming
+from paddock.studies.programs.layout import Copy, Layout, in_setting
 from paddock.studies.programs.outputs import collect_outputs
 from paddock.studies.programs.placeholders import Value
 from paddock.studies.programs.program import Program, matching
@@ -116,7 +116,7 @@ def launch_workers(step: Step, supervisor: Supervisor, index: int) -> WorkerSpec
 
 
 def checkpoint_files(layout: Layout, settings: ProgramsSettings) -> list[str]:
-    with blaming("checkpoints.files"):
+    with in_setting("checkpoints.files"):
         return layout.common.words(
             [e.replace("{number}", NUMBER) for e in settings.checkpoints.files]
         )

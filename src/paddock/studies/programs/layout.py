@@ -1,13 +1,13 @@
 """The copies that run on one node, and what each one's placeholders stand for."""
 
-import contextlib
 import functools
 from collections import ChainMap
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from paddock.errors import InputError
+from paddock.errors import InputError, blaming
 from paddock.studies.programs.placeholders import Placeholders, Template, Value
 from paddock.studies.programs.settings import Group, ProgramsSettings
 
@@ -30,12 +30,8 @@ class Copy:
         return f"{self.group_name}-{self.index}"
 
 
-@contextlib.contextmanager
-def blaming(key: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"Setting '{key}': {error}") from None
+def in_setting(key: str) -> AbstractContextManager[None]:
+    return blaming(f"Setting '{key}'")
 
 
 class Layout:
@@ -60,7 +56,7 @@ class Layout:
         self._across: dict[str, Value] = {}
 
     def _count(self, name: str, key: str, least: int) -> int:
-        with blaming(f"groups.{name}.{key}"):
+        with in_setting(f"groups.{name}.{key}"):
             count = self.common.number(getattr(self._settings.groups[name], key))
             if not least <= count <= _MOST_COPIES:
                 raise InputError(f"it must be from {least} to {_MOST_COPIES}, but it is {count}.")

@@ -13,7 +13,7 @@ from paddock.store.needs import Needs, expects_gpus
 from paddock.store.plans import Plan, Planner
 from paddock.studies.programs.job import changing_placeholders, checkpoint_files
 from paddock.studies.programs.kinds import OUTPUTS, PROGRAMS, Programs
-from paddock.studies.programs.layout import Layout, blaming
+from paddock.studies.programs.layout import Layout, in_setting
 from paddock.studies.programs.program import Program
 from paddock.studies.programs.route_files import plan_route_files
 from paddock.studies.programs.settings import ProgramsSettings
@@ -63,7 +63,11 @@ def told_apart_by(plain: dict[str, Any], name: str) -> dict[str, Any]:
         for key in ("conda", "venv", "container")
         if each.get(key)
     }
-    found = {"environments": environments, "name": name * ("{name}" in json.dumps(plain))}
+    found = {
+        "environments": environments,
+        "name": name if "{name}" in json.dumps(plain) else None,
+        "no_checkpoint": plain["checkpoints"]["none"],
+    }
     return {key: value for key, value in found.items() if value}
 
 
@@ -79,7 +83,7 @@ def _require_values(settings: ProgramsSettings) -> None:
 
 
 def _required_files(layout: Layout, settings: ProgramsSettings, key: str) -> list[Path]:
-    with blaming(key):
+    with in_setting(key):
         files = list(map(Path, layout.common.words(getattr(settings, key))))
         for file in files:
             if not (file.is_file() or (key == "inputs" and file.is_dir())):
@@ -108,7 +112,7 @@ def _rehearse(layout: Layout, settings: ProgramsSettings) -> int:
                 f"Setting 'groups.{copy.group_name}.folder': there is no folder {program.folder}."
             )
     checkpoint_files(layout, settings)
-    with blaming("publish"):
+    with in_setting("publish"):
         layout.common.words([*settings.publish, settings.metrics or ""])
     for group, keys in (("values", settings.values), ("paths", settings.paths)):
         for key in (each for each in keys if each not in layout.used):

@@ -11,7 +11,7 @@ from pathlib import Path
 from paddock.errors import InputError
 from paddock.runtime.spec import ProcessSpec, SignOfLife, is_listening
 from paddock.store.dependencies import is_recording, with_recorder
-from paddock.studies.programs.layout import Copy, blaming
+from paddock.studies.programs.layout import Copy, in_setting
 from paddock.studies.programs.placeholders import Placeholders, escape
 from paddock.studies.programs.settings import ProgramsSettings
 
@@ -23,7 +23,7 @@ class Program:
         self._copy, self._group, self._fill = copy, copy.group, fill
         self._settings, self._log_file = settings, log_file
         group, self._key = copy.group, f"groups.{copy.group_name}"
-        with blaming(self._key):
+        with in_setting(self._key):
             self.folder = Path(fill.text(group.folder)).expanduser() if group.folder else Path()
             self.together = fill.text(group.together) if group.together else None
             self._ready_file = Path(fill.text(group.ready.file)) if group.ready.file else None
@@ -59,7 +59,7 @@ class Program:
         """For a start that is about to happen."""
         self._read_bytes = self._log_file.stat().st_size if self._log_file.exists() else 0
         self._file_before = _stamp(self._ready_file)
-        with blaming(f"{self._key}.command"):
+        with in_setting(f"{self._key}.command"):
             words = self._fill.words(self._group.command)
         # Given this way, the variables reach neither paddock's reaper nor conda itself.
         return [*self._activation, *(["env", *self._variables] if self._variables else []), *words]

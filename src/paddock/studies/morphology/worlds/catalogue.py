@@ -103,5 +103,5 @@ WORLDS = _FOR_EVOLUTION | TEST_TASKS
 def find_world(name: str) -> World:
     """One of `WORLDS`, or the user's `module:attribute`."""
     if not isinstance(world := WORLDS.get(name) or resolve(name), World):
-        raise InputError(f"{name} must be a paddock.studies.morphology.worlds.catalogue.World.")
+        raise InputError(f"{name} must be a paddock.World.")
     return world
