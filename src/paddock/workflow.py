@@ -412,6 +412,8 @@ class Workflow:
 
     def _step(self, name: str) -> Step:
         """From the plan, or else from the store, as inside a SLURM job."""
+        if not (self._steps or self.snakemake.is_main):  # Or it would redo an upstream step.
+            self.snakemake.leave_to_the_store(self._is_paddocks)
         if name not in self._steps:
             found = [RESULTS / home / name for home in HOMES if (RESULTS / home / name).exists()]
             if not found:
