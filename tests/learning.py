@@ -14,7 +14,8 @@ from paddock.training.ranks import Ranks
 
 def make_pool(env_id, envs):
     pool = PoolSettings(envs=envs, chunk_size=min(envs, 4))
-    return Pool.in_process(gymnasium_chunks(EnvSettings(id=env_id), pool))
+    env = EnvSettings(id=env_id) if isinstance(env_id, str) else env_id
+    return Pool.in_process(gymnasium_chunks(env, pool))
 
 
 def make_ppo(env_id, envs=8, seed=0, ranks=None, **settings):

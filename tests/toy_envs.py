@@ -84,6 +84,10 @@ def pendulum(normalised=False):
     return gym.wrappers.NormalizeReward(env) if normalised else env
 
 
+def wrapped_pendulum():
+    return gym.wrappers.ClipAction(pendulum())
+
+
 gym.register("TimeLimit-v0", Counter, kwargs={"time_limit": True})
 gym.register("TrueEnd-v0", Counter, kwargs={"time_limit": False})
 gym.register("Aim-v0", Aim)

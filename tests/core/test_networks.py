@@ -74,7 +74,7 @@ def test_images_may_have_their_channels_first_or_last(shape, channels):
 
 def test_too_small_an_image_names_the_setting():
     with pytest.raises(InputError, match=r"16x16 .* algo.network.convolutions"):
-        Agent(image(3, 16, 16), ACTIONS, NetworkSettings())
+        Agent(image(3, 16, 16), ACTIONS, NetworkSettings(convolutions=[(8, 8, 4), (8, 4, 2)]))
 
 
 def test_a_checkpoint_cannot_choose_the_code_that_runs(tmp_path):

@@ -1,9 +1,11 @@
 """The user's modules and environments, without a workflow."""
 
+import itertools
 import sys
 from pathlib import Path
 
 import gymnasium as gym
+import numpy as np
 import pytest
 from learning import make_pool, make_ppo, make_sac
 
@@ -64,16 +66,16 @@ def test_the_last_observation_survives_a_reset_that_reuses_its_array():
 
 
 def test_every_environment_gets_a_time_limit():
-    limits = [
-        make_env(EnvSettings(**settings)).get_wrapper_attr("_max_episode_steps")
-        for settings in (
-            {"id": "CartPole-v1"},
-            {"id": "CartPole-v1", "max_episode_steps": 900},
-            {"id": "toy_envs:Aim"},
-            {"id": "toy_envs:pendulum", "max_episode_steps": 900},
-        )
-    ]
-    assert limits == [gym.spec("CartPole-v1").max_episode_steps, 900, 10_000, 900]
+    def ending(**settings):
+        (env := make_env(EnvSettings(**settings))).reset(seed=0)
+        steps = ((number, env.step(np.zeros(1, np.float32))) for number in itertools.count(1))
+        return next((n, each[4].get("cut_at_default_limit")) for n, each in steps if each[3])
+
+    assert ending(id="Pendulum-v1") == (gym.spec("Pendulum-v1").max_episode_steps, None)
+    assert ending(id="Pendulum-v1", max_episode_steps=900) == (900, None)
+    assert ending(id="toy_envs:wrapped_pendulum") == (200, None)
+    assert ending(id="toy_envs:wrapped_pendulum", max_episode_steps=900) == (900, None)
+    assert ending(id="gymnasium.envs.classic_control:PendulumEnv") == (10_000, 1)
 
 
 @pytest.mark.parametrize(

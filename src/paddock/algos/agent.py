@@ -1,5 +1,6 @@
 """An actor and its critics, sized from Gymnasium spaces."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,11 +11,12 @@ from torch import Tensor, nn
 
 from paddock.algos.critics import TwinCritics, value_network
 from paddock.algos.dense import trunk
-from paddock.algos.encoders import make_encoder
+from paddock.algos.encoders import make_encoder, with_small_images_as_numbers
 from paddock.algos.heads import make_head
 from paddock.algos.inputs import InputLayout
 from paddock.algos.moments import RunningMoments
 from paddock.algos.settings import NetworkSettings
+from paddock.envs.actions import MAPPING_VERSION, BoxActions, Choices
 from paddock.envs.spaces import CRITIC_ONLY, build_space, describe_space
 from paddock.errors import InputError, suggestion
 from paddock.training.checkpoints import load_model
@@ -30,10 +32,14 @@ class Agent(nn.Module):
         action_space: spaces.Space,
         settings: NetworkSettings,
         algo: str = "ppo",
+        action_mapping: int = MAPPING_VERSION,
     ) -> None:
         super().__init__()
+        if algo == "sac" and isinstance(action_space, Choices):
+            raise InputError(f"SAC cannot take the actions {action_space}. Use algo=ppo.")
         self.observation_space, self.action_space = observation_space, action_space
-        self.settings, self.algo, self.layout = settings, algo, InputLayout(observation_space)
+        self.settings, self.algo, self._action_mapping = settings, algo, action_mapping
+        self.layout = InputLayout(with_small_images_as_numbers(observation_space, settings))
         self._normalised = at = _normalised_slice(self.layout, settings.normalise_inputs)
         self.normaliser = RunningMoments(at.stop - at.start) if settings.normalise_inputs else None
         self.encoder = make_encoder(self.layout, settings)
@@ -47,7 +53,7 @@ class Agent(nn.Module):
             slices = self.layout.number_slices
             widths = [at.stop - at.start for key, at in slices.items() if key != CRITIC_ONLY]
         self.actor, size = trunk(widths, settings)
-        self.head = make_head(size, action_space, settings.continuous_head)
+        self.head = make_head(size, action_space, settings.continuous_head, action_mapping)
         self.critic = (
             TwinCritics(features, action_space, settings)
             if algo == "sac"
@@ -110,7 +116,15 @@ class Agent(nn.Module):
             "action_space": describe_space(self.action_space),
             "network": self.settings.plain(),
             "weights": self.state_dict(),
+            "action_mapping": self._action_mapping,
         }
+
+    def restore(self, exported: Mapping[str, Any]) -> None:
+        """Take the weights, and turn their output into actions as the exported agent did."""
+        self.load_state_dict(exported["weights"])
+        self._action_mapping = exported.get("action_mapping", 1)
+        if isinstance(self.action_space, spaces.Box):
+            self.head.box = BoxActions(self.action_space, self._action_mapping)
 
     def take_weights(self, path: Path) -> None:
         """Copy the weights from any `model_*.pth` file with the same algorithm and network."""
@@ -126,7 +140,7 @@ class Agent(nn.Module):
                     "To train on from it, use the same."
                 )
         source.require_spaces(path, self.observation_space, self.action_space)
-        self.load_state_dict(source.state_dict())
+        self.restore(source.export())
 
     def require_spaces(self, path: Path, observations: spaces.Space, actions: spaces.Space) -> None:
         if (self.observation_space, self.action_space) != (observations, actions):
@@ -149,7 +163,7 @@ class Agent(nn.Module):
                 "algo.network.encoder, or as the second argument of Agent.load."
             )
         spaces_ = build_space(stored["observation_space"]), build_space(stored["action_space"])
-        agent = cls(*spaces_, settings, stored["algo"])
+        agent = cls(*spaces_, settings, stored["algo"], stored.get("action_mapping", 1))
         try:
             agent.load_state_dict(stored["weights"])
         except RuntimeError as error:

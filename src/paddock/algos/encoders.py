@@ -12,6 +12,22 @@ from paddock.algos.settings import NetworkSettings
 from paddock.config.factories import resolve
 from paddock.errors import InputError
 
+_SMALLEST_IMAGE_PX = 36
+
+
+def with_small_images_as_numbers(space: spaces.Space, settings: NetworkSettings) -> spaces.Space:
+    """Bytes too few for the default convolutions, as MiniGrid's 7x7 view, are codes or a board."""
+    if settings.encoder or settings.convolutions != NetworkSettings().convolutions:
+        return space
+    if isinstance(space, spaces.Dict):
+        parts = space.items()
+        return spaces.Dict([(k, with_small_images_as_numbers(each, settings)) for k, each in parts])
+    if is_image(space):
+        size_px = _channels_first(torch.empty(1, *space.shape or ())).shape[2:]
+        if min(size_px) < _SMALLEST_IMAGE_PX:
+            return spaces.Box(0, 255, space.shape)
+    return space
+
 
 def make_encoder(layout: InputLayout, settings: NetworkSettings) -> nn.Module | None:
     if settings.encoder is None:

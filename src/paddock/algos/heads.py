@@ -14,6 +14,13 @@ import torch
 from gymnasium import spaces
 from torch import Tensor, nn
 
+from paddock.envs.actions import (
+    MAPPING_VERSION,
+    BoxActions,
+    ChoiceActions,
+    Choices,
+    require_usable_actions,
+)
 from paddock.errors import InputError
 
 _LOG_SQRT_TAU = math.log(math.tau) / 2
@@ -24,15 +31,14 @@ def _halves(parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return parameters[:, :half], parameters[:, half:]
 
 
-def _scaled(shares: np.ndarray, space: spaces.Box) -> np.ndarray:
-    return space.low + shares.reshape(-1, *space.shape) * (space.high - space.low)
-
-
 def _log_beta(alpha: Tensor, beta: Tensor) -> Tensor:
     return alpha.lgamma() + beta.lgamma() - (alpha + beta).lgamma()
 
 
 class Head(nn.Module, ABC):
+    box: BoxActions
+    """Only a head for a Box has it."""
+
     def __init__(self, features: int, outputs: int) -> None:
         super().__init__()
         self.linear = nn.Linear(features, outputs)
@@ -66,14 +72,14 @@ class BetaHead(ExactHead):
 
     _MARGIN = 1e-7  # The density is zero at the ends of (0, 1).
 
-    def __init__(self, features: int, space: spaces.Box) -> None:
-        if not space.is_bounded():
+    def __init__(self, features: int, box: BoxActions) -> None:
+        if not box.is_bounded:
             raise InputError(
-                f"A Beta head needs bounded actions, not {space}. "
+                f"A Beta head needs bounded actions, not {box.space}. "
                 "Set algo.network.continuous_head=gaussian."
             )
-        super().__init__(features, 2 * space.low.size)
-        self._space = space
+        super().__init__(features, 2 * box.low.size)
+        self.box = box
 
     def forward(self, features: Tensor) -> Tensor:
         return nn.functional.softplus(self.linear(features)) + 1
@@ -87,7 +93,7 @@ class BetaHead(ExactHead):
         return alpha / (alpha + beta)
 
     def to_action(self, raw_actions: np.ndarray) -> np.ndarray:
-        return _scaled(raw_actions, self._space)
+        return self.box.from_shares(raw_actions)
 
     def log_prob(self, parameters: Tensor, raw_actions: Tensor) -> Tensor:
         alpha, beta = parameters.chunk(2, dim=1)
@@ -105,12 +111,15 @@ class BetaHead(ExactHead):
 
 
 class GaussianHead(ExactHead):
-    """A diagonal Gaussian whose deviation is learned but does not depend on the state."""
+    """A diagonal Gaussian whose deviation is learned but does not depend on the state.
 
-    def __init__(self, features: int, space: spaces.Box) -> None:
-        super().__init__(features, space.low.size)
-        self.log_deviation = nn.Parameter(torch.zeros(space.low.size))
-        self._space = space
+    It starts in the middle of any Box, and spans it.
+    """
+
+    def __init__(self, features: int, box: BoxActions) -> None:
+        super().__init__(features, box.low.size)
+        self.log_deviation = nn.Parameter(torch.zeros(box.low.size))
+        self.box = box
 
     def forward(self, features: Tensor) -> Tensor:
         mean = self.linear(features)
@@ -124,7 +133,7 @@ class GaussianHead(ExactHead):
         return _halves(parameters)[0]
 
     def to_action(self, raw_actions: np.ndarray) -> np.ndarray:
-        return raw_actions.reshape(-1, *self._space.shape).clip(self._space.low, self._space.high)
+        return self.box.from_gaussian(raw_actions)
 
     def log_prob(self, parameters: Tensor, raw_actions: Tensor) -> Tensor:
         mean, log_deviation = parameters.chunk(2, dim=1)
@@ -140,14 +149,14 @@ class SquashedHead(Head):
 
     _LOG_DEVIATIONS = -20.0, 2.0
 
-    def __init__(self, features: int, space: spaces.Box) -> None:
-        if not space.is_bounded():
+    def __init__(self, features: int, box: BoxActions) -> None:
+        if not box.is_bounded:
             raise InputError(
-                f"SAC needs bounded actions, not {space}. Give the environment bounds, or use PPO "
-                "with algo.network.continuous_head=gaussian."
+                f"SAC needs bounded actions, not {box.space}. Give the environment bounds, or use "
+                "PPO with algo.network.continuous_head=gaussian."
             )
-        super().__init__(features, 2 * space.low.size)
-        self._space = space
+        super().__init__(features, 2 * box.low.size)
+        self.box = box
 
     def forward(self, features: Tensor) -> Tensor:
         return self.linear(features)
@@ -161,7 +170,7 @@ class SquashedHead(Head):
         return np.tanh(_halves(parameters)[0])
 
     def to_action(self, raw_actions: np.ndarray) -> np.ndarray:
-        return _scaled((raw_actions + 1) / 2, self._space)
+        return self.box.from_shares((raw_actions + 1) / 2)
 
     def sample_with_gradient(self, parameters: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
         """Raw actions reparameterised by standard normal `noise`, and their log-probabilities."""
@@ -198,14 +207,51 @@ class CategoricalHead(ExactHead):
         return -(parameters.exp() * parameters).sum(1)
 
 
-def make_head(features: int, space: spaces.Space, continuous_head: str) -> Head:
+class MultiCategoricalHead(ExactHead):
+    """Independent choices. Each is padded to the longest, with options that are never taken."""
+
+    _NEVER = -1e9
+    _padding: Tensor
+
+    def __init__(self, features: int, space: Choices) -> None:
+        choices = ChoiceActions(space)
+        is_padding = np.arange(choices.sizes.max()) >= choices.sizes[:, None]
+        super().__init__(features, is_padding.size)
+        self._choices, self._shape = choices, is_padding.shape
+        self.register_buffer("_padding", torch.from_numpy(is_padding), persistent=False)
+
+    def forward(self, features: Tensor) -> Tensor:
+        logits = self.linear(features).unflatten(1, self._shape)
+        return logits.masked_fill(self._padding, self._NEVER).log_softmax(2).flatten(1)
+
+    def sample(self, parameters: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return self.deterministic_action(parameters + rng.gumbel(size=parameters.shape))
+
+    def deterministic_action(self, parameters: np.ndarray) -> np.ndarray:
+        return parameters.reshape(-1, *self._shape).argmax(2)
+
+    def to_action(self, raw_actions: np.ndarray) -> np.ndarray:
+        return self._choices.from_indices(raw_actions)
+
+    def log_prob(self, parameters: Tensor, raw_actions: Tensor) -> Tensor:
+        return parameters.unflatten(1, self._shape).gather(2, raw_actions[:, :, None]).sum((1, 2))
+
+    def entropy(self, parameters: Tensor) -> Tensor:
+        return -(parameters.exp() * parameters).sum(1)
+
+
+def make_head(
+    features: int, space: spaces.Space, continuous_head: str, mapping: int = MAPPING_VERSION
+) -> Head:
+    require_usable_actions(space, "the environment")
     if isinstance(space, spaces.Discrete):
         return CategoricalHead(features, space)
-    if isinstance(space, spaces.Box):
-        heads: dict[str, Callable[..., Head]] = {
-            "beta": BetaHead,
-            "gaussian": GaussianHead,
-            "squashed": SquashedHead,
-        }
-        return heads[continuous_head](features, space)
-    raise InputError(f"Actions must be Box or Discrete, not {space}.")
+    if isinstance(space, Choices):
+        return MultiCategoricalHead(features, space)
+    assert isinstance(space, spaces.Box)
+    heads: dict[str, Callable[..., Head]] = {
+        "beta": BetaHead,
+        "gaussian": GaussianHead,
+        "squashed": SquashedHead,
+    }
+    return heads[continuous_head](features, BoxActions(space, mapping))

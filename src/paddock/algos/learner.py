@@ -82,7 +82,7 @@ class Learner(ABC):
         }
 
     def restore(self, state: dict[str, Any]) -> None:
-        self.agent.load_state_dict(state["agent"]["weights"])
+        self.agent.restore(state["agent"])
         for name, part in self._parts.items():
             part.load_state_dict(state["parts"][name])
         self.updates = state["updates"]

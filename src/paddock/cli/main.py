@@ -13,6 +13,7 @@ from paddock.cli.join import join
 from paddock.cli.keep import keep
 from paddock.cli.map import map_town
 from paddock.cli.play import play
+from paddock.cli.replay import replay
 from paddock.cli.status import status
 from paddock.cli.stop import stop
 from paddock.cli.verify import verify
@@ -25,7 +26,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (init, doctor, status, stop, verify, keep, clean, play, join, bound):
+for command in (init, doctor, status, stop, verify, keep, clean, play, replay, join, bound):
     app.command()(command)
 app.command("map")(map_town)
 app.command("import", context_settings=TAKES_FOREIGN_FLAGS)(import_script)

@@ -23,6 +23,11 @@ _LEFT_BEHIND = (
     *("results_folder", "datasets_folder", "data_path"),
     *("scratch_folder", "nodes", "rendezvous", "mpi"),
 )
+_LIKELY_CAUSE = (
+    "paddock, settings, packages and hardware are the same. Unless your code or data has changed, "
+    "it likely draws from an unseeded generator, reads the clock, uses threads, or keeps state "
+    "in a module, a class or a file."
+)
 
 
 def rebuild(manifest: Manifest, scratch: Path, cores: str, overrides: str) -> Manifest:
@@ -76,21 +81,26 @@ def _portable(value: Any, path_keys: list[str], key: str = "") -> Any:
 
 def differences(original: Manifest, rebuilt: Manifest) -> list[str]:
     """The steps that came out differently, and all that could explain it."""
-    found = [] if original["repeatable"] else ["its settings are marked as not repeatable"]
+    reasons = dict.fromkeys([*original["not_repeatable"], *rebuilt["not_repeatable"]])
+    found = [f"it is not repeatable: {each}" for each in reasons]
     found += [
         f"{name} was kept, from before {in_words(e)} changed"
         for name, e in original["kept"].items()
     ]
+    is_explained = bool(found)
     again = {key_name(Path(name)): step for name, step in rebuilt["steps"].items()}
     for name, step in ((key_name(Path(name)), step) for name, step in original["steps"].items()):
         if not step["digest"]:  # Their names may depend on the site.
             continue
         if name not in again:
+            is_explained = True
             found.append(f"{name} had other input: a file or setting that it depends on changed")
         elif step["digest"] != again[name]["digest"]:
             same_code = step["code"] == again[name]["code"]
+            is_explained |= not same_code
             found.append(f"{name} gave another result" + ("" if same_code else ", with other code"))
     parts = ("settings", "packages", "hardware")
     original = original | {"settings": {"inputs": [], **original["settings"]}}
     old, new = ({part: each[part] for part in parts} for each in (original, rebuilt))
-    return found + changed_keys(old, new)
+    changes = changed_keys(old, new)
+    return found + changes + ([] if is_explained or changes else [_LIKELY_CAUSE])

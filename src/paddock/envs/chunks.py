@@ -9,7 +9,8 @@ from gymnasium import Space
 from gymnasium.vector.utils import batch_space, iterate
 
 from paddock.config.factories import resolve
-from paddock.envs.journal import Journal
+from paddock.envs.journal import Journal, with_outcome
+from paddock.envs.replayable import KeepsFailing
 from paddock.envs.settings import ChunkSpec
 from paddock.envs.spaces import describe_space
 from paddock.runtime import heartbeat
@@ -46,7 +47,7 @@ class Chunk(Protocol):
         """Everything that the future depends on, as arrays and JSON values."""
 
     def restore(self, snapshot: Any) -> Any:
-        """Returns the observations in the restored state."""
+        """Returns the observations in the restored state, or None if it is not quite that."""
 
     def close(self) -> None: ...
 
@@ -88,7 +89,7 @@ class _Hosted:
             "step": self.step,
             "recover": self.recover,
         }
-        self._episodes_lost = 0
+        self._episodes_lost, self._is_used = 0, False
         self._stranded_at: Any = None
         """The last observations of episodes that could not be restored, until they are ended."""
 
@@ -101,10 +102,10 @@ class _Hosted:
 
     def fresh_journal(self) -> Journal:
         start = [("restore", self.chunk.snapshot())]
-        return Journal(start, None, sorted(self.chunk.set_aside), self._episodes_lost)
+        return Journal(start, None, sorted(self.chunk.set_aside), self._episodes_lost, checksum=0)
 
     def reset(self, seed: int) -> tuple[Any, Infos]:
-        self._stranded_at = None
+        self._stranded_at, self._is_used = None, True
         return self.chunk.reset(seed=seed)
 
     def step(self, actions: np.ndarray) -> Transition:
@@ -116,22 +117,37 @@ class _Hosted:
 
     def recover(self, stored: Sequence[Any]) -> bool:
         """Bring the chunk to where its journal ends. Returns whether that was exact."""
-        journal, observations = Journal(*stored), None
+        journal = Journal(*stored)
         self._episodes_lost, self._stranded_at = journal.episodes_lost, None
+        # If it has served an earlier learner, its state and its findings must go.
+        has_findings = self.chunk.set_aside and not journal.commands
+        if has_findings or (self._is_used and self._spec.carries_state):
+            self._renew()
         if not journal.commands:
-            if self.chunk.set_aside:  # It served an earlier learner, whose findings must go.
-                self.chunk.close()
-                self.chunk = resolve(self._spec.factory)(**self._spec.arguments)
             return True
-        for command, argument in journal.commands:
-            if command == "restore":
-                observations = self.chunk.restore(argument)
-            elif self.chunk.deterministic:
-                observations = self.chunk.step(argument)[0]
+        try:
+            is_exact = self._replay(journal)
+        except KeepsFailing:  # The steps once went well, so the saved state does not suit it.
+            self._renew()
+            is_exact = False
+        self._stranded_at = None if is_exact else journal.observations
+        return is_exact
+
+    def _renew(self) -> None:
+        self.chunk.close()
+        self.chunk, self._is_used = resolve(self._spec.factory)(**self._spec.arguments), False
+
+    def _replay(self, journal: Journal) -> bool:
+        [(_, snapshot), *steps], self._is_used = journal.commands, True
+        observations = self.chunk.restore(snapshot)
+        if observations is None or not self.chunk.deterministic:
+            return False
+        checksum = None if journal.checksum is None else 0
+        for _, actions in steps:
             heartbeat.beat()
-        if not self.chunk.deterministic or encode(observations) != encode(journal.observations):
-            self._stranded_at = journal.observations
-        return self._stranded_at is None
+            transition = self.chunk.step(actions)
+            observations, checksum = transition[0], with_outcome(checksum, transition)
+        return checksum == journal.checksum and encode(observations) == encode(journal.observations)
 
     def _truncate(self) -> Transition:
         """A crash is no fault of the policy's, so the episodes end as at a time limit."""

@@ -1,78 +1,111 @@
 """Make the user's Gymnasium environment, in a form that the pool and the learners take."""
 
-import copy
+import contextlib
+import functools
 import inspect
-from collections import defaultdict
-from collections.abc import Iterator
-from typing import Any
+import traceback
+from collections.abc import Callable
+from typing import Any, cast
 
 import gymnasium as gym
-import numpy as np
-from gymnasium import spaces
 from gymnasium.wrappers import (
     NormalizeObservation,
     NormalizeReward,
+    OrderEnforcing,
+    PassiveEnvChecker,
     TimeLimit,
-    TransformObservation,
 )
 
 from paddock.config.factories import resolve
+from paddock.envs.actions import require_usable_actions
+from paddock.envs.checks import Checked
+from paddock.envs.generators import GlobalGenerators
+from paddock.envs.isolated import Isolated, layers_of
+from paddock.envs.own_process import InOwnProcess
+from paddock.envs.replayable import Replayable
 from paddock.envs.settings import EnvSettings
-from paddock.errors import InputError
+from paddock.errors import InputError, PaddockError
+from paddock.runtime import heartbeat
+from paddock.seeds import derive_seed
 
-# Without any limit, a policy that stands still would make an evaluation last for ever.
-FALLBACK_STEPS = 10_000
-# Their statistics are in no checkpoint, so evaluation would see other inputs and false returns.
+Adapter = Callable[[Any, EnvSettings], gym.Env]
+"""Takes whatever `env.id` makes, and gives it one outermost wrapper."""
+# Their statistics are in no model, so evaluation would see other inputs and false returns.
 _STATEFUL_WRAPPERS = {
     NormalizeObservation: "algo.network.normalise_inputs",
     NormalizeReward: "algo.normalise_rewards",
 }
+_NONDETERMINISTIC = "nondeterministic"
+_LEFT_TO_INNER_LIMIT = 2**62
+_made_here: list[EnvSettings] = []
 
 
-def make_env(settings: EnvSettings, render_mode: str | None = None) -> gym.Env:
-    return adapted(construct(settings, render_mode), settings)
+def make_env(
+    settings: EnvSettings,
+    render_mode: str | None = None,
+    *,
+    number: int | None = None,
+    seed: int | None = None,
+    adapter: str = f"{__name__}:adapted",
+) -> Replayable:
+    """`number` is its place in a pool. What it draws as it is made follows that, or `seed`."""
+    if seed is None:
+        seed = derive_seed(0, "environment", *([] if number is None else [number]))
+    make: Callable[..., gym.Env] = make_in_this_process
+    if settings.own_process:
+        make = functools.partial(InOwnProcess, f"{__name__}:make_in_this_process")
+    name = settings.id if number is None else f"environment {number} of {settings.id}"
+    env = Replayable(lambda: make(settings, render_mode, seed, adapter), name, seed)
+    if not is_deterministic(env) and not number:
+        heartbeat.announce_not_repeatable(f"{settings.id} is registered as nondeterministic.")
+    return env
 
 
-def construct(settings: EnvSettings, render_mode: str | None = None) -> Any:
+def is_deterministic(env: gym.Env) -> bool:
+    return not env.metadata.get(_NONDETERMINISTIC)
+
+
+def make_in_this_process(
+    settings: EnvSettings, render_mode: str | None, seed: int, adapter: str
+) -> Isolated:
+    def make() -> gym.Env:
+        made = _construct(settings, render_mode)
+        with contextlib.ExitStack() as on_failure:
+            on_failure.callback(getattr(made, "close", lambda: None))
+            env = resolve(adapter)(made, settings)
+            on_failure.pop_all()
+        spec = getattr(made, "spec", None)
+        env.metadata = {**env.metadata, _NONDETERMINISTIC: bool(spec and spec.nondeterministic)}
+        return env
+
+    if settings not in _made_here:
+        if module := settings.id.rpartition(":")[0]:
+            with GlobalGenerators(0):  # What it draws as it loads is the same in every process.
+                resolve(module)
+        env = Isolated(make, seed)
+        _made_here.append(settings)
+        return env
+    try:
+        return Isolated(make, seed)
+    except Exception as error:
+        remedy = "If its engine allows only one in a process, set env.own_process=true."
+        if isinstance(error, PaddockError | OSError | MemoryError):
+            error.add_note(remedy)
+            raise
+        traceback.print_exception(error)
+        raise InputError(f"A second {settings.id} cannot be made: {error!r}. {remedy}") from None
+
+
+def _construct(settings: EnvSettings, render_mode: str | None) -> Any:
     """Whatever `settings.id` makes."""
     arguments = {**settings.arguments, **({"render_mode": render_mode} if render_mode else {})}
     module, _, name = settings.id.rpartition(":")
-    if module:
-        resolve(module)  # Importing it may register the name.
     if module and name not in gym.registry and all(map(str.isidentifier, name.split("."))):
         return _from_factory(settings.id, arguments)
     try:
         return gym.make(settings.id, **arguments)  # type: ignore[arg-type]
     except (gym.error.Error, ImportError, TypeError) as error:
         raise InputError(f"Setting 'env': cannot make {settings.id}. {error}") from error
-
-
-def adapted(env: Any, settings: EnvSettings) -> gym.Env:
-    if not isinstance(env, gym.Env):
-        raise InputError(f"Setting 'env.id': {settings.id} must make a gymnasium.Env, not {env!r}.")
-    wrappers = list(_wrappers_of(env))
-    for kind, setting in _STATEFUL_WRAPPERS.items():
-        if any(isinstance(each, kind) for each in wrappers):
-            raise InputError(
-                f"{settings.id} uses {kind.__name__}, whose statistics would not reach the "
-                f"evaluation. Remove it. PPO and SAC have {setting} instead."
-            )
-    limits = [each for each in wrappers if isinstance(each, TimeLimit)]
-    for limit in limits:
-        limit._max_episode_steps = settings.max_episode_steps or limit._max_episode_steps
-    if not limits:
-        env = TimeLimit(env, settings.max_episode_steps or FALLBACK_STEPS)
-    if not isinstance(env.action_space, spaces.Box | spaces.Discrete):
-        raise InputError(
-            f"Actions must be Box or Discrete, but {settings.id} has {env.action_space}."
-        )
-    return _Summarised(_with_box_observations(env))
-
-
-def _wrappers_of(env: gym.Env) -> Iterator[gym.Wrapper]:
-    while isinstance(env, gym.Wrapper):
-        yield env
-        env = env.env
 
 
 def _from_factory(reference: str, arguments: dict[str, Any]) -> Any:
@@ -88,50 +121,27 @@ def _from_factory(reference: str, arguments: dict[str, Any]) -> Any:
     return factory(**arguments)
 
 
-def _with_box_observations(env: gym.Env) -> gym.Env:
-    """Whatever is not a Box is flattened into one, with Discrete parts as one-hot."""
-    space = env.observation_space
-    parts = dict(space) if isinstance(space, spaces.Dict) else {"": space}
-    if all(isinstance(part, spaces.Box) for part in parts.values()):
-        return env
-    if not space.is_np_flattenable:
-        raise InputError(f"Observations must have a fixed size, but they are {space}.")
-
-    def flat_space(part: spaces.Space) -> spaces.Space:
-        return part if isinstance(part, spaces.Box) else spaces.flatten_space(part)
-
-    def flat(part: spaces.Space, value: Any) -> Any:
-        return value if isinstance(part, spaces.Box) else spaces.flatten(part, value)
-
-    if not isinstance(space, spaces.Dict):
-        return TransformObservation(env, lambda value: flat(space, value), flat_space(space))
-    return TransformObservation(
-        env,
-        lambda values: {key: flat(part, values[key]) for key, part in parts.items()},
-        spaces.Dict({key: flat_space(part) for key, part in parts.items()}),
-    )
-
-
-class _Summarised(gym.Wrapper):
-    """Gives an `info` only as an episode ends, and only plain values, which can be sent and logged.
-
-    Entries named `reward_<term>`, as in Gymnasium's MuJoCo tasks, are summed over the episode.
-    """
-
-    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
-        self._terms: defaultdict[str, float] = defaultdict(float)
-        return self.env.reset(seed=seed, options=options)[0], {}
-
-    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        observation, reward, terminated, truncated, info = self.env.step(action)
-        summary = {}
-        for key, value in info.items():
-            if isinstance(value, int | float | np.number | np.bool_):
-                if str(key).startswith("reward_"):
-                    self._terms[f"reward/{key.removeprefix('reward_')}"] += float(value)
-                elif key not in ("return", "length", "count"):  # Those are the learner's own.
-                    summary[str(key)] = float(value)
-        if not (terminated or truncated):
-            return observation, float(reward), False, False, {}
-        last = copy.deepcopy(observation)  # The reset that follows may reuse the array.
-        return last, float(reward), bool(terminated), bool(truncated), summary | self._terms
+def adapted(env: Any, settings: EnvSettings) -> gym.Env:
+    if not isinstance(env, gym.Env):
+        raise InputError(f"Setting 'env.id': {settings.id} must make a gymnasium.Env, not {env!r}.")
+    for name in ("observation_space", "action_space"):
+        if not isinstance(getattr(env, name, None), gym.Space):
+            raise InputError(f"{settings.id} must have an {name} from gymnasium.spaces.")
+    layers = list(layers_of(env))
+    for kind, setting in _STATEFUL_WRAPPERS.items():
+        if any(isinstance(each, kind) for each in layers):
+            raise InputError(
+                f"{settings.id} uses {kind.__name__}, whose statistics would not reach the "
+                f"evaluation. Remove it. PPO and SAC have {setting} instead."
+            )
+    require_usable_actions(env.action_space, settings.id)
+    limits = [each for each in layers if isinstance(each, TimeLimit)]
+    for each in limits:
+        each._max_episode_steps = settings.max_episode_steps or each._max_episode_steps
+    # `Checked` does the work of these, which would fail on a mistake before it could explain it.
+    limit = settings.max_episode_steps
+    while type(env) in (TimeLimit, OrderEnforcing, PassiveEnvChecker):
+        if isinstance(env, TimeLimit):
+            limit = min(limit or env._max_episode_steps, env._max_episode_steps)
+        env = cast(gym.Wrapper, env).env
+    return Checked(env, settings, limit or (_LEFT_TO_INNER_LIMIT if limits else None))

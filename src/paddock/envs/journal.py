@@ -1,5 +1,6 @@
 """What it takes to bring a chunk back: the same after a worker's death and in a checkpoint."""
 
+import zlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -15,3 +16,12 @@ class Journal(NamedTuple):
     """Routes that keep crashing the chunk's simulator."""
     episodes_lost: int = 0
     """Episodes that were truncated because they could not be restored."""
+    checksum: int | None = None
+    """Of the rewards and endings of those steps. Checkpoints of version 1 have none."""
+
+
+def with_outcome(checksum: int | None, transition: Sequence[Any]) -> int | None:
+    if checksum is not None:
+        for part in transition[1:4]:
+            checksum = zlib.crc32(part.tobytes(), checksum)
+    return checksum

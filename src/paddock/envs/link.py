@@ -7,8 +7,9 @@ from typing import Any
 
 from paddock.envs.channels import Channel, HostLost
 from paddock.envs.chunks import Requests
-from paddock.envs.journal import Journal
+from paddock.envs.journal import Journal, with_outcome
 from paddock.runtime import heartbeat
+from paddock.store.events import EPISODES_TRUNCATED
 
 # The interval bounds the replay after a crash. It changes no result.
 _SNAPSHOT_EVERY_S = 1.0
@@ -39,8 +40,15 @@ class Link:
         command, requests = self._unanswered.popleft()
         for (index, argument), (result, fresh) in zip(requests, replies, strict=True):
             journal = Journal(*fresh) if fresh else self.journals[index]
-            commands = journal.commands if fresh else [*journal.commands, (command, argument)]
-            self.journals[index] = journal._replace(commands=commands, observations=result[0])
+            commands, checksum = journal.commands, journal.checksum
+            if not fresh:
+                commands, checksum = (
+                    [*commands, (command, argument)],
+                    with_outcome(checksum, result),
+                )
+            self.journals[index] = journal._replace(
+                commands=commands, observations=result[0], checksum=checksum
+            )
         return [result for result, _ in replies]
 
     def restore(self, journals: Sequence[Journal]) -> None:
@@ -48,8 +56,11 @@ class Link:
         self._saved_s: list[float | None] = [None] * len(journals)
         replies = self._request_with_retry("recover", list(enumerate(journals)))
         if lost := sum(self.chunks[i]["envs"] for i, (exact, _) in enumerate(replies) if not exact):
-            warning = f"{lost} episodes of {self._channel.name} cannot be restored, and end early."
-            heartbeat.announce("episodes_truncated", simulator=self._channel.name, warning=warning)
+            warning = (
+                f"{lost} episodes of {self._channel.name} cannot be restored, and end early. If "
+                "state lasts between episodes, give the environment state_dict and load_state_dict."
+            )
+            heartbeat.announce(EPISODES_TRUNCATED, simulator=self._channel.name, warning=warning)
 
     def close(self) -> None:
         self._channel.close()

@@ -6,6 +6,9 @@ from pydantic import Field, JsonValue, PositiveInt, model_validator
 
 from paddock.config.validation import Settings
 
+# Without any limit, a policy that stands still would make an evaluation last for ever.
+FALLBACK_STEPS = 10_000
+
 
 class PoolSettings(Settings):
     envs: int = Field(default=256, ge=1, le=65_536)
@@ -34,6 +37,10 @@ class EnvSettings(Settings):
     arguments: dict[str, JsonValue] = Field(default_factory=dict)
     max_episode_steps: PositiveInt | None = None
     """Unset: the environment's own limit, or else 10,000."""
+    observe: tuple[str, ...] = ()
+    """The entries of a Dict observation that the policy gets. Unset: all."""
+    own_process: bool = False
+    """Run each instance in a process of its own."""
 
 
 class ChunkSpec(Settings):
@@ -44,3 +51,5 @@ class ChunkSpec(Settings):
     arguments: dict[str, Any]
     server: str | None = None
     """For `runtime.supervised.add_server`. Such a chunk gets a process of its own."""
+    carries_state: bool = False
+    """Whether it may keep something past `reset` and `restore`, so that those need a new one."""

@@ -1,5 +1,6 @@
 """A simulator process: it builds its chunks, then answers requests on a Unix socket."""
 
+import contextlib
 import json
 import sys
 from pathlib import Path
@@ -12,7 +13,9 @@ from paddock.runtime.serving import serve
 
 if __name__ == "__main__":
     specs = [ChunkSpec.parse(spec) for spec in json.loads(Path(sys.argv[2]).read_text())]
-    if specs[0].server:  # The server's client needs to disconnect cleanly.
-        stop_on_signals()
-    with heartbeat.giving_up_if_hopeless():
-        serve(ChunkHost(specs, on_step=heartbeat.count_progress).answer, Path(sys.argv[1]))
+    stop_on_signals()  # Environments are to be closed, and a server's client to disconnect.
+    with heartbeat.giving_up_if_hopeless(), contextlib.ExitStack() as at_exit:
+        host = ChunkHost(specs, on_step=heartbeat.count_progress)
+        if specs[0].carries_state:
+            at_exit.callback(host.close)
+        serve(host.answer, Path(sys.argv[1]))

@@ -5,6 +5,7 @@ from collections import Counter
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.25, 60.0
 # Once may be chance: something has to be under way when the machine runs out of memory.
 _DEATHS_TO_BE_FATAL = 2
+_MOST_WORK_TOLD = 50
 
 
 class RestartBudget:
@@ -25,6 +26,11 @@ class RestartBudget:
     def fatal_work(self) -> list[str]:
         deaths = self._deaths_by_work
         return [work for work in deaths if deaths[work] >= _DEATHS_TO_BE_FATAL]
+
+    @property
+    def failed_work(self) -> list[str]:
+        """The latest, as a briefing must fit into one variable."""
+        return list(self._deaths_by_work)[-_MOST_WORK_TOLD:]
 
     @property
     def why_spent(self) -> str:

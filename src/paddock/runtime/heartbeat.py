@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from paddock.errors import PaddockError, explain, is_disk_full
-from paddock.store.events import append_event
+from paddock.store.events import NOT_REPEATABLE, append_event
 
 BRIEFING_VARIABLE = "PADDOCK_BRIEFING"
 _BEAT_WHILE_WAITING_S = 0.1
@@ -57,6 +57,8 @@ class Briefing(NamedTuple):
     """The furthest that this process's predecessors came."""
     fatal_work: list[str]
     """What this process's predecessors were `working_on` when they died, more than once."""
+    failed_work: list[str]
+    """The same, once or more."""
 
 
 _encoded = os.environ.get(BRIEFING_VARIABLE)
@@ -126,10 +128,19 @@ def _start_beating_while_waiting() -> None:
 @contextlib.contextmanager
 def working_on(work: str) -> Iterator[None]:
     """If this process dies or freezes inside the block, `work` takes the blame."""
-    _heartbeat.work = _fitted(work, Heartbeat.work.size)
+    blame(work)
     yield
     _heartbeat.work = b""  # Not reached by an exception, which is about to end the process.
     _heartbeat.beats += 1
+
+
+def blame(work: str) -> None:
+    """For a process that is about to end, and knows why."""
+    _heartbeat.work = _fitted(work, Heartbeat.work.size)
+
+
+def step_folder() -> Path | None:
+    return Path(os.path.relpath(briefing.step_folder)) if briefing else None
 
 
 def has_predecessor() -> bool:
@@ -139,9 +150,16 @@ def has_predecessor() -> bool:
 
 def is_fatal(work: str) -> bool:
     """Whether `work` has killed this process's predecessors again and again."""
-    return (
-        briefing is not None and _fitted(work, Heartbeat.work.size).decode() in briefing.fatal_work
-    )
+    return briefing is not None and _as_stored(work) in briefing.fatal_work
+
+
+def has_failed_at(work: str) -> bool:
+    """Whether any predecessor has died of `work`."""
+    return briefing is not None and _as_stored(work) in briefing.failed_work
+
+
+def _as_stored(work: str) -> str:
+    return _fitted(work, Heartbeat.work.size).decode()
 
 
 @contextlib.contextmanager
@@ -163,6 +181,12 @@ def announce(event: str, **details: Any) -> None:
     if briefing:
         places = Path(briefing.events_file), Path(briefing.step_folder)
         append_event(*places, event, briefing.name, os.getpid(), **details)
+
+
+@functools.cache
+def announce_not_repeatable(reason: str) -> None:
+    """The manifest and the page will say so."""
+    announce(NOT_REPEATABLE, warning=reason)
 
 
 def _fitted(text: str, size: int) -> bytes:

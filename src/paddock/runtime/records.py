@@ -34,8 +34,9 @@ class RecordStore:
         heartbeat.report_progress(self.done)
         self._meter.report(self.done)
 
-    def read(self, prefix: str = "") -> list[Record]:
-        return [read_json(self._path(index, prefix)) for index in range(self._count)]
+    def read(self, prefix: str = "", count: int | None = None) -> list[Record]:
+        indices = range(self._count if count is None else count)
+        return [read_json(self._path(index, prefix)) for index in indices]
 
     def _path(self, index: int, prefix: str) -> Path:
         return self._folder / f"{prefix}{index}.json"

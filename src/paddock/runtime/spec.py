@@ -81,6 +81,7 @@ def is_listening(port: int, host: str = "127.0.0.1") -> bool:
 
 
 def maths_threads(count: int) -> dict[str, str]:
-    """Variables that fix the thread count, which Snakemake would take from `--cores`."""
+    """Fix the thread count, which Snakemake would take from `--cores`, and the order of sets."""
     libraries = ("OMP", "MKL", "OPENBLAS", "NUMEXPR", "NUMBA")
-    return {f"{library}_NUM_THREADS": str(count) for library in libraries}
+    threads = {f"{library}_NUM_THREADS": str(count) for library in libraries}
+    return threads | {"PYTHONHASHSEED": "0"}

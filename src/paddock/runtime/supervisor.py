@@ -207,6 +207,7 @@ class Supervisor:
             restarts=budget.restarts,
             progress=budget.progress,
             fatal_work=budget.fatal_work,
+            failed_work=budget.failed_work,
         )
         log_file, given = self.log_of(spec.name), {BRIEFING_VARIABLE: json.dumps(briefing)}
         process = Process(

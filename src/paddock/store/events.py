@@ -10,6 +10,8 @@ from typing import Any
 
 from paddock.store.locks import take_turn
 
+NOT_REPEATABLE, EPISODES_TRUNCATED = "not_repeatable", "episodes_truncated"
+"""After either event, a rebuild will give another result."""
 Event = dict[str, Any]
 
 

@@ -18,7 +18,7 @@ from paddock.store import provenance
 from paddock.store.builds import Build
 from paddock.store.cost import cost_of
 from paddock.store.dependencies import CurrentFiles, in_words, read_record, read_snapshot, shown
-from paddock.store.events import Event, read_events
+from paddock.store.events import EPISODES_TRUNCATED, NOT_REPEATABLE, Event, read_events
 from paddock.store.manifest import (
     MANIFEST_COPY,
     MANIFEST_FILE,
@@ -104,17 +104,23 @@ def manifest_of(build: Build) -> Manifest:
     member_digests = {each.name: _digest_of(each) for each in members}
     own_digests = (read_result(each).digest for each in build.own)
     digests = [*filter(None, own_digests), *member_digests.values()]
-    moved = [step for step in behind if len(_devices(events[step.folder])) > 1]
-    incidents = _incidents([each for one in events.values() for each in one])
-    incidents["warnings"] += [
+    all_events = [each for one in events.values() for each in one]
+    moved = [
         f"{step.title} was resumed on another kind of device, so a rebuild will differ."
-        for step in moved
+        for step in behind
+        if len(_devices(events[step.folder])) > 1
     ]
+    incidents = _incidents(all_events)
+    incidents["warnings"] += moved
+    shown_by = (e for e in all_events if e["event"] in (NOT_REPEATABLE, EPISODES_TRUNCATED))
+    foreseen = filter(None, (step.not_repeatable for step in behind))
+    reasons = list(dict.fromkeys([*foreseen, *moved, *(each["warning"] for each in shown_by)]))
     return {
         "format": MANIFEST_FORMAT,
         "experiment": build.name,
         "digest": hash_json(digests) if all(digests) else None,
-        "repeatable": not (moved or any(step.not_repeatable for step in behind)),
+        "repeatable": not reasons,
+        "not_repeatable": reasons,
         "settings": build.settings,
         "site": build.site.plain(),
         "overrides": build.overrides,

@@ -13,7 +13,8 @@ import torch
 from paddock.errors import InputError
 from paddock.files import atomic_write, require_format
 
-CHECKPOINT_FORMAT = 1
+CHECKPOINT_FORMAT = 2
+"""Version 1 is read too. It lacks an agent's `action_mapping`, and environments' state."""
 # A network disk can raise these for a file that is not damaged.
 _PASSING_ERRORS = (errno.EIO, errno.ESTALE)
 _MODELS = {"agent": "a policy of PPO or SAC", "cilrs": "a camera policy of an imitation experiment"}
@@ -49,7 +50,8 @@ def load_checkpoint(path: Path) -> dict[str, Any]:
             raise Unreadable(f"{path} is damaged, or is no checkpoint: {cause}.") from None
     if not (isinstance(state, dict) and "format" in state):
         raise Unreadable(f"{path} was not written by paddock.")
-    require_format(path, state["format"], CHECKPOINT_FORMAT)
+    if state["format"] != 1:
+        require_format(path, state["format"], CHECKPOINT_FORMAT)
     return state
 
 

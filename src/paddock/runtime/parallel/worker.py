@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from paddock.runtime import heartbeat
+from paddock.runtime.endings import stop_on_signals
 from paddock.runtime.parallel.driver import worker_function_of
 from paddock.runtime.serving import serve
 from paddock.store.steps import Step
@@ -24,5 +25,6 @@ def main(address: Path, folder: Path) -> None:
 
 
 if __name__ == "__main__":
+    stop_on_signals()  # So that a task under way closes its environments.
     with heartbeat.giving_up_if_hopeless():
         main(*map(Path, sys.argv[1:]))

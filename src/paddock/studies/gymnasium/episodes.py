@@ -1,19 +1,32 @@
-"""Play an evaluation's episodes."""
+"""Play an evaluation's episodes, one after another in one environment."""
 
-from collections.abc import Callable
+import base64
+import contextlib
+import zlib
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
 from paddock.algos.evaluation import agent_to_evaluate
+from paddock.envs.actions import random_actions
+from paddock.envs.environments import make_env
+from paddock.envs.replayable import Replayable
+from paddock.envs.settings import EnvSettings
 from paddock.runtime import heartbeat
+from paddock.runtime.messages import decode, encode
+from paddock.runtime.records import Record
+from paddock.seeds import derive_seed
 from paddock.store.steps import Step
+from paddock.training.evaluator import PRIVATE, PlayEpisodes, went_alike
 
 Policy = Callable[[Any], Any]
+PolicyForEpisode = Callable[[int], Policy]
+"""Takes the episode's seed."""
 
 
-def policy_of(step: Step, env: gym.Env) -> Policy:
+def trained_policy(step: Step, env: gym.Env) -> PolicyForEpisode:
     agent = agent_to_evaluate(step, env.observation_space, env.action_space)
 
     def act(observation: Any) -> Any:
@@ -21,19 +34,62 @@ def policy_of(step: Step, env: gym.Env) -> Policy:
             return agent.act({key: np.asarray(part)[None] for key, part in observation.items()})[0]
         return agent.act(np.asarray(observation)[None])[0]
 
-    return act
+    return lambda _: act
+
+
+def random_policy(env: gym.Env) -> PolicyForEpisode:
+    def for_episode(seed: int) -> Policy:
+        # With the episode's own seed, the actions would repeat the environment's draws.
+        sample = random_actions(env.action_space, derive_seed(seed, "random actions"))
+        return lambda _: sample()
+
+    return for_episode
 
 
 def play_episode(
-    env: gym.Env, policy: Policy, seed: int, watch: Callable[[], None] = lambda: None
-) -> dict[str, Any]:
+    env: Replayable, policies: PolicyForEpisode, seed: int, watch: Callable[[], None] = lambda: None
+) -> Record:
     """`watch` is called before every step."""
-    observation, _ = env.reset(seed=seed)
-    env.action_space.seed(seed)
-    total, steps, terminated, truncated = 0.0, 0, False, False
+    policy, (observation, _) = policies(seed), env.reset(seed=seed)
+    total, steps, terminated, truncated, info = 0.0, 0, False, False, {}
     while not (terminated or truncated):
         watch()
-        observation, reward, terminated, truncated, _ = env.step(policy(observation))
+        observation, reward, terminated, truncated, info = env.step(policy(observation))
         total, steps = total + float(reward), steps + 1
-        heartbeat.beat()
-    return {"return": total, "length": steps, "terminated": terminated}
+    episode = env.episode()
+    private = {
+        "state": base64.b64encode(encode(episode["state"])).decode(),
+        "checksum": zlib.crc32(encode([observation, episode["actions"]]), episode["checksum"]),
+    }
+    record = {"return": total, "length": steps, "terminated": terminated, "info": info}
+    return record | {PRIVATE: private}
+
+
+@contextlib.contextmanager
+def playing_on(
+    settings: EnvSettings, policy_for: Callable[[gym.Env], PolicyForEpisode], earlier: list[Record]
+) -> Iterator[PlayEpisodes]:
+    """With the environment as the `earlier` episodes left it, so that a kill changes no score.
+
+    Playing the last of them again usually brings it there. If it has state that cannot be saved,
+    that goes differently, and all of them are played again.
+    """
+    last = max(len(earlier) - 1, 0)
+    for first in (last, 0, None):
+        with make_env(settings) as env:
+            policies = policy_for(env)
+            if earlier:
+                state = earlier[last if first is None else first][PRIVATE]["state"]
+                env.take_over(decode(base64.b64decode(state)))
+            if first is None:
+                heartbeat.announce_not_repeatable(
+                    f"After a restart, {settings.id} played its earlier test episodes differently."
+                )
+            elif not all(_repeats(env, policies, each) for each in earlier[first:]):
+                continue
+            yield lambda seeds: [play_episode(env, policies, each) for each in seeds]  # noqa: B023
+            return
+
+
+def _repeats(env: Replayable, policies: PolicyForEpisode, record: Record) -> bool:
+    return went_alike(play_episode(env, policies, record["seed"]), record)

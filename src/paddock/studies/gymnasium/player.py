@@ -5,10 +5,10 @@ from pathlib import Path
 from paddock.envs.environments import make_env
 from paddock.envs.settings import EnvSettings
 from paddock.envs.video import Video
+from paddock.seeds import episode_seed
 from paddock.store.steps import Step
-from paddock.studies.gymnasium.episodes import play_episode, policy_of
+from paddock.studies.gymnasium.episodes import play_episode, trained_policy
 from paddock.studies.playing import Films, Request
-from paddock.training.evaluator import episode_seed
 
 
 def play(request: Request) -> Films:
@@ -26,6 +26,7 @@ def _record(step: Step, seed: int, index: int, duration_s: float, path: Path) ->
     settings = EnvSettings.parse(step.settings["env"])
     with make_env(settings, render_mode="rgb_array") as env:
         video = Video(env, settings.id, duration_s)
-        record = play_episode(env, policy_of(step, env), episode_seed(seed, index), video.watch)
+        own_seed = episode_seed(seed, "evaluation", index)
+        record = play_episode(env, trained_policy(step, env), own_seed, video.watch)
     video.save(path)
     return record["return"]

@@ -6,15 +6,14 @@ from collections.abc import Sequence
 
 from paddock.errors import InputError
 from paddock.figures import save_figure
-from paddock.runtime.parallel.driver import in_this_process
 from paddock.runtime.records import Record
 from paddock.store.steps import Result, Step
 from paddock.studies.neuroevolution.arenas.separate import make_task
 from paddock.studies.neuroevolution.pictures import draw_network, plot_fitness
 from paddock.studies.neuroevolution.policies.model import Model
 from paddock.studies.neuroevolution.settings import TaskSettings
-from paddock.studies.neuroevolution.trials import player, try_one
-from paddock.training.evaluator import evaluate_episodes
+from paddock.studies.neuroevolution.trials import arena_for, play
+from paddock.training.evaluator import POLICY, evaluate_episodes
 from paddock.training.history import read_history
 
 _EPISODES_AT_ONCE = 20
@@ -37,14 +36,19 @@ def model_and_task(step: Step) -> tuple[Model, TaskSettings]:
 
 def evaluate(step: Step) -> Result:
     model, task = model_and_task(step)
-    map_tasks = in_this_process(player(task, model.design))
 
-    def play(seeds: Sequence[int]) -> list[Record]:
-        returns, lengths = try_one(map_tasks, model.genes, seeds, _EPISODES_AT_ONCE)
-        pairs = zip(returns, lengths, strict=True)
-        return [{"return": float(total), "length": int(length)} for [total], [length] in pairs]
+    def play_all(seeds: Sequence[int]) -> list[Record]:
+        """Each episode is played as its own member, so its result is bit-identical in any batch."""
+        with contextlib.closing(arena_for(task, model.design, seeds)) as arena:
+            returns, lengths = play(arena, model.design, [model.genes] * len(seeds), 1)
+        return [
+            {"return": float(total), "length": int(length), "info": info}
+            for [total], [length], info in zip(returns, lengths, arena.infos, strict=True)
+        ]
 
-    result = evaluate_episodes(step, play, _EPISODES_AT_ONCE)
+    # Every episode has a new environment, so none depends on the earlier ones.
+    players = {POLICY: lambda _: contextlib.nullcontext(play_all)}
+    result = evaluate_episodes(step, players, _EPISODES_AT_ONCE)
 
     [evolution] = step.earlier("evolve")
     target = evolution.settings["evolution"]["target_return"]

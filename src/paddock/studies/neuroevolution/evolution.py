@@ -10,7 +10,7 @@ from paddock.config.settings import SiteSettings
 from paddock.errors import PaddockError
 from paddock.files import hash_json
 from paddock.runtime.parallel.driver import Map
-from paddock.seeds import derive_seed
+from paddock.seeds import EpisodePurpose, episode_seed
 from paddock.store.steps import Result, Step
 from paddock.studies.neuroevolution.lengthening import take_over_shorter_run
 from paddock.studies.neuroevolution.policies.design import Genes
@@ -93,8 +93,8 @@ class Evolution(Trainer):
         self._strategy.tell(generation, scores)
         return row
 
-    def _seeds(self, purpose: str, generation: int, count: int) -> list[int]:
-        return [derive_seed(self._settings.seed, purpose, generation, at) for at in range(count)]
+    def _seeds(self, purpose: EpisodePurpose, generation: int, count: int) -> list[int]:
+        return [episode_seed(self._settings.seed, purpose, generation, at) for at in range(count)]
 
     def _scores_of(self, returns: np.ndarray) -> tuple[np.ndarray, int]:
         """Each member's mean return, and how many are not finite. Those tie with the worst."""

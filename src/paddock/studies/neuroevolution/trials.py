@@ -19,6 +19,8 @@ from paddock.studies.neuroevolution.settings import SearchSettings, TaskSettings
 class Arena(Protocol):
     inputs: np.ndarray
     """What each agent of each episode sees now."""
+    infos: list[dict[str, float]]
+    """What each episode has reported at its end."""
 
     def step(self, actions: np.ndarray, live: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each episode's reward, and whether it has ended. Only the `live` ones count."""
@@ -65,14 +67,16 @@ def play(
     return Outcomes(*(each.reshape(-1, episodes_each) for each in (returns, lengths)))
 
 
+def arena_for(task: TaskSettings, design: Design, seeds: Sequence[int]) -> Arena:
+    spec = batched_spec(task)
+    return Batched(spec, task, design, seeds) if spec else Separate(task, design, seeds)
+
+
 def player(task: TaskSettings, design: Design) -> WorkerFunction:
     """It answers a chunk's members and their seeds with their `Outcomes`."""
-    spec = batched_spec(task)
 
     def answer(chunk: dict[str, Any]) -> Outcomes:
-        seeds = chunk["seeds"].ravel().tolist()
-        arena: Arena = Batched(spec, task, design, seeds) if spec else Separate(task, design, seeds)
-        with contextlib.closing(arena):
+        with contextlib.closing(arena_for(task, design, chunk["seeds"].ravel().tolist())) as arena:
             return play(arena, design, chunk["members"], chunk["seeds"].shape[1])
 
     return answer

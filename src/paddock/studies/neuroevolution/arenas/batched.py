@@ -13,8 +13,9 @@ from gymnasium.envs.classic_control.cartpole import CartPoleVectorEnv
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 from gymnasium.vector import AutoresetMode
 
-from paddock.envs.environments import FALLBACK_STEPS
-from paddock.envs.settings import EnvSettings
+from paddock.envs.checks import CUT
+from paddock.envs.generators import GlobalGenerators
+from paddock.envs.settings import FALLBACK_STEPS, EnvSettings
 from paddock.studies.neuroevolution.policies.design import Design
 
 
@@ -55,6 +56,7 @@ def batched_spec(settings: EnvSettings) -> EnvSpec | None:
     """Call it once the environment has been made, and so registered."""
     spec = gym.registry.get(settings.id.rpartition(":")[2])
     is_plain = spec and spec.vector_entry_point and not spec.additional_wrappers
+    is_plain = is_plain and not (settings.own_process or settings.observe)
     if spec and is_plain and not {"max_episode_steps", "render_mode"} & set(settings.arguments):
         return spec if getattr(_maker_of(spec), "takes_seed_lists", False) else None
     return None
@@ -71,9 +73,13 @@ class Batched:
         self, spec: EnvSpec, settings: EnvSettings, design: Design, seeds: Sequence[int]
     ) -> None:
         options = {**spec.kwargs, **settings.arguments, "autoreset_mode": AutoresetMode.DISABLED}
+        self._limit = settings.max_episode_steps or spec.max_episode_steps
+        self._steps_left = self._limit or FALLBACK_STEPS
+        # Until it is closed, nothing else in this process draws from them.
+        GlobalGenerators(seeds[0]).take_over()
         self._envs, self._design = _maker_of(spec)(num_envs=len(seeds), **options), design
-        self._steps_left = settings.max_episode_steps or spec.max_episode_steps or FALLBACK_STEPS
         self.inputs = design.flatten(self._envs.reset(seed=list(seeds))[0])
+        self.infos: list[dict[str, float]] = [{}] * len(seeds)
         self._rows = np.arange(len(seeds))
         """The episodes that the environment still has."""
         self._rewards, self._ended = np.zeros(len(seeds)), np.zeros(len(seeds), bool)
@@ -85,7 +91,11 @@ class Batched:
         rows, self._steps_left = self._rows, self._steps_left - 1
         observations, self._rewards[rows], terminated, truncated, _ = self._envs.step(actions[rows])
         self.inputs[rows] = self._design.flatten(observations)
-        self._ended[rows] = terminated | truncated if self._steps_left else True
+        self._ended[rows] = terminated | truncated
+        if not self._steps_left:
+            for index in [] if self._limit else np.flatnonzero(live & ~self._ended):
+                self.infos[index] = {CUT: 1.0}
+            self._ended[:] = True
         return self._rewards, self._ended
 
     def close(self) -> None:

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 from gymnasium import spaces
 
+from paddock.envs.actions import MAPPING_VERSION, BoxActions, ChoiceActions, Choices
 from paddock.envs.spaces import CRITIC_ONLY, build_space, describe_space
 from paddock.errors import InputError
 
@@ -25,6 +26,7 @@ class Design:
     hidden_sizes: tuple[int, ...] | None = None
     """None for NEAT's graphs."""
     recurrent: bool = False
+    action_mapping: int = MAPPING_VERSION
 
     def __post_init__(self) -> None:
         if max(self.hidden_inputs, default=-1) >= self.inputs:
@@ -46,11 +48,13 @@ class Design:
     @cached_property
     def outputs(self) -> int:
         space = self.action_space
+        if isinstance(space, Choices):
+            return int(self._choices.sizes.sum())
         return int(space.n) if isinstance(space, spaces.Discrete) else math.prod(space.shape or ())
 
     @cached_property
     def is_discrete(self) -> bool:
-        return isinstance(self.action_space, spaces.Discrete)
+        return not isinstance(self.action_space, spaces.Box)
 
     def flatten(self, observations: Any) -> np.ndarray:
         """One observation or many, as a new row for each."""
@@ -62,21 +66,26 @@ class Design:
         return rows
 
     def actions_of(self, outputs: np.ndarray) -> np.ndarray:
-        """The largest of each row, or else -1 to 1 stretched over the action's bounds."""
+        """The largest output of each choice, or else -1 to 1 stretched over the action's bounds."""
         space: Any = self.action_space
-        if self.is_discrete:
+        if isinstance(space, spaces.Discrete):
             return outputs.argmax(axis=1) + space.start
-        low, high = self._bounds
+        if self.is_discrete:
+            by_choice = np.split(outputs, self._choices.sizes.cumsum()[:-1], axis=1)
+            return self._choices.from_indices(np.stack([e.argmax(axis=1) for e in by_choice], 1))
         # Unlike clip, this gives a number for NaN, which a loop in a graph can overflow to.
-        shares = (np.fmin(np.fmax(outputs, -1), 1).reshape(-1, *space.shape) + 1) / 2
-        return np.minimum(low + shares * (high - low), high).astype(space.dtype)
+        actions = self._box.from_shares((np.fmin(np.fmax(outputs, -1), 1) + 1) / 2)
+        return np.minimum(actions, self._box.high).astype(space.dtype)
 
     @cached_property
-    def _bounds(self) -> tuple[np.ndarray, np.ndarray]:
-        """An axis that lacks a bound gets a range of 2."""
-        space: Any = self.action_space
-        low = np.where(space.bounded_below, space.low, np.minimum(space.high - 2, -1))
-        return low, np.where(space.bounded_above, space.high, np.maximum(low + 2, 1))
+    def _box(self) -> BoxActions:
+        assert isinstance(self.action_space, spaces.Box)
+        return BoxActions(self.action_space, self.action_mapping)
+
+    @cached_property
+    def _choices(self) -> ChoiceActions:
+        assert isinstance(self.action_space, Choices)
+        return ChoiceActions(self.action_space)
 
     def plain(self) -> dict[str, Any]:
         return {
@@ -85,6 +94,7 @@ class Design:
             "hidden_inputs": self.hidden_inputs,
             "hidden_sizes": self.hidden_sizes,
             "recurrent": self.recurrent,
+            "action_mapping": self.action_mapping,
         }
 
     @classmethod
@@ -96,4 +106,5 @@ class Design:
             tuple(plain["hidden_inputs"]),
             None if sizes is None else tuple(sizes),
             plain["recurrent"],
+            plain.get("action_mapping", 1),
         )

@@ -14,7 +14,8 @@ from paddock.files import atomic_write, require_format
 from paddock.studies.neuroevolution.policies.dense import DenseNetworks
 from paddock.studies.neuroevolution.policies.design import Design, Genes
 
-MODEL_FORMAT = 1
+MODEL_FORMAT = 2
+"""Version 1 is read too. It lacks the design's `action_mapping`."""
 _LARGEST_MB = 1024
 
 
@@ -71,7 +72,8 @@ class Model:
                         raise ValueError(f"it unpacks to more than {_LARGEST_MB} MB")
                     genes = dict(stored)
                 header = json.loads(str(genes.pop("design")))
-                require_format(Path(path), header["format"], MODEL_FORMAT)
+                if header["format"] != 1:
+                    require_format(Path(path), header["format"], MODEL_FORMAT)
                 return cls(Design.from_plain(header), genes)
             except InputError:
                 raise

@@ -1,0 +1,51 @@
+"""Give each environment its own state of the global generators of NumPy, Python and torch."""
+
+import random
+import sys
+from typing import Any
+
+import numpy as np
+from numpy.random.mtrand import set_bit_generator
+
+
+class GlobalGenerators:
+    """Within a `with` block, global draws continue this object's streams, and no other's."""
+
+    def __init__(self, seed: int) -> None:
+        self._numpy = np.random.MT19937(0)
+        self.seed(seed)
+
+    def seed(self, seed: int) -> None:
+        """Libraries that share an algorithm get different seeds, or they would draw alike."""
+        set_bit_generator(self._numpy)
+        np.random.seed([seed % 2**32, 1])  # noqa: NPY002
+        random.seed(seed)
+        self._keep_python()
+        self._seed, self._torch = seed, None
+
+    def __enter__(self) -> None:
+        self.take_over()
+
+    def take_over(self) -> None:
+        set_bit_generator(self._numpy)
+        random.setstate(self._python)
+        if generator := _generator_of_torch():
+            if self._torch is None:
+                generator.manual_seed(self._seed)
+            else:
+                generator.set_state(self._torch)
+
+    def __exit__(self, *_: object) -> None:
+        # Reading Python's state takes as long as a step of CartPole, so one draw shows if it moved.
+        if random.getrandbits(64) != self._next_of_python:
+            self._keep_python()
+        if generator := _generator_of_torch():
+            self._torch = generator.get_state()
+
+    def _keep_python(self) -> None:
+        self._python, self._next_of_python = random.getstate(), random.getrandbits(64)
+
+
+def _generator_of_torch() -> Any:
+    """None unless torch is loaded. Most simulators do without it."""
+    return getattr(sys.modules.get("torch"), "default_generator", None)
