@@ -78,6 +78,40 @@ def test_a_module_outside_the_repository_counts_while_it_is_there(
     assert to_run("Sums") == ([], "")
 
 
+@pytest.mark.parametrize(
+    ("code", "edited"),
+    [
+        ("import glob\nVALUE = len(glob.glob('data/*/x'))", "data/b/x"),
+        ("import pathlib\nVALUE = len(list(pathlib.Path().glob('*.csv')))", "new.csv"),
+        ("try:\n  from local import VALUE\nexcept ImportError:\n  VALUE = 1", "local.py"),
+        (
+            "import pathlib\nVALUE = len(pathlib.Path('data/far/x').resolve().read_text())",
+            "../far/x",
+        ),
+    ],
+    ids=["glob", "glob at the root", "optional import", "resolved link"],
+)
+def test_files_count_however_they_are_found(lab, to_run, code, edited):
+    for folder in ("data/b", "../far"):
+        Path(folder).mkdir(parents=True)
+    Path("data/far").symlink_to("../../far")
+    Path("../far/x").touch()
+    Path("tens.py").write_text(code)
+    build(lab, "Sums")
+    assert to_run("Sums")[0] == []
+    Path(edited).write_text("VALUE = 2")
+    assert to_run("Sums")[0] == ["add", "scale"]
+
+
+def test_undoing_an_edit_finds_the_finished_step_though_its_rerun_has_begun(lab, to_run):
+    edit(Path("bonus.txt"), "1000", "2000")
+    Path("hold").touch()
+    with started(lab, "Sums") as command:
+        command.until(lambda: len(list(lab.glob("results/store/add-*/attempts.txt"))) == 2)
+    edit(Path("bonus.txt"), "2000", "1000")
+    assert to_run("Sums")[0] == []
+
+
 def test_comments_docstrings_and_files_that_nothing_reads_rerun_nothing(lab, to_run):
     edit(Path("terms.py"), "def total(path):", 'def total(\n    path,\n):\n    """Sum."""  # Four.')
     Path("tens.py").write_bytes(b"\xef\xbb\xbf# Saved on Windows.\r\nVALUE = 10\r\n")
@@ -225,12 +259,14 @@ def test_the_word_for_no_checkpoint_tells_programs_apart(lab):
     [
         (sys.executable, "count.py", "import sys\nopen(sys.argv[1], 'w').write('{\"n\": 1}')"),
         ("sh", "count.sh", 'echo \'{"n": 1}\' > "$1"'),
+        ("sh launch.sh", "count.py", "import sys\nopen(sys.argv[1], 'w').write('{\"n\": 1}')"),
     ],
-    ids=["python", "shell"],
+    ids=["python", "shell", "launcher"],
 )
 def test_the_script_of_a_command_counts_unlisted(lab, to_run, command, script, text):
     Path(script).write_text(text)
-    write_count(command, script)
+    Path("launch.sh").write_text('PYTHONPATH=. python3 count.py "$1"')
+    write_count(*(command.split() if "launch" in command else [command, script]))
     build(lab, "Count")
     assert metrics_of(lab, "Count") == {"n": 1} and to_run("Count")[0] == []
     edit(Path(script), ": 1", ": 2")
@@ -278,7 +314,9 @@ def test_dear_work_is_not_redone_unasked_and_keeping_it_is_on_record(lab, to_run
     snakemake(forced, DONE, "--forcerun", DONE)
     assert metrics_of(forced, "Sums")["sum"] == 1121
 
-    assert "kept 1 step, from before tens.py changed" in paddock("keep", "Sums").stdout
+    Path("config/experiment/New.yaml").write_text("defaults: [Sums]")
+    assert "kept 1 step, from before tens.py changed" in paddock("keep", "New").stdout
+    assert "nothing is stale" in paddock("keep", "Sums").stdout
     assert "Nothing to be done" in build(lab, "Sums") and metrics_of(lab, "Sums")["sum"] == 1111
     assert read(Path("results/Sums/manifest.json"))["kept"] == {step.name: ["tens.py"]}
     assert "Changed since: tens.py" in Path("results/Sums/index.html").read_text()

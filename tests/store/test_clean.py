@@ -84,3 +84,13 @@ def test_a_step_that_a_copy_of_the_repository_links_to_is_left(lab, tmp_path):
     assert report("clean", folder=copy)["steps"] == []
     shutil.rmtree(lab / "results")
     assert len(report("clean", folder=copy)["steps"]) == 2
+
+
+def test_a_step_whose_file_an_unbuilt_experiment_names_is_left(lab):
+    before = set(stored(lab, "add"))
+    build(lab, "Sums", "seed=1")
+    [trial] = set(stored(lab, "add")) - before
+    build(lab, "Sums")
+    Path("config/experiment/Later.yaml").write_text(f"defaults: [Sums]\ninputs: [{trial}/sum.txt]")
+    listed = [each["folder"] for each in report("clean", folder=lab)["steps"]]
+    assert [Path(each).name.partition("-")[0] for each in listed] == ["scale"]

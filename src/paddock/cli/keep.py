@@ -6,21 +6,29 @@ import typer
 
 from paddock.cli.options import AsJson, NameOrAll
 from paddock.config.suites import DEFAULT_SUITE, SUITE
+from paddock.config.sweeps import SEPARATOR
 from paddock.errors import InputError
 from paddock.store.builds import experiment_folders, find_experiment, latest_build
 from paddock.store.dependencies import in_words
+from paddock.store.sources import EXPERIMENTS
+from paddock.store.steps import RESULTS
 
 
 def keep(name: NameOrAll = None, as_json: AsJson = False) -> None:
     """Accept the steps whose code or data has changed since. Their page and manifest say so."""
     from paddock.planning import keeping
     from paddock.planning.adopting import adopt_earlier_results
-    from paddock.planning.targets import Choices
+    from paddock.planning.targets import Choices, experiment_names
     from paddock.report.publishing import publish
     from paddock.report.studies import STUDIES
 
     adopt_earlier_results()
-    folders = [find_experiment(name)] if name else experiment_folders()
+    if name:  # One that has never run may rest on stale steps too.
+        has_file = (EXPERIMENTS / f"{name}.yaml").is_file()
+        folders = [RESULTS / name if has_file else find_experiment(name)]
+    else:  # A copy of a folder is no experiment.
+        known = experiment_names()
+        folders = [e for e in experiment_folders() if e.name.partition(SEPARATOR)[0] in known]
     builds = {folder.name: latest_build(folder) for folder in folders}
     members = {each for build in builds.values() if build for each in build.members.items()}
     kept: dict[str, keeping.Kept] = {}

@@ -15,6 +15,7 @@ from paddock.runtime.site import is_linked_by_another_repository
 from paddock.store.builds import experiment_folders, latest_build, links_of
 from paddock.store.dependencies import read_record
 from paddock.store.hashing import hashing_once
+from paddock.store.named_files import named_by
 from paddock.store.recorder import PACKAGE_PREFIX
 from paddock.store.revisions import STEP_NAME, Revisions
 from paddock.store.steps import HOMES, RESULT_FILE, RESULTS, STORE, Step
@@ -57,7 +58,8 @@ def _described_by_files(studies: Studies) -> Iterator[Path]:
             steps = _all_steps(place(name, plan, "", current))
             if not all(step.is_finished() for step in steps):
                 steps += _all_steps(place(name, plan, "", any_code))
-            yield from (step.folder for step in steps)
+            for step in steps:  # It may not have run yet, and name a file of another step.
+                yield from (step.folder, *_steps_holding([*step.declared, *named_by(step)]))
 
 
 def _all_steps(target: Target) -> list[Step]:
@@ -76,9 +78,13 @@ def _with_all_behind(roots: Iterable[Path]) -> set[Path]:
             todo += [step.dataset.record] if step.dataset else []
             # A checkpoint or episode that it reads may lie in another step's folder.
             used = [Path(e) for e in read_record(folder).used if not e.startswith(PACKAGE_PREFIX)]
-            read = (path.resolve() for path in (*step.declared, *step.inputs, *used))
-            todo += (e for p in read for e in (p, *p.parents) if STEP_NAME.fullmatch(e.name))
+            todo += _steps_holding([*step.declared, *step.inputs, *used])
     return needed
+
+
+def _steps_holding(files: Iterable[Path]) -> list[Path]:
+    real = (path.resolve() for path in files)
+    return [each for e in real for each in (e, *e.parents) if STEP_NAME.fullmatch(each.name)]
 
 
 def _made_by_paddock(folder: Path) -> Step | None:

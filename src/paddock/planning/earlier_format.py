@@ -1,5 +1,6 @@
 """Translate version 1 of `step.json`, and the folders around it, into their present form."""
 
+import ast
 import contextlib
 import graphlib
 import hashlib
@@ -14,9 +15,10 @@ from paddock.config.settings import SiteSettings
 from paddock.errors import InputError
 from paddock.files import hash_file, hash_json, read_json
 from paddock.store.builds import DATA_LINKS, LINKS, Build
-from paddock.store.dependencies import COPIES, UNRECORDED, name_of, named_by
+from paddock.store.dependencies import COPIES, UNRECORDED, name_of
 from paddock.store.events import read_events
 from paddock.store.hashing import hash_content
+from paddock.store.named_files import named_by, paths_in
 from paddock.store.needs import Needs
 from paddock.store.recorder import is_visible, store_copy
 from paddock.store.sources import MODEL_FILE
@@ -205,6 +207,7 @@ class Translation:
         suspects = [
             *named_by(step),
             *(_modules_in(Path()) if texts or step.kind == "programs" else []),
+            *(path for text in texts.values() for path in _paths_written_in(text)),
         ]
         used = {name_of(path): [UNRECORDED] for path in suspects}
         used |= {name_of(Path(p)): [store_copy(text.encode(), COPIES)] for p, text in texts.items()}
@@ -293,6 +296,17 @@ def _same_episodes(context: Stored, fingerprint: str) -> list[Path]:
         sizes = [hash_json([[file.name, file.stat().st_size] for file in each]) for each in files]
         return paths * (hash_json(sizes) == fingerprint)
     return []
+
+
+def _paths_written_in(module: str) -> list[Path]:
+    """The files and folders of the repository that its string literals name."""
+    try:
+        constants = (e for e in ast.walk(ast.parse(module)) if isinstance(e, ast.Constant))
+        words = [each.value for each in constants if isinstance(each.value, str)]
+    except SyntaxError:
+        return []
+    found = paths_in(words, is_argument=True)
+    return [e for e in found if not e.is_absolute() and e.parts[0] not in ("..", RESULTS.name)]
 
 
 def _modules_in(folder: Path) -> Iterator[Path]:

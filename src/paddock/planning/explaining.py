@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from paddock.config.sweeps import SEPARATOR
 from paddock.config.validation import changed_keys
 from paddock.planning.placing import Target
 from paddock.runtime import slurm
@@ -9,7 +10,7 @@ from paddock.store.builds import Build, latest_build
 from paddock.store.cost import cost_of, duration
 from paddock.store.dependencies import in_words, reasons_for
 from paddock.store.revisions import Replacement
-from paddock.store.steps import RESULTS, Step
+from paddock.store.steps import RESULTS, STORE, Step
 
 Redone = Sequence[tuple[Step, Replacement]]
 """New revisions, each with the stale step that it replaces."""
@@ -44,11 +45,13 @@ def reasons_to_run_again(name: str, redone: Redone) -> list[str]:
     """A step that only follows another of these needs no line of its own."""
     folders, lines = {step.folder for step, _ in redone}, []
     for step, (old, changes) in redone:
+        is_in_store = step.folder.parent == STORE
+        owner = step.experiment_folder.name.partition(SEPARATOR)[0] if is_in_store else name
         if changes:
             again = f"{old.kind} runs again" if old.has_job else "episodes are collected again"
-            lines.append(f"{name}: {again}, as {_have_changed(changes)}.")
+            lines.append(f"{owner}: {again}, as {_have_changed(changes)}.")
         elif old.has_job and folders.isdisjoint(step.earlier_folders):
-            lines.append(f"{name}: {old.kind} runs again, as a step before it has run again.")
+            lines.append(f"{owner}: {old.kind} runs again, as a step before it has run again.")
     return list(dict.fromkeys(lines))
 
 

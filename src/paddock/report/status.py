@@ -49,7 +49,7 @@ def _status_of(
         state = "failed"
     else:
         state = "stopped" if run else "not started"
-    if changes := _changes_since(steps, present):
+    if changes := _changes_since(run.steps_behind() if run else [], present):
         warnings.append(
             f"Changed since its steps ran: {in_words(changes)}. The next command runs them again, "
             f"unless you accept them with `paddock keep {folder.name}`."

@@ -15,7 +15,7 @@ from paddock.files import remove_partial_files
 from paddock.runtime.endings import Stopped, die_with, stop_on_signals
 from paddock.runtime.supervised import evaluate_under_supervision
 from paddock.runtime.time_limit import requeued_in_time
-from paddock.store import dependencies
+from paddock.store import dependencies, named_files, recording
 from paddock.store.cost import metered
 from paddock.store.locks import holder, lock
 from paddock.store.steps import Step
@@ -71,14 +71,14 @@ def run_step(folder: Path, cores: int, work: str, supervised_as: str | None = No
 
 def _work_on(step: Step, work: str, supervised_as: str | None) -> None:
     step.result_file.unlink(missing_ok=True)
-    if changed := dependencies.changed_since_planning(step):
+    if changed := named_files.changed_since_planning(step):
         raise PaddockError(
             f"{dependencies.in_words(list(changed))} changed after {step.title} was planned. "
             "Repeat the command."
         )
     dependencies.note_work(step, work)
-    dependencies.note_files(step, dependencies.named_by(step))
-    dependencies.start_recording(step)
+    dependencies.note_files(step, named_files.named_by(step))
+    recording.start_recording(step)
     try:
         with metered(step), requeued_in_time(step):
             if supervised_as:
@@ -86,8 +86,8 @@ def _work_on(step: Step, work: str, supervised_as: str | None) -> None:
             elif result := resolve_main(work)(step):
                 step.finish(result)
     finally:
-        dependencies.stop_watching_files()
-        dependencies.note_changes_since_planning(step)
+        recording.stop_watching_files()
+        named_files.note_changes_since_planning(step)
     if not step.result_file.exists():
         raise PaddockError(f"{work} ended without a result. Return a paddock.Result from it.")
     dependencies.merge_record(step.folder)

@@ -18,7 +18,7 @@ from paddock.config.settings import ContainerSettings
 from paddock.errors import InputError
 from paddock.runtime.spec import ProcessSpec
 from paddock.store import recorder
-from paddock.store.dependencies import STARTUP
+from paddock.store.recording import STARTUP
 
 # The image gives the dependencies, and this machine paddock itself. So both ends of every socket
 # run the same code, and an edit needs no new image.

@@ -23,7 +23,7 @@ from paddock.runtime.spec import AcrossNodes, ProcessSpec
 from paddock.runtime.supervised import supervisor_for
 from paddock.runtime.supervisor import Supervisor
 from paddock.runtime.wire import DONE, Line, Order, Report, State, parse_address, read_secret
-from paddock.store.dependencies import start_recording
+from paddock.store.recording import start_recording
 from paddock.store.steps import STORE, Step
 
 log = logging.getLogger("paddock")

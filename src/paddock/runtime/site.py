@@ -9,7 +9,7 @@ from pathlib import Path
 from paddock.config.settings import SiteSettings
 from paddock.errors import InputError
 from paddock.files import hash_json
-from paddock.store.dependencies import is_recording, start_recording
+from paddock.store.recording import is_recording, start_recording
 from paddock.store.steps import STORE, Step
 
 _REPOSITORIES = "repositories"

@@ -5,10 +5,8 @@ import json
 import os
 import re
 import sys
-import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from paddock.errors import InputError
 from paddock.files import atomic_write, read_json, write_json
@@ -19,15 +17,13 @@ from paddock.store.recorder import (
     PACKAGE,
     PACKAGE_PREFIX,
     Record,
-    Recorder,
     path_of,
     store_copy,
 )
-from paddock.store.steps import HOMES, RESULTS, STORE, Step
+from paddock.store.steps import STORE, Step
 
 COPIES = STORE / "code"
 """Every version of a module that a step has used, under its hash."""
-STARTUP = Path(__file__).with_name("startup")
 UNRECORDED = "unrecorded"
 """In place of a hash, for a step of a paddock that recorded none."""
 _MERGED = "all.jsonl"
@@ -35,10 +31,7 @@ _RULE_PREFIX = "<rule>/"
 # As the latest Snakemake found it in the rule files, which the other commands do not read.
 _WORK_OF_RULES = Path(".snakemake/paddock/rules.json")
 _NUMBER = re.compile(r"[0-9a-f]*\d[0-9a-f]*")
-_LONGEST_PATH = 1024
 _MOST_SHOWN, _MOST_OF_PADDOCKS_SHOWN = 6, 10
-_recorder: Recorder | None = None
-_ignored: list[Path] = []
 
 
 def read_record(folder: Path) -> Record:
@@ -64,7 +57,7 @@ def merge_record(folder: Path) -> None:
     parts, record = list((folder / recorder.FOLDER).glob("*.jsonl")), read_record(folder)
     for name, hashes in record.used.items():
         if hashes[-1].startswith("stamp:") and hashes[-1] == _stamp(name):
-            record.used[name] = list(dict.fromkeys([*hashes[:-1], _hash_of(name)]))
+            record.used[name] = list(dict.fromkeys([*hashes[:-1], hash_of_file(name)]))
     # A folder that it names and also writes into counts by its other files.
     for name in Record.read(folder).used.keys() & record.written_into():
         for path in (Path(name), *Path(name).rglob("*")):
@@ -105,14 +98,13 @@ def in_words(names: Sequence[str]) -> str:
     return ", ".join(names[:_MOST_SHOWN]) + (f" and {more} more" if more > 0 else "")
 
 
-def _hash_of(name: str) -> str:
+def hash_of_file(name: str) -> str:
     try:
         if name.startswith(_RULE_PREFIX):
             return read_json(_WORK_OF_RULES).get(name, ABSENT)
-        path = path_of(name)
         if name.endswith("/"):
-            return recorder.short_hash(recorder.listing_of(path))
-        return hash_content(path)[:16]
+            return recorder.short_hash(recorder.listing_of(name))
+        return hash_content(path_of(name))[:16]
     except (FileNotFoundError, NotADirectoryError, PermissionError):
         return ABSENT
 
@@ -129,7 +121,7 @@ class CurrentFiles:
 
     def hash_of(self, name: str) -> str:
         if name not in self._hashes:
-            self._hashes[name] = _hash_of(name)
+            self._hashes[name] = hash_of_file(name)
         return self._hashes[name]
 
     def matches(self, name: str, recorded: str) -> bool:
@@ -174,15 +166,15 @@ class CurrentFiles:
 
     def _lists_the_same(self, record: Record, name: str) -> bool:
         """Apart from what the step wrote there, and from such files with other numbers."""
-        prefix = name.removeprefix("./")
-        inside = (each.removeprefix(prefix) for each in record.written if each.startswith(prefix))
-        own = {_NUMBER.sub("0", each.partition("/")[0]) for each in inside}
+        prefix = "" if recorder.is_pattern(name) else name.removeprefix("./")
+        made = (each for each in record.written | record.written_into() if each.startswith(prefix))
+        own = {_NUMBER.sub("0", each.removeprefix(prefix)) for each in made}
 
         def others(listing: bytes) -> list[str]:
             return [each for each in json.loads(listing) if _NUMBER.sub("0", each) not in own]
 
         with contextlib.suppress(OSError):
-            present = others(recorder.listing_of(path_of(name)))
+            present = others(recorder.listing_of(name))
             return all(others((COPIES / e).read_bytes()) == present for e in record.used[name])
         return False
 
@@ -205,10 +197,10 @@ class CurrentFiles:
 def _note(name: str) -> str:
     """A file's hash. A module's text or a folder's list is stored too, to compare later."""
     if name.endswith("/") and path_of(name).is_dir():
-        return store_copy(recorder.listing_of(path_of(name)), COPIES)
+        return store_copy(recorder.listing_of(name), COPIES)
     if name.endswith(".py") and path_of(name).is_file():
         return store_copy(path_of(name).read_bytes(), COPIES)
-    return _hash_of(name)
+    return hash_of_file(name)
 
 
 def paddocks_modules() -> list[str]:
@@ -261,119 +253,3 @@ def note_work(step: Step, work: str) -> None:
 
 def _hash_of_work(work: str) -> str:
     return recorder.short_hash(Path(work).name.encode())
-
-
-def changed_since_planning(step: Step) -> dict[str, list[str]]:
-    """The files that are not as its key says, each with both hashes. Checkpoints have copies."""
-    planned = {name_of(p): e[:16] for p, e in step.declared_hashes.items() if p.suffix != ".pth"}
-    return {name: [e, _hash_of(name)] for name, e in planned.items() if e != _hash_of(name)}
-
-
-def note_changes_since_planning(step: Step) -> None:
-    """A step that may have read two versions of a file is stale for both."""
-    if changed := changed_since_planning(step):
-        (record := Record()).add({"used": changed})
-        write_record(step.folder, record, "changed.jsonl")
-
-
-def named_by(step: Step) -> list[Path]:
-    """What its experiment's `inputs` or its own settings name."""
-    named = (e for e in _paths_in(step.settings) if step.reads_named_folders or e.is_file())
-    return [*step.inputs, *step.modules, *named]
-
-
-def _paths_in(value: Any, is_argument: bool = False) -> Iterator[Path]:
-    """A word such as `expert` may be a folder's name by accident, unless it is an argument."""
-    if isinstance(value, dict):
-        for key, each in value.items():
-            yield from _paths_in(each, is_argument or key == "arguments")
-    elif isinstance(value, list):
-        for each in value:
-            yield from _paths_in(each, is_argument)
-    elif isinstance(value, str) and 0 < len(value) < _LONGEST_PATH:
-        with contextlib.suppress(OSError, ValueError, RuntimeError):
-            path = Path(value).expanduser()
-            if path.is_file() or (path.is_dir() and (is_argument or "/" in value)):
-                yield from filter(_can_be_input, [path])
-
-
-def _can_be_input(path: Path) -> bool:
-    """A folder that holds results or temporary files changes with every run."""
-    changing = (Path.cwd(), RESULTS.resolve(), Path(tempfile.gettempdir()), Path("/dev"))
-    return not any(each.is_relative_to(path.resolve()) for each in changing)
-
-
-def is_recording() -> bool:
-    return _recorder is not None
-
-
-def start_recording(step: Step, ignored: Iterable[Path] = ()) -> None:
-    """In this process, and in every Python that it starts. A later call adds to `ignored`."""
-    global _recorder
-    _ignored.extend(ignored)
-    site, folders = step.site, [step.folder]
-    folders += [step.dataset.record] if step.dataset and step.fills_dataset else []
-    for folder in folders:
-        (folder / recorder.FOLDER).mkdir(parents=True, exist_ok=True)
-    # What is in the key, and what paddock writes itself.
-    places = [
-        *_ignored,
-        *step.declared,
-        *(RESULTS / home for home in HOMES),
-        step.experiment_folder,
-    ]
-    places += filter(None, [site.results_folder, site.datasets_folder, site.data_path])
-    places += [Path(tempfile.gettempdir()), *filter(None, [step.dataset and step.dataset.folder])]
-    config = _export_config(folders, places, {}, step.snapshot)
-    if _recorder is None:
-        (_recorder := Recorder(config)).install()
-        _recorder.note_imported(sys.modules.values())
-
-
-@contextlib.contextmanager
-def not_recording() -> Iterator[None]:
-    """For code that a step only loads to check it."""
-    if _recorder:
-        _recorder.is_paused = True
-    yield
-    if _recorder:
-        _recorder.is_paused = False
-
-
-def stop_watching_files() -> None:
-    """In this process, for a job that only looks at what its programs write."""
-    if _recorder:
-        _recorder.watches_files = False
-
-
-def use_modules_of(step: Step) -> None:
-    """From now on, the user's modules load as they did for `step`. Nothing is recorded."""
-    record = read_record(step.folder)
-    pinned = {name: each[0] for name, each in record.used.items()} | record.kept
-    own = {name: each for name, each in pinned.items() if not name.startswith(PACKAGE_PREFIX)}
-    Recorder(_export_config([], [], own, None)).install()
-
-
-def _export_config(
-    folders: list[Path], ignored: list[Path], pinned: dict[str, str], snapshot: str | None
-) -> dict[str, Any]:
-    # A variable holds 128 kB, so the thousands of files of one folder are named by that folder.
-    parents = [each.parent for each in ignored]
-    crowded = {each for each in set(parents) - {Path()} if parents.count(each) > 50}
-    few = {each.parent if each.parent in crowded else each for each in ignored}
-    config = {
-        "repository": str(Path.cwd()),
-        "copies": str(COPIES.absolute()),
-        "folders": [str(each.absolute()) for each in folders],
-        "ignored": sorted({str(each.resolve()) for each in few}),
-        "pinned": pinned,
-        "snapshot": snapshot and str(COPIES.absolute() / snapshot),
-    }
-    os.environ[recorder.VARIABLE] = json.dumps(config)
-    os.environ["PYTHONPATH"] = with_recorder(os.getenv("PYTHONPATH", ""))
-    return config
-
-
-def with_recorder(python_path: str) -> str:
-    others = (each for each in python_path.split(os.pathsep) if each not in ("", str(STARTUP)))
-    return os.pathsep.join([str(STARTUP), *others])

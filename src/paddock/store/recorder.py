@@ -34,6 +34,14 @@ _NOT_THE_USERS = {"site-packages", "dist-packages", "__pycache__"}
 # Reading more than this as it is opened could look like a freeze. The job hashes it afterwards.
 _LARGEST_HASHED_AT_ONCE = 2**24
 _CHANGES_A_FILE = os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_TRUNC
+_FILE_EVENTS = {
+    "open": "read",
+    "os.rename": "write",
+    "os.listdir": "list",
+    "os.scandir": "list",
+    "glob.glob": "glob",
+    "pathlib.Path.glob": "glob",
+}
 _load_as_usual = SourceFileLoader.get_code
 
 
@@ -47,9 +55,18 @@ def stamp_of(path: Path) -> str:
     return f"stamp:{status.st_size}:{status.st_mtime_ns}"
 
 
-def listing_of(folder: Path) -> bytes:
-    names = sorted(each.name for each in folder.iterdir() if is_visible(each.name))
-    return json.dumps(names).encode()
+def listing_of(name: str, repository: Path = Path()) -> bytes:
+    """The names in a folder, or the paths that match a pattern."""
+    if is_pattern(name):
+        found = repository.glob(name.rstrip("/"))
+        names = [each.relative_to(repository).as_posix() for each in found]
+    else:
+        names = [each.name for each in (repository / name).iterdir()]
+    return json.dumps(sorted(e for e in names if all(map(is_visible, e.split("/"))))).encode()
+
+
+def is_pattern(name: str) -> bool:
+    return "*" in name and not name.startswith("/")
 
 
 def is_visible(name: str) -> bool:
@@ -120,11 +137,12 @@ class Record:
 
 class Recorder:
     def __init__(self, config: dict[str, Any]) -> None:
-        """`config` comes from `paddock.store.dependencies.start_recording`."""
+        """`config` comes from `paddock.store.recording.start_recording`."""
         self._repository, self._copies = Path(config["repository"]), Path(config["copies"])
         self._folders = [Path(each) for each in config["folders"]]
         self._ignored = {*map(Path, config["ignored"]), Path(sys.prefix), Path(sys.base_prefix)}
         self._ignored -= {self._repository, *self._repository.parents}
+        self._links: dict[str, str] = config["links"]
         self._record = Record.read(self._folders[0]) if self._folders else Record()
         self._pinned: dict[str, str] = {**config["pinned"], **self._record.kept}
         if config["snapshot"]:
@@ -133,7 +151,7 @@ class Recorder:
         for name in self._record.used.keys() - self._record.kept.keys():
             self._pinned[name] = self._record.used[name][0]
         self._log_name = f"process-{os.urandom(6).hex()}.jsonl"
-        self._seen: set[tuple[str, str]] = set()
+        self._seen: set[tuple[str, str, str]] = set()
         self._loaded: set[str] = set()
         self.watches_files, self.is_paused = bool(self._folders), False
 
@@ -141,6 +159,14 @@ class Recorder:
         # Every import of a source file ends here, whichever finder has found it.
         SourceFileLoader.get_code = lambda loader, name: self._load(loader, name)  # type: ignore[assignment,method-assign]
         sys.addaudithook(self._audit)
+        sys.meta_path.append(self)
+
+    def find_spec(self, module: str, package_path: Any = None, target: Any = None) -> None:
+        """As the last finder, it sees an import fail. That module may yet be written."""
+        if self._folders and package_path is None and module.isidentifier():
+            path = self._repository / f"{module}.py"
+            if not path.exists() and path.name not in self._record.used:
+                self._note({"used": {path.name: [ABSENT]}})
 
     def _load(self, loader: Any, module: str) -> CodeType | None:
         if module == "numba" and self._folders and self._runs_older_code():
@@ -175,6 +201,9 @@ class Recorder:
             return name_in_package(path)
         if self._repository not in path.parents:
             path = Path(os.path.realpath(path))  # The repository may be reached through a link.
+            link = next((each for each in (path, *path.parents) if str(each) in self._links), None)
+            if link and self._repository not in path.parents:
+                path = self._repository / self._links[str(link)] / path.relative_to(link)
             if self._repository not in path.parents:
                 return None
         inside = path.relative_to(self._repository)
@@ -206,29 +235,44 @@ class Recorder:
         if event not in _FILE_EVENTS or not self.watches_files:
             return
         given = arguments[1] if event == "os.rename" else arguments[0]
+        if event == "pathlib.Path.glob":
+            given = given / arguments[1]
         if not isinstance(given, (str, bytes, os.PathLike)):
             return  # A descriptor, which was seen when it was opened.
         if event == "open":
             action = "write" if arguments[2] & _CHANGES_A_FILE else "read"
         else:
-            action = "write" if event == "os.rename" else "list"
+            action = _FILE_EVENTS[event]
         if action == "list" and "importlib" in sys._getframe(1).f_code.co_filename:
             return  # Python is looking for a module.
         path = os.path.normpath(Path(os.fsdecode(given)).absolute())
-        if (action, path) not in self._seen:
-            self._seen.add((action, path))
+        # A file that is opened again may have been edited in between.
+        visit = action, path, _stamp_if_there(path) if action == "read" else ""
+        if visit not in self._seen:
+            self._seen.add(visit)
             # os.open may be relative to another folder, so a file that is absent says nothing.
             self._note_file(action, Path(path), event == "open" and arguments[1] is not None)
 
     def _note_file(self, action: str, path: Path, may_be_absent: bool) -> None:
         name = self._name_of(path)
+        if (
+            not name
+            and action == "write"
+            and any(str(e) in self._record.used for e in (path, *path.parents))
+        ):
+            name = str(path)  # A setting names it, or its folder.
         if not name or name.startswith(PACKAGE_PREFIX) or name in self._loaded:
             return
         if action == "write":
             self._note({"written": [name]})
         elif action == "list":
             if os.access(path, os.R_OK) and path.is_dir() and str(path) not in sys.path:
-                self._note_with_copy(f"{name}/", listing_of(path))
+                self._note_with_copy(f"{name}/", listing_of(name, self._repository))
+        elif action == "glob":
+            # The whole repository changes with every run.
+            if is_pattern(name) and not name.startswith("**"):
+                with contextlib.suppress(ValueError):
+                    self._note_with_copy(f"{name}/", listing_of(name, self._repository))
         elif not os.access(path, os.R_OK):
             if may_be_absent:
                 self._note({"used": {name: [ABSENT]}})
@@ -265,4 +309,8 @@ class Recorder:
                 self._note_with_copy(name, Path(file).read_bytes())
 
 
-_FILE_EVENTS = frozenset({"open", "os.rename", "os.listdir", "os.scandir"})
+def _stamp_if_there(path: str) -> str:
+    with contextlib.suppress(OSError, ValueError):
+        if not path.startswith(("/proc/", "/sys/", "/dev/")):
+            return stamp_of(Path(path))
+    return ""

@@ -5,6 +5,7 @@ again as the next revision: `train-KEY.2` beside `train-KEY`, which an undone ed
 """
 
 import functools
+import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -66,9 +67,9 @@ class Revisions:
         """`step` is in the folder that its key names, and its earlier steps have been placed."""
         for new in self._new[step.folder]:
             if self._fits(new, step):
-                return replace(step, folder=new.folder, may_continue=new.may_continue)
+                return _in_place_of(new, step)
         ranks = self._ranks(tuple(history.preferred))
-        stored = sorted(self._stored(step), key=lambda each: _preference(each, ranks))
+        stored = sorted(self._stored(step), key=lambda each: self._preference(each, ranks))
         fitting = [each for each in stored if self._fits(each, step)]
         is_forced = any(map(self.is_forced, [step, *fitting[:1]]))
         for each in fitting:
@@ -78,12 +79,13 @@ class Revisions:
                 folder = step.folder.with_name(each.folder.name)
                 self.stale |= {folder: changes} if changes else {}
                 self.kept |= {folder: changes + kept} if changes or kept else {}
-                return replace(step, folder=folder, may_continue=each.may_continue)
+                return _in_place_of(each, step)
 
         taken = [revision_of(each) for each in self._folders(step)]
         taken += [revision_of(each.folder) for each in self._new[step.folder]]
         suffix = f".{max(taken) + 1}" if taken else ""
-        new = replace(step, folder=step.folder.with_name(step.folder.name + suffix))
+        folder = step.folder.with_name(step.folder.name + suffix)
+        new = replace(step, folder=folder, is_forced=is_forced)
         if not is_forced:
             new = replace(new, may_continue=self._to_continue(step, history))
             started = (e for e in [*fitting, *stored] if e.has_started() or not e.has_job)
@@ -91,6 +93,18 @@ class Revisions:
                 self.replacements[new.folder] = Replacement(old, self._changes(old, step)[0])
         self._new[step.folder].append(new)
         return new
+
+    def _preference(self, step: Step, ranks: dict[str, int]) -> tuple[bool, float, bool, int]:
+        """The experiment's own work first, then what is finished, then the newest.
+
+        A revision that was only begun may not yet have opened the file for whose edit it was made.
+        So it gives way to a finished one, unless the user has forced it or is keeping it.
+        """
+        has_work = step.has_started() or not step.has_job
+        rank = ranks.get(step.folder.name, math.inf) if has_work else math.inf
+        is_unfinished = step.has_job and not step.result_file.exists()
+        gives_way = is_unfinished and not (step.is_forced or self.keeps)
+        return gives_way, rank, is_unfinished, -revision_of(step.folder)
 
     def _folders(self, step: Step) -> list[Path]:
         """In `results/`, and where the site keeps them, since the links to them may be missing."""
@@ -158,11 +172,11 @@ def _ranks(names: tuple[str, ...]) -> dict[str, int]:
     return {name: rank for rank, name in reversed(list(enumerate(names)))}
 
 
-def _preference(step: Step, ranks: dict[str, int]) -> tuple[float, bool, int]:
-    """The experiment's own work first, then what is finished, then the newest."""
-    has_work = step.has_started() or not step.has_job
-    rank = ranks.get(step.folder.name, float("inf")) if has_work else float("inf")
-    return rank, not step.result_file.exists(), -revision_of(step.folder)
+def _in_place_of(stored: Step, step: Step) -> Step:
+    folder = step.folder.with_name(stored.folder.name)
+    return replace(
+        step, folder=folder, may_continue=stored.may_continue, is_forced=stored.is_forced
+    )
 
 
 def _rests_on(step: Step) -> object:

@@ -131,6 +131,8 @@ class Step:
     """The `module:function` that adds its simulator's server."""
     not_repeatable: str | None = None
     """The reason, if there is one."""
+    is_forced: bool = False
+    """Whether it is a new revision only because the user has forced it."""
     snapshot: str | None = None
     """The code as it was when its command began."""
     slurm: dict[str, Any] | None = None

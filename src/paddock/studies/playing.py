@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from paddock.errors import InputError
-from paddock.store.dependencies import use_modules_of
 from paddock.store.manifest import published_steps
+from paddock.store.recording import use_modules_of
 from paddock.store.steps import RESULTS, Step
 
 FILMS_FOLDER = "films"

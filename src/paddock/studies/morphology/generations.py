@@ -5,7 +5,7 @@ import logging
 from paddock.errors import PaddockError
 from paddock.files import hash_json
 from paddock.seeds import derive_seed, stream
-from paddock.store.dependencies import not_recording
+from paddock.store.recording import not_recording
 from paddock.store.steps import Result, Step
 from paddock.studies.morphology.bodies.founders import draw_founders, looks
 from paddock.studies.morphology.bodies.mutation import Breeder, Sterile

@@ -2,8 +2,8 @@
 
 from paddock.errors import InputError
 from paddock.store.builds import Build, latest_build
-from paddock.store.dependencies import use_modules_of
 from paddock.store.manifest import published_steps, require_manifest
+from paddock.store.recording import use_modules_of
 from paddock.store.steps import RESULTS, Step, steps_on_disk
 from paddock.studies.morphology.records import read_generation, survivors
 from paddock.studies.morphology.selection import best_first

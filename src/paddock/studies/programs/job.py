@@ -14,7 +14,7 @@ from paddock.runtime.progress import ProgressDisplay
 from paddock.runtime.spec import ProcessSpec
 from paddock.runtime.supervised import supervisor_for
 from paddock.runtime.supervisor import Supervisor
-from paddock.store import dependencies
+from paddock.store import dependencies, recording
 from paddock.store.builds import LINKS
 from paddock.store.locks import lock
 from paddock.store.steps import RESULTS, Result, Step, key_name
@@ -49,8 +49,8 @@ def _record_what_commands_name(
     step: Step, settings: ProgramsSettings, written_to: list[Path]
 ) -> None:
     """Python records what it reads. Of other programs, only the command's words are known."""
-    dependencies.stop_watching_files()
-    dependencies.start_recording(step, ignored=written_to)
+    recording.stop_watching_files()
+    recording.start_recording(step, ignored=written_to)
     layout, named = _layout_of(step, node=0)[1], []
     for copy in layout.fill(range, lambda count: ["0"] * count, lambda _: ""):
         fill = layout.placeholders_of(copy, changing_placeholders(str, str, ("", 0)))

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from paddock.errors import InputError
 from paddock.runtime.spec import ProcessSpec, SignOfLife, is_listening
-from paddock.store.dependencies import is_recording, with_recorder
+from paddock.store.recording import is_recording, with_recorder
 from paddock.studies.programs.layout import Copy, in_setting
 from paddock.studies.programs.placeholders import Placeholders, escape
 from paddock.studies.programs.settings import ProgramsSettings
