@@ -8,8 +8,9 @@ towns_folder: null
 # The learner's: auto, cpu or cuda. Each rank takes one of `gpus`; null: of all that are visible.
 device: auto
 gpus: null
-# How long one step of a simulator or learner may take before its process is replaced.
-freeze_timeout_s: 30
+# How long one step of a simulator or learner may take before its process is replaced. One that is
+# computing gets ten times as long.
+freeze_timeout_s: 60
 # Restarts in a row without progress. 0 stops at the first failure, for debugging.
 restarts: 5
 

@@ -62,11 +62,12 @@ with heartbeat.giving_up_if_hopeless():
 
 
 def test_start_up_has_its_own_deadline(tmp_path):
-    """Silence during start-up is no freeze, and a heartbeat is no answer."""
+    """Silence during start-up is no freeze, and waiting for a simulator does not count."""
     code = """time.sleep(1.2)
 if not heartbeat.has_predecessor():
-    with heartbeat.waiting():
-        signal.pause()"""
+    signal.pause()
+with heartbeat.waiting():
+    time.sleep(3)"""
     run(tmp_path, code, freeze_timeout_s=1, startup_timeout_s=4)
     [restart] = events(tmp_path, "restarted")
     assert "no answer within 4 s" in restart["cause"]
@@ -83,6 +84,39 @@ heartbeat.report_leaving()
 time.sleep(1.3)"""
     run(tmp_path, code, freeze_timeout_s=1)
     assert [each["event"] for each in events(tmp_path)] == ["started", "ready", "finished"]
+
+
+def test_a_silent_process_that_computes_is_left_alone(tmp_path):
+    code = """heartbeat.report_progress(0)
+end_s = time.monotonic() + 2.5
+while time.monotonic() < end_s:
+    pass"""
+    run(tmp_path, code, freeze_timeout_s=1)
+    assert not events(tmp_path, "restarted")
+
+
+def test_a_step_that_outlasts_the_limit_gets_longer_and_is_never_blamed(tmp_path):
+    code = """heartbeat.report_progress(0)
+def load_map():
+    time.sleep(2.5)
+assert not heartbeat.is_fatal("route 1")
+with heartbeat.working_on("route 1"):
+    load_map()"""
+    run(tmp_path, code, freeze_timeout_s=1)
+    causes = [each["cause"] for each in events(tmp_path, "restarted")]
+    assert len(causes) == 2 and all("frozen" in e and "in load_map on route 1" in e for e in causes)
+
+
+@pytest.mark.parametrize(
+    "death", ["os.kill(os.getpid(), 9)", "os.kill(os.getpid(), 15)", "raise MemoryError"]
+)
+def test_a_kill_is_not_blamed_on_the_work(tmp_path, death):
+    code = f"""assert not heartbeat.is_fatal("route 1")
+with heartbeat.working_on("route 1"):
+    if heartbeat.briefing.restarts < 3:
+        {death}"""
+    run(tmp_path, code)
+    assert len(events(tmp_path, "restarted")) == 3
 
 
 def test_starts_can_be_staggered(tmp_path):

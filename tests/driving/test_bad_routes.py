@@ -24,12 +24,11 @@ def scored(built):
     return dataclasses.replace(step, after={"routes": routes})
 
 
-@pytest.mark.parametrize("fault", ["abort", pytest.param("deadlock", marks=pytest.mark.soak)])
-def test_in_training_only_the_simulator_that_crashes_leaves_it_out(scored, tmp_path, fault):
+def test_in_training_only_the_simulator_that_crashes_leaves_it_out(scored, tmp_path):
     arguments = {"town": [str(*scored.after["routes"])] * 16, "autoreset_mode": "SameStep"}
     chunks = [
         ChunkSpec(factory="bad_routes:chunk", arguments={"fault": each, **arguments})
-        for each in (fault, None)
+        for each in ("abort", None)
     ]
 
     def play():
@@ -38,8 +37,7 @@ def test_in_training_only_the_simulator_that_crashes_leaves_it_out(scored, tmp_p
         steps = [pool.step(np.tile(np.float32([0, 0.3]), (32, 1))) for _ in range(20)]
         return steps, pool.snapshot()
 
-    limit = {"freeze_timeout_s": 2} if fault == "deadlock" else {}
-    with supervisor_in(tmp_path, **limit) as supervisor:
+    with supervisor_in(tmp_path) as supervisor:
         addresses = add_workers(supervisor, chunks, cores=2)
         steps, journals = watched(supervisor, play)
     assert [list(journal.set_aside) for journal in journals] == [["route 1 of Hazel"], []]

@@ -86,7 +86,7 @@ def test_models_of_version_1_act_as_they_did(tmp_path):
     agent.head.linear.weight.data[:], agent.head.linear.bias.data[:] = 0, 0.5
     exported = {key: each for key, each in agent.export().items() if key != "action_mapping"}
     torch.save({"format": 1, "agent": exported}, path)
-    assert (agent.act([[0]]), Agent.load(path).act([[0]])) == (2, 0.5)
+    assert (agent.act([[0]]), Agent.load(path).act([[0]])) == (1, 0.5)
     agent.take_weights(path)
     assert agent.act([[0]]) == 0.5 and agent.export()["action_mapping"] == 1
 

@@ -161,6 +161,6 @@ def test_a_model_file_that_is_not_one_is_refused(tmp_path):
     np.savez(path, design=np.array({"format": 1}))
     with pytest.raises(InputError, match="allow_pickle"):
         Model.load(path)
-    np.savez(path, design='{"format": 2}')
+    np.savez(path, design='{"format": 3}')
     with pytest.raises(InputError, match="Upgrade paddock"):
         Model.load(path)

@@ -139,8 +139,8 @@ class SiteSettings(Settings):
     """How long a process may take to give its first answer."""
     start_interval_s: NonNegativeFloat = 0.0
     """The least time between two starts. Some simulators hang if many load at once."""
-    freeze_timeout_s: float = Field(default=30.0, ge=1)
-    """How long one step of a simulator or learner may take before it counts as frozen."""
+    freeze_timeout_s: float = Field(default=60.0, ge=1)
+    """How long one step of a simulator or learner may wait before it counts as frozen."""
     stop_timeout_s: PositiveFloat = 3.0
     """How long a process has, after SIGTERM, to save and exit."""
     simulator_memory_mb: PositiveFloat | None = None

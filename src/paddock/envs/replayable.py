@@ -98,7 +98,9 @@ class Replayable(gym.Wrapper):
                 path = self._save(folder / f"failed_episode_{self._seed}.npz")
                 told += f" To replay it: paddock replay {path}"
         # A lost connection or a lack of memory may pass, even if it strikes twice in one place.
-        if heartbeat.has_failed_at(self._place) and not isinstance(error, OSError | MemoryError):
+        if heartbeat.has_failed_at(self._place) and not isinstance(
+            error, heartbeat.MAY_COME_FROM_OUTSIDE
+        ):
             traceback.print_exception(error)
             raise KeepsFailing(f"Twice it has met {told}") from None
         heartbeat.blame(self._place)

@@ -2,10 +2,13 @@
 
 from collections import Counter
 
+from paddock.runtime.heartbeat import Fault
+
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.25, 60.0
 # Once may be chance: something has to be under way when the machine runs out of memory.
 _DEATHS_TO_BE_FATAL = 2
 _MOST_WORK_TOLD = 50
+_PATIENCE_GROWTH, _MOST_PATIENCE = 4, 16
 
 
 class RestartBudget:
@@ -20,6 +23,9 @@ class RestartBudget:
         """Of fatal work, since the last progress."""
         self._spent = 0
         """Restarts since the last progress or finding."""
+        self.patience = 1
+        """The factor on the time limits. What times out twice in one place may only be slow."""
+        self._last_fault = Fault.OWN
         self._deaths_by_work: Counter[str] = Counter()
 
     @property
@@ -38,13 +44,20 @@ class RestartBudget:
         why = f"{tries} restarts brought no progress" if tries else "Restarts are off"
         return f"{why} (site.restarts)."
 
-    def pause_after_failure_s(self, progress: int, work: str) -> float | None:
+    def pause_after_failure_s(
+        self, progress: int, work: str, fault: Fault = Fault.OWN
+    ) -> float | None:
         """How long to wait before the next start, or None to give up.
 
         New `progress` renews the budget. So does finding out that some `work` is fatal, as the
         next process will avoid it. But if one piece after another is fatal, the fault lies
         elsewhere, so findings have the same limit as restarts.
         """
+        if fault == self._last_fault == Fault.TIMEOUT and progress <= self.progress:
+            self.patience = min(self.patience * _PATIENCE_GROWTH, _MOST_PATIENCE)
+        self._last_fault = fault
+        if fault != Fault.OWN:  # A kill or a limit of the site's must not change a result.
+            work = ""
         if work:
             self._deaths_by_work[work] += 1
         if progress > self.progress:

@@ -6,10 +6,14 @@ and what a process wrote last can still be read after it has crashed.
 
 import contextlib
 import ctypes
+import enum
+import faulthandler
 import functools
 import json
 import mmap
 import os
+import signal
+import subprocess
 import sys
 import threading
 import time
@@ -21,7 +25,17 @@ from paddock.errors import PaddockError, explain, is_disk_full
 from paddock.store.events import NOT_REPEATABLE, append_event
 
 BRIEFING_VARIABLE = "PADDOCK_BRIEFING"
+SHOW_STACK = signal.SIGURG
+"""Makes a process write its stack to its log. One that keeps no heartbeat ignores it."""
+MAY_COME_FROM_OUTSIDE = (OSError, MemoryError, EOFError, subprocess.SubprocessError)
+"""As when a connection is lost, or a child is killed."""
 _BEAT_WHILE_WAITING_S = 0.1
+
+
+class Fault(enum.IntEnum):
+    """What a process died of. Only its own fault can be blamed on its work."""
+
+    OWN, OUTSIDE, TIMEOUT = 0, 1, 2
 
 
 class Heartbeat(ctypes.Structure):
@@ -30,6 +44,7 @@ class Heartbeat(ctypes.Structure):
         ("beats_elsewhere", ctypes.c_uint64),  # Of peers on other nodes, whom it may wait for.
         ("progress", ctypes.c_int64),  # -1 until the first report.
         ("is_leaving", ctypes.c_bool),
+        ("fault", ctypes.c_uint8),
         ("work", ctypes.c_char * 1024),
         ("verdict", ctypes.c_char * 2048),
     )
@@ -59,6 +74,8 @@ class Briefing(NamedTuple):
     """What this process's predecessors were `working_on` when they died, more than once."""
     failed_work: list[str]
     """The same, once or more."""
+    patience: int
+    """The factor on its time limits, which grows while its predecessors keep exceeding them."""
 
 
 _encoded = os.environ.get(BRIEFING_VARIABLE)
@@ -67,6 +84,8 @@ if briefing and not Path(briefing.heartbeat_file).exists():  # An MPI rank on an
     briefing = None
 _heartbeat = Heartbeat.open(Path(briefing.heartbeat_file)) if briefing else Heartbeat()
 _is_waiting = False
+if briefing:
+    faulthandler.register(SHOW_STACK, file=2)
 
 
 def keep_to_self() -> None:
@@ -127,9 +146,13 @@ def _start_beating_while_waiting() -> None:
 
 @contextlib.contextmanager
 def working_on(work: str) -> Iterator[None]:
-    """If this process dies or freezes inside the block, `work` takes the blame."""
+    """If this process crashes inside the block, `work` takes the blame."""
     blame(work)
-    yield
+    try:
+        yield
+    except MAY_COME_FROM_OUTSIDE:
+        report_fault(Fault.OUTSIDE)
+        raise
     _heartbeat.work = b""  # Not reached by an exception, which is about to end the process.
     _heartbeat.beats += 1
 
@@ -137,6 +160,15 @@ def working_on(work: str) -> Iterator[None]:
 def blame(work: str) -> None:
     """For a process that is about to end, and knows why."""
     _heartbeat.work = _fitted(work, Heartbeat.work.size)
+
+
+def report_fault(fault: Fault) -> None:
+    """For a process that is about to end, for a cause that it knows not to be its own."""
+    _heartbeat.fault = fault
+
+
+def patience() -> int:
+    return briefing.patience if briefing else 1
 
 
 def step_folder() -> Path | None:

@@ -2,21 +2,29 @@
 
 import contextlib
 import os
+import re
 import signal
 import socket
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import psutil
 
 from paddock.errors import PaddockError
 from paddock.runtime.endings import wait_for_ends
+from paddock.runtime.heartbeat import SHOW_STACK
 from paddock.runtime.logs import tail
 
 # Every descendant inherits it, which identifies them even when they have lost their reaper.
 _OWNER_VARIABLE = "PADDOCK_LOG"
+_STACK_WITHIN_S = 0.5
+_INNERMOST_FRAME = re.compile(r'Current thread .*\n  File "(.*)", line (\d+) in (.*)\n')
+_SENT_BY_OTHERS = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGXCPU)
+T = TypeVar("T")
 
 
 class ProcessFailed(PaddockError):
@@ -36,6 +44,11 @@ def describe_exit(status: int) -> str:
         return f"exited with status {status}"
     names = {number.value: number.name for number in signal.Signals}
     return f"was killed by {names.get(-status, f'signal {-status}')}"
+
+
+def was_killed_from_outside(status: int) -> bool:
+    """A shell, a container and a process that stops in good order add 128 to the signal."""
+    return -status in _SENT_BY_OTHERS or status - 128 in _SENT_BY_OTHERS
 
 
 def end_strays(log_folder: Path, grace_s: float) -> None:
@@ -99,11 +112,32 @@ class Process:
         return False
 
     def memory_mb(self) -> float:
-        resident_bytes = 0
+        return sum(self._ask_each(lambda each: each.memory_info().rss)) / 2**20
+
+    def cpu_s(self) -> float:
+        """With that of its descendants, living or ended."""
+        return sum(self._ask_each(lambda each: sum(each.cpu_times()[:4])))
+
+    def _ask_each(self, ask: Callable[[psutil.Process], T]) -> list[T]:
+        answers = []
         with contextlib.suppress(psutil.NoSuchProcess):
             for process in psutil.Process(self._reaper.pid).children(recursive=True):
-                resident_bytes += process.memory_info().rss
-        return resident_bytes / 2**20
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    answers.append(ask(process))
+        return answers
+
+    def show_stack(self) -> str | None:
+        """Have it write its stack to its log. Returns the innermost line, if it does."""
+        start = self._log_file.stat().st_size
+        self._ask_each(lambda each: each.send_signal(SHOW_STACK))
+        deadline_s = time.monotonic() + _STACK_WITHIN_S
+        while time.monotonic() < deadline_s:
+            time.sleep(_STACK_WITHIN_S / 10)
+            with self._log_file.open(errors="replace") as log:
+                log.seek(start)
+                if found := _INNERMOST_FRAME.search(log.read()):
+                    return f"{found[1]}, line {found[2]}, in {found[3]}"
+        return None
 
     def ask_to_stop(self, grace_s: float) -> None:
         """Send SIGTERM now, and SIGKILL after `grace_s`."""

@@ -16,7 +16,7 @@ from typing import Any, NoReturn, Self, TypeVar
 from paddock.config.settings import SiteSettings
 from paddock.runtime.budget import RestartBudget
 from paddock.runtime.claims import Claims
-from paddock.runtime.heartbeat import BRIEFING_VARIABLE, Briefing, Heartbeat
+from paddock.runtime.heartbeat import BRIEFING_VARIABLE, Briefing, Fault, Heartbeat
 from paddock.runtime.launchers import command_for
 from paddock.runtime.process import Process, ProcessFailed, end_strays
 from paddock.runtime.spec import ProcessSpec
@@ -61,6 +61,7 @@ class Supervisor:
         self._folder, self._events_file, self.site = folder, events_file, site
         self._events = EventReader(events_file)
         self._posts: dict[str, _Post] = {}
+        self._budgets_handed_on: dict[str, RestartBudget] = {}
         self._started_s: dict[str, float] = {}
         self._gauged_s = -math.inf
         self.gauged = -1
@@ -98,7 +99,8 @@ class Supervisor:
     def add(self, spec: ProcessSpec, restart_cause: str = "") -> None:
         replacing = {"cause": restart_cause} if restart_cause else None
         team = self._team_of(spec)
-        budget = team[0].budget if team else RestartBudget(self.site.restarts)
+        own = self._budgets_handed_on.get(spec.name) or RestartBudget(self.site.restarts)
+        budget = team[0].budget if team else own
         self._posts[spec.name] = _Post(spec, budget, replacing=replacing)
 
     def remove(self, *names: str) -> None:
@@ -208,6 +210,7 @@ class Supervisor:
             progress=budget.progress,
             fatal_work=budget.fatal_work,
             failed_work=budget.failed_work,
+            patience=budget.patience,
         )
         log_file, given = self.log_of(spec.name), {BRIEFING_VARIABLE: json.dumps(briefing)}
         process = Process(
@@ -217,7 +220,8 @@ class Supervisor:
             self.site.stop_timeout_s,
             self.claims.held,
         )
-        post.watch, self._started_s[kind] = Watch(spec, process, heartbeat), time.monotonic()
+        post.watch = Watch(spec, process, heartbeat, budget.patience)
+        self._started_s[kind] = time.monotonic()
         if not process.pid:
             self._give_up(spec.name, process, "could not be started.")
         if post.replacing:
@@ -248,15 +252,17 @@ class Supervisor:
         self.culprits -= {each.spec.name for each in team}
         dead = {each.spec.name for each in team if each.watch and each.watch.process.poll()}
         self.culprits |= {name, *dead}
+        # A client also dies when its server is killed, which is then no fault of its work.
+        fault = max(each.watch.fault or Fault.OWN for each in team if each.watch)
         watches = self._end(team)
         self._gauge()
         # A server has no heartbeat, but its client knows what it was at.
         if work := max(each.heartbeat.work for each in watches.values()).decode():
             cause += f" on {work}"
-        pause_s: float | None = 0.0
-        if not post.spec.on_failure:
-            progress = max(self.gauged, *(each.heartbeat.progress for each in watches.values()))
-            pause_s = post.budget.pause_after_failure_s(progress, work)
+        progress = max(self.gauged, *(each.heartbeat.progress for each in watches.values()))
+        pause_s = post.budget.pause_after_failure_s(progress, work, fault)
+        if post.spec.on_failure:  # Another decides, and may add it again.
+            pause_s, self._budgets_handed_on[name] = 0.0, post.budget
         if pause_s is None:
             self._give_up(name, watch.process, f"{cause}. {post.budget.why_spent}")
 

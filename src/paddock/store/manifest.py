@@ -24,7 +24,9 @@ def read_manifest(experiment_folder: Path, name: str = MANIFEST_FILE) -> Manifes
     manifest = read_json(path)
     found = manifest.get("format") if isinstance(manifest, dict) else None
     if found == 1:
-        reasons = [] if manifest["repeatable"] else ["Its settings are marked as not repeatable."]
+        reasons = (
+            [] if manifest.get("repeatable") else ["Its settings are marked as not repeatable."]
+        )
         return {"checksums": {}, "kept": {}, "sources": {}, "not_repeatable": reasons, **manifest}
     require_format(path, found, MANIFEST_FORMAT)
     return manifest

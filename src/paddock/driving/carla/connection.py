@@ -43,6 +43,8 @@ def leaving_on_failure() -> Iterator[None]:
     except RuntimeError as error:
         traceback.print_exc()
         print(f"CARLA failed: {error}", file=sys.stderr, flush=True)
+        if "time-out" in str(error):
+            heartbeat.report_fault(heartbeat.Fault.TIMEOUT)
         os._exit(1)
 
 
@@ -90,7 +92,7 @@ class Connection:
                 servers_map = self.world.get_map()
             _require_same_roads(servers_map, stage)
             self.tick()
-        self.client.set_timeout(self._link.step_timeout_s)
+        self.client.set_timeout(self._link.step_timeout_s * heartbeat.patience())
         self.stage = stage
         return True
 

@@ -24,6 +24,7 @@ from paddock.runtime import heartbeat
 from paddock.runtime.messages import decode, encode
 from paddock.runtime.parallel.driver import WorkerFunction, run_driver, worker_function_of
 from paddock.runtime.supervised import do_work
+from paddock.runtime.watch import COMPUTING_MAY_TAKE, LEAST_SHARE_OF_A_CORE
 from paddock.store.steps import Result, Step
 
 _SIGN_EVERY_S, _LOOK_EVERY_S = 0.25, 0.1
@@ -47,13 +48,16 @@ def _do_task(message: bytes) -> bytes:
         _is_idle.set()
 
 
-def _give_signs_of_life(signs: MPI.Comm, is_over: threading.Event) -> None:
+def _give_signs_of_life(signs: MPI.Comm, is_over: threading.Event, limit_s: float) -> None:
     """The supervisor cannot see another node's heartbeat, so the driver is told that it beats."""
-    beats = None
+    beats, silent_s, cpu_s = None, 0.0, 0.0
     while not is_over.wait(_SIGN_EVERY_S):
-        if _is_idle.is_set() or heartbeat.beats() != beats:
+        has_beaten = _is_idle.is_set() or heartbeat.beats() != beats
+        silent_s = 0 if has_beaten else silent_s + _SIGN_EVERY_S
+        is_computing = time.process_time() - cpu_s > LEAST_SHARE_OF_A_CORE * _SIGN_EVERY_S
+        if has_beaten or (is_computing and silent_s < (COMPUTING_MAY_TAKE - 1) * limit_s):
             signs.send(socket.gethostname(), dest=0)
-        beats = heartbeat.beats()
+        beats, cpu_s = heartbeat.beats(), time.process_time()
 
 
 class _Ranks:
@@ -89,6 +93,7 @@ class _Ranks:
             "(site.freeze_timeout_s)."
         )
         heartbeat.announce("rank_frozen", rank=rank, warning=warning)
+        heartbeat.report_fault(heartbeat.Fault.TIMEOUT)
         raise RankFailed(warning)
 
     def listen(self) -> None:
@@ -103,7 +108,7 @@ def _lead(executor: Executor, signs: MPI.Comm, step: Step) -> Result:
             f"{wanted} ranks were started, but MPI sees {signs.size}: the launcher is not that of "
             "mpi4py's library. See site.mpi in docs/clusters.md."
         )
-    ranks = _Ranks(executor, signs, step.site.freeze_timeout_s)
+    ranks = _Ranks(executor, signs, step.site.freeze_timeout_s * heartbeat.patience())
     result = run_driver(step, ranks.map)
     ranks.listen()
     return result
@@ -111,7 +116,8 @@ def _lead(executor: Executor, signs: MPI.Comm, step: Step) -> Result:
 
 def main(folder: Path) -> None:
     signs, is_over = MPI.COMM_WORLD.Dup(), threading.Event()
-    signer = threading.Thread(target=_give_signs_of_life, args=(signs, is_over), daemon=True)
+    arguments = signs, is_over, Step.load(folder).site.freeze_timeout_s
+    signer = threading.Thread(target=_give_signs_of_life, args=arguments, daemon=True)
     if signs.rank:
         heartbeat.keep_to_self()
         try:
