@@ -4,13 +4,14 @@ import functools
 import gzip
 import http.server
 import json
+import shutil
 import threading
 from pathlib import Path
 
 import numpy as np
 import pytest
 from carla_helpers import stand_in, stand_in_overrides
-from helpers import build, events, make_repository, paddock, processes_in, read
+from helpers import build, events, make_repository, paddock, processes_in, read, run
 from PIL import Image
 
 from paddock.config.settings import SiteSettings
@@ -30,9 +31,9 @@ def on_stand_in(function, *arguments, flags=()):
 
 @pytest.fixture
 def mirror(real_data, tmp_path):
-    """Its Town02 is cut short."""
+    """Its Town02 is cut short, and its Town03 is an older export."""
     (folder := tmp_path / "mirror").mkdir()
-    for name, size in (("Town01", None), ("Town02", 1000)):
+    for name, size in (("Town01", None), ("Town02", 1000), ("Town03", None)):
         content = gzip.decompress((real_data / f"towns/{name}.xodr.gz").read_bytes())
         (folder / f"{name}.xodr").write_bytes(content[:size])
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
@@ -66,7 +67,10 @@ def test_two_servers_train_and_the_expert_drives_a_fetched_town(real_data, mirro
     assert "load_new_episode Town01" in log.read_text()
 
 
-@pytest.mark.parametrize(("town", "told"), [("2", "has the SHA-256"), ("Town04", "Error 404")])
+@pytest.mark.parametrize(
+    ("town", "told"),
+    [("2", "has the SHA-256"), ("Town10HD_Opt", "Error 404"), ("3", "has the git hash")],
+)
 def test_a_bad_download_is_not_kept(mirror, tmp_path, monkeypatch, town, told):
     monkeypatch.chdir(tmp_path)
     step = plan_download(town, SiteSettings(towns_url=mirror))
@@ -136,3 +140,13 @@ def test_a_policy_from_the_embedded_simulator_drives_in_carla(real_data, tmp_pat
     assert metrics["route_completion"] > 90 and metrics["expert_route_completion"] == 100
     assert metrics["driving_score"] > metrics["blind_driving_score"] + 15
     assert "driving score" in paddock("play", "PPO_000", "--route=1", folder=tmp_path).stdout
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="There is no git")
+def test_a_town_can_be_known_by_its_git_hash(mirror, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    known = run(["git", "hash-object", "mirror/Town03.xodr"]).stdout.strip()
+    monkeypatch.setattr("paddock.driving.maps.downloads._GIT_BLOB", {"Town03": known})
+    assert download_town(plan_download("3", SiteSettings(towns_url=mirror))).files == [
+        "Town03.xodr"
+    ]

@@ -76,6 +76,7 @@ def test_pairs_override_the_file(imported):
         (FLAT, ["EVO.SELECTION_CRITERIA_OBJ", "[-1, -1]"], "for each of"),
         (FLAT, ["TERRAIN.SIZE", "[9, 9, 1]"], r"in paddock's FT it is \[75, 75, 1\]"),
         (FLAT, ["ENV.TASK", "patrol"], "transfer.tasks"),
+        (FLAT, ["ENV.WALKER", "my_body.xml"], "it is empty, and no setting changes that"),
         (FLAT, ["LIMB.HEIGHT_RANGE", "[0.4, 0.2]"], "first, last, step"),
         ("ENV: {MODULES: [Agent, Terrain]}", [], "does not see it"),
         (FLAT + "RNG_SEED: 2", [], "RNG_SEED twice"),

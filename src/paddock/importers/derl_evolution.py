@@ -47,8 +47,9 @@ def _translate(given: Config) -> Translation:
         elif key in FIXED:
             if value != (ours := FIXED_BY_WORLD[world].get(key, FIXED[key])):
                 raise InputError(
-                    f"{key} is {value}, but in paddock's {world} it is {ours}, and no setting. "
-                    "Remove the key. docs/bodies-and-worlds.md shows how to write your own."
+                    f"{key} is {value}, but in paddock's {world} it is "
+                    f"{'empty' if ours == '' else ours}, and no setting changes that. Remove the "
+                    "key. docs/bodies-and-worlds.md shows how to write a world of your own."
                 )
             result.drop(key, f"it is so in {world}")
     # Where these are not given, paddock's own defaults would differ.

@@ -18,9 +18,12 @@ def town_name(path: Path) -> str:
 
 
 def town_key(name: str) -> str:
-    """Equal for all the ways to write one town: 1, 01 and Town01; 10, 10HD and Town10HD."""
-    numbered = _NUMBERED.fullmatch(name.strip())
-    return numbered[1] if numbered else name.strip().casefold()
+    """Equal for all the ways to write one town: 1, 01 and Town01; 10, 10HD and Town10HD.
+
+    CARLA's layered towns, such as Town10HD_Opt, have the roads of their namesakes.
+    """
+    plain = name.strip().casefold().removesuffix("_opt")
+    return numbered[1] if (numbered := _NUMBERED.fullmatch(plain)) else plain
 
 
 def find_town(name: str, folder: Path | None) -> tuple[str, Path | None]:

@@ -25,6 +25,13 @@ _SHA256 = {
     "Town02": "953c05f17def231239ffcadba3307628a82d0d335b67b4e29c3098f7aed1dd7d",
     "Town04": "4dddd1560ab7812b0e89cd4a523d8b6f2b93947eafb496d9eeb83cc772116c85",
     "Town06": "a90b613175fa837fdc128ddfaf5ddad25797b128fdbd8cd945974bc21a60496e",
+    "Town07": "be730652769e993e27f748ba5793dba9e49d299205146a7a8db0bcd17af877bf",
+    "Town10HD": "5d883b799f634030af92be1e9d79d107845540ba04338e8c60e095be1aef7be7",
+}
+# Of these two, only the hash by which git knows them is on record.
+_GIT_BLOB = {
+    "Town03": "c8aabd947bcc979001c6034032a49b6f0b74506f",
+    "Town05": "88d0a31e2bf4e79c7a49e694e8369a15c9767527",
 }
 _MOST_BYTES, _TIMEOUT_S = 2**26, 60
 
@@ -38,12 +45,13 @@ DOWNLOAD_TOWN = Kind("download_town", details=Download)
 
 def plan_download(town: str, site: SiteSettings) -> Step | None:
     """None if the town is not one of them."""
-    for name, sha256 in _SHA256.items():
+    for name in (*_SHA256, *_GIT_BLOB):
         if town_key(name) == town_key(town):
             address = f"{(site.towns_url or _ADDRESS).rstrip('/')}/{name}.xodr"
-            wanted = {"town": name, "sha256": sha256}
-            facts = DOWNLOAD_TOWN.fields(wanted, {}, Download(address=address))
-            return Step.plan(RESULTS / "towns" / name, wanted, site=site, **facts)
+            known = {"sha256": _SHA256[name]} if name in _SHA256 else {"git_blob": _GIT_BLOB[name]}
+            wanted = {"town": name, **known}
+            fields = DOWNLOAD_TOWN.fields(wanted, {}, Download(address=address))
+            return Step.plan(RESULTS / "towns" / name, wanted, site=site, **fields)
     return None
 
 
@@ -56,11 +64,16 @@ def download_town(step: Step) -> Result:
             content = reply.read(_MOST_BYTES)
     except (OSError, ValueError, http.client.HTTPException) as error:
         raise PaddockError(f"Cannot fetch {address}: {error}. {remedy}") from None
-    if (found := hashlib.sha256(content).hexdigest()) != step.settings["sha256"]:
+    digest = hashlib.sha256(content).hexdigest()
+    kind, found, wanted = "SHA-256", digest, step.settings.get("sha256")
+    if not wanted:
+        blob = hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest()
+        kind, found, wanted = "git hash", blob, step.settings["git_blob"]
+    if found != wanted:
         raise PaddockError(
-            f"{address} has the SHA-256 {found}, and not {step.settings['sha256']}. Try again, in "
-            f"case it was cut short. {remedy}"
+            f"{address} has the {kind} {found}, and not {wanted}. Try again, in case it was cut "
+            f"short. {remedy}"
         )
     with atomic_write(step.folder / name) as file:
         file.write(content)
-    return Result(found, files=[name])
+    return Result(digest, files=[name])

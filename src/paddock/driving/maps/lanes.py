@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
+from paddock.driving.maps.bends import is_too_tight
 from paddock.driving.maps.strips import Strip
 from paddock.driving.maps.town import Signal, Surface
 
@@ -18,6 +19,7 @@ def build_lanes(strips: list[Strip]) -> tuple[list[Strip], dict[Strip, Signal]]:
     for lane in lanes:
         _apply_speed_signs(lane)
     signals = _settle_signals(lanes)
+    _close_tight_turns(lanes)
     _inherit_speed_limits(lanes)
     return lanes, signals
 
@@ -57,6 +59,14 @@ def _join_chains(strips: list[Strip]) -> list[Strip]:
     for lane in lanes.values():
         lane.successors = [lanes[after] for after in lane.successors]
     return list(lanes.values())
+
+
+def _close_tight_turns(lanes: list[Strip]) -> None:
+    """Such as the U-turns that SUMO writes at every junction. No lane then leads into them."""
+    turns = {after for lane in lanes for after in lane.successors if after.junction is not None}
+    tight = {each for each in turns if is_too_tight(each.samples["heading"], each.distances_m())}
+    for lane in lanes:
+        lane.successors = [after for after in lane.successors if after not in tight]
 
 
 def _apply_speed_signs(lane: Strip) -> None:

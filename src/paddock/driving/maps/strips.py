@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from paddock.driving.maps.bends import round_corners
 from paddock.driving.maps.curves import active_record
 from paddock.driving.maps.opendrive import Lane, Network, Placement, Road, RoadLink, Steps
 from paddock.driving.maps.town import Signal, Surface, record
@@ -119,6 +120,7 @@ def _sample(road: Road) -> Iterator[tuple[StripId, Strip]]:
                     if not _runs_with_s(road, lane_id):
                         samples = samples[::-1]
                         samples["heading"] += np.pi
+                    round_corners(samples)
                     strip = Strip(samples, _SURFACES[lane.type], road.junction)
                     yield StripId(road.id, index, lane_id), strip
                 inner_t, inner_lane = outer_t, lane

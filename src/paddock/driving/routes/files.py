@@ -11,6 +11,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 import numpy as np
 
+from paddock.driving.maps.catalogue import town_key
 from paddock.driving.maps.town import Command, positions, record
 from paddock.driving.maps.xml_files import number, read_children, text
 from paddock.driving.routes.course import Script
@@ -61,8 +62,10 @@ def read_scenario(element: Element) -> Scenario:
         return Scenario(kind, None)
     distance, direction = element.find("distance"), element.find("direction")
     side = "right" if direction is None else text(direction, "value").lower()
+    if side == "opposite":  # The leaderboard has it, and paddock cannot run it.
+        return Scenario(kind, None)
     if side not in ("left", "right"):
-        raise ValueError(f'<direction> has value="{side}". Write left or right.')
+        raise ValueError(f'<direction> has value="{side}". Write left, right or opposite.')
     return Scenario(
         kind,
         (number(trigger, "x"), number(trigger, "y"), number(trigger, "yaw", np.nan)),
@@ -71,19 +74,31 @@ def read_scenario(element: Element) -> Scenario:
     )
 
 
-def read_routes(path: Path) -> Iterator[Route]:
-    return (route for route in read_children(path, "routes", _read_route) if route)
+def read_routes(path: Path, town: str | None = None) -> Iterator[Route]:
+    """With a `town`, the routes of others are passed over, whatever is wrong with them."""
+
+    def read(route: Element) -> Route | None:
+        is_wanted = (name := _town_of(route)) and town_key(name) == town_key(town or name)
+        return _read_route(route) if is_wanted else None
+
+    return filter(None, read_children(path, "routes", read))
 
 
 def towns_in_file(path: Path) -> list[str]:
-    if not (towns := list(dict.fromkeys(route.town for route in read_routes(path)))):
+    """Each once, however it is written."""
+    towns: dict[str, str] = {}
+    for name in filter(None, read_children(path, "routes", _town_of)):
+        towns.setdefault(town_key(name), name)
+    if not towns:
         raise InputError(f"{path} holds no <route>.")
-    return towns
+    return list(towns.values())
 
 
-def _read_route(route: Element) -> Route | None:
-    if route.tag != "route":
-        return None
+def _town_of(element: Element) -> str | None:
+    return text(element, "town") if element.tag == "route" else None
+
+
+def _read_route(route: Element) -> Route:
     points = route.findall("waypoint") or route.findall("waypoints/position")
     if len(points) < 2:
         raise ValueError("it needs at least two <waypoint> or <waypoints>/<position> elements.")

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from paddock.driving.maps.builtin import builtin_opendrive
-from paddock.driving.routes.files import carl_file_name, write_routes
+from paddock.driving.routes.files import carl_file_name, read_routes, write_routes
 from paddock.driving.routes.generator import RouteGenerator
 from paddock.driving.routes.graph import LaneGraph
 from paddock.driving.routes.matching import StageBuilder
 from paddock.driving.routes.planner import Unplannable
-from paddock.driving.routes.sources import load_town, planned, routes_in_town
+from paddock.driving.routes.sources import load_town, planned
 from paddock.errors import InputError
 from paddock.files import copy_file, hash_file, hash_json
 from paddock.store.steps import Result, Step
@@ -46,7 +46,7 @@ def make_routes(step: Step) -> Result:
     builder = StageBuilder(graph, name)
     for file in given or files:
         with _blaming(file, name):
-            if not builder.add(routes_in_town(file, name)):
+            if not builder.add(read_routes(file, name)):
                 raise Unplannable("it holds no route in this town. Remove it.")
     stage = builder.build()
     stage.save(step.folder)
@@ -74,7 +74,7 @@ def _blaming(source: Path, town: str) -> Iterator[None]:
 def _densify_file(step: Step, graph: LaneGraph) -> Path:
     [source], name = step.files["sparse_routes"], step.settings["town"]
     with _blaming(source, name):
-        dense = [planned(graph, route) for route in routes_in_town(source, name)]
+        dense = [planned(graph, route) for route in read_routes(source, name)]
     file = step.folder / carl_file_name(name, 0)
     write_routes(file, (dataclasses.replace(route, town=name) for route in dense))
     return file

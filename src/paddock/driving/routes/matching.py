@@ -1,5 +1,6 @@
 """Match dense routes to a town's lanes, junctions and stop lines."""
 
+import dataclasses
 from collections import Counter
 from collections.abc import Iterable
 
@@ -15,6 +16,7 @@ from paddock.driving.routes.stage import Stage
 
 _NEVER = (-1, 1e9)
 _MERGE_NOTICE_M = 50
+_REVERSAL_M2, _LONGEST_REVERSAL_M = -0.1, 9.0
 
 
 class StageBuilder:
@@ -64,12 +66,13 @@ def match_route(graph: LaneGraph, route: Route) -> Way:
 
 
 def _resample(route: Route) -> np.ndarray:
-    dense, distances_m = route.positions, route.distances_m()
     if not route.is_dense:
         raise Unplannable(
             f"route {route.id} is not in CaRL's form: positions about a metre apart, each with z, "
             "yaw and command. Name the file in routes.file, which densifies it."
         )
+    route = dataclasses.replace(route, positions=_without_reversals(route.positions))
+    dense, distances_m = route.positions, route.distances_m()
     if not 3 <= distances_m[-1] <= 1e6:
         raise Unplannable(f"route {route.id} is not between 3 m and 1,000 km long.")
     at_m = np.arange(int(distances_m[-1]) + 1)
@@ -86,6 +89,23 @@ def _resample(route: Route) -> np.ndarray:
         notice = np.arange(max(end - _MERGE_NOTICE_M, 0), end)
         waypoints["merge_in_m"][notice] = end - notice
     return waypoints
+
+
+def _without_reversals(dense: np.ndarray) -> np.ndarray:
+    """Other tools' waypoints double back on the inside of a corner, and no car could pass those."""
+    places = dense["x"] + 1j * dense["y"]
+    steps = np.diff(places)
+    if not ((steps[1:] * steps[:-1].conj()).real < _REVERSAL_M2).any():
+        return dense
+    kept, direction = [0], np.exp(1j * np.radians(dense["yaw_deg"][0]))
+    for index in range(1, len(dense)):
+        step = places[index] - places[kept[-1]]
+        if (step / direction).real > 0.5 * abs(step) or abs(step) > _LONGEST_REVERSAL_M:
+            kept.append(index)
+            direction = step / abs(step)
+    forward, along = dense[kept], np.gradient(places[kept])
+    forward["yaw_deg"] = np.degrees(np.angle(along))
+    return forward
 
 
 def _match(graph: LaneGraph, route: Route, waypoints: np.ndarray) -> list[tuple[int, float]]:

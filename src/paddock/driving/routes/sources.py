@@ -2,12 +2,11 @@
 
 import tempfile
 from collections import Counter
-from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from paddock.driving.maps.builtin import builtin_opendrive
-from paddock.driving.maps.catalogue import find_town, town_key
+from paddock.driving.maps.catalogue import find_town
 from paddock.driving.maps.reader import TownFacts, read_town
 from paddock.driving.maps.town import Town
 from paddock.driving.routes.files import Route, read_routes
@@ -42,10 +41,6 @@ def random_stage(
     return builder.build()
 
 
-def routes_in_town(file: Path, town: str) -> Iterator[Route]:
-    return (route for route in read_routes(file) if town_key(route.town) == town_key(town))
-
-
 def planned(graph: LaneGraph, route: Route) -> Route:
     return route if route.is_dense else densify(graph, route)
 
@@ -62,7 +57,7 @@ class Survey(NamedTuple):
 def survey_routes(town: Town, name: str, file: Path) -> Survey:
     graph = LaneGraph(town)
     survey = Survey([], [], Counter())
-    for route in routes_in_town(file, name):
+    for route in read_routes(file, name):
         try:
             way = match_route(graph, dense := planned(graph, route))
         except Unplannable as error:
