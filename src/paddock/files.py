@@ -29,6 +29,10 @@ def atomic_write(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
                 os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
+        if error.errno is None:  # NumPy says only that it wrote too little. Another write says why.
+            with partial.open("ab") as file:
+                file.write(bytes(2**16))
+            raise
         error.filename = error.filename or str(path)
         raise
     finally:

@@ -57,6 +57,23 @@ def test_docker_gets_the_gpus_and_no_secret_in_a_command_line(
     assert (options["user"], options["network_mode"]) == ("0:0", "none")
 
 
+@pytest.mark.parametrize(("gpus", "uuids"), [("all", ["GPU-c", "GPU-d"]), (["1"], ["GPU-d"])])
+def test_in_a_job_docker_gets_the_jobs_own_gpus_by_uuid(tmp_path, monkeypatch, gpus, uuids):
+    """Under cgroups, the machine's third and fourth are 0 and 1 to the job and its nvidia-smi."""
+    for name, value in {"SLURM_JOB_ID": 7, "CUDA_VISIBLE_DEVICES": "0,1", "PATH": tmp_path}.items():
+        monkeypatch.setenv(name, str(value))
+    with pytest.raises(PaddockError, match="nvidia-smi cannot say"):
+        command_in(ContainerSettings(image="x"), tmp_path, gpus=gpus)
+    (tmp_path / "nvidia-smi").write_text(
+        '#!/bin/sh\n[ "$*" = "--query-gpu=index,uuid --format=csv,noheader" ] || exit 2\n'
+        "echo 0, GPU-c; echo 1, GPU-d"
+    )
+    (tmp_path / "nvidia-smi").chmod(0o755)
+    argv, _ = command_in(ContainerSettings(image="x"), tmp_path, gpus=gpus)
+    recipe = Recipe(*json.loads(argv[-1]))
+    assert recipe.gpus == uuids and "CUDA_VISIBLE_DEVICES" not in recipe.variables
+
+
 @pytest.mark.parametrize(
     ("container", "told"),
     [

@@ -2,17 +2,22 @@
 
 import math
 import os
+import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
-from helpers import ROOT
+from helpers import ROOT, python, run
 
 from paddock.algos import job
 from paddock.config.compose import compose
 from paddock.config.settings import SiteSettings
 from paddock.errors import InputError
+from paddock.runtime import slurm
 from paddock.runtime.site import enter, link_elsewhere
 from paddock.runtime.slurm import duration_s
+from paddock.store import leases
+from paddock.store.locks import Busy, holder, lock
 from paddock.store.steps import Step
 from paddock.studies.driving.plan import plan
 
@@ -83,3 +88,59 @@ def test_a_site_that_this_machine_is_not_gives_its_cause(monkeypatch, tmp_path, 
     monkeypatch.setattr(os, "environ", {})
     with pytest.raises(InputError, match=told):
         enter(Step.plan(tmp_path / "train", {}, site=SiteSettings.parse(site)))
+
+
+def test_a_scratch_folder_may_name_a_variable_that_only_the_jobs_script_has(tmp_path):
+    step = "Step(Path(), '', {}, {}, {}, site=Site(scratch_folder='$SLURM_TMPDIR/x'), slurm={})"
+    code = (
+        "import os; from pathlib import Path; from paddock.runtime.site import Step, enter; "
+        f"from paddock.config.settings import SiteSettings as Site; enter({step})"
+    )
+    script = ["sh", "-c", 'env --unset=SLURM_TMPDIR "$@"; exit $?', "sh", *python(code)]
+    job = {**os.environ, "SLURM_JOB_ID": "7", "SLURM_TMPDIR": str(tmp_path)}
+    subprocess.run(script, env=job, check=True)
+    assert (tmp_path / "x").is_dir()
+
+
+@pytest.mark.parametrize("reserved", ["CoreSpecCount=2", "CPUEfctv=60 CoreSpecCount=2"])
+def test_a_job_leaves_the_cores_that_a_node_reserves(monkeypatch, reserved):
+    answers = {
+        "sinfo": "big*|1-00:00:00|n1|256000|(null)",
+        "scontrol": f"NodeName=n1 CPUAlloc=0 CPUTot=64 {reserved} ThreadsPerCore=2 OS=Linux 6.1",
+    }
+    monkeypatch.setattr(slurm, "ask", lambda program, *_: answers[program])
+    assert slurm.find_partition(None).cores == 60
+
+
+def test_where_flock_holds_within_a_node_a_lease_keeps_the_others_out(tmp_path, monkeypatch):
+    """Each node has a lock file of its own here, as it has a lock table of its own there."""
+
+    def on_node(name):
+        monkeypatch.setattr("socket.gethostname", lambda: name)
+        (tmp_path / ".lock").unlink(missing_ok=True)
+
+    mount = SimpleNamespace(mountpoint=str(tmp_path), opts="rw,localflock,lazystatfs")
+    monkeypatch.setattr("psutil.disk_partitions", lambda all: [mount])
+    monkeypatch.setattr(leases, "_mounts", leases._mounts.__wrapped__)
+    on_node("n1")
+    with lock(tmp_path):
+        on_node("n2")
+        with pytest.raises(Busy), lock(tmp_path, patience_s=0):
+            pass
+        assert holder(tmp_path)
+        os.utime(tmp_path / ".lease", (0, 0), follow_symlinks=False)  # As if n1 had died.
+        with lock(tmp_path, patience_s=0):
+            assert holder(tmp_path).host == "n2"
+    assert not holder(tmp_path)
+
+
+def test_a_full_disk_is_named_also_when_numpy_meets_it(tmp_path):
+    code = f"""import resource, numpy, pathlib
+from paddock.errors import explain
+from paddock.files import save_array
+resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000))
+try:
+    save_array(pathlib.Path({str(tmp_path)!r}, "a.npy"), numpy.zeros(100_000))
+except OSError as error:
+    print(explain(error))"""
+    assert "no room on the disk" in run(python(code)).stdout and not any(tmp_path.iterdir())

@@ -161,3 +161,20 @@ def test_jobs_get_disjoint_gpu_slots():
     assert [job.gpu(ids, slots_per_gpu=2) for job in jobs] == [*ids, *ids, None]
     jobs[1].release()
     assert jobs[4].gpu(ids, slots_per_gpu=2) == ids[1]
+
+
+def test_the_descriptors_of_256_worlds_fit_under_a_soft_limit_of_1024(tmp_path):
+    """Each world has three ports, and a server and a client. Only the last world's are started."""
+    code = f"""import resource, socket
+from pathlib import Path
+from helpers import supervisor_in
+from paddock.runtime.spec import ProcessSpec
+resource.setrlimit(resource.RLIMIT_NOFILE, (1024, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+with supervisor_in(Path({str(tmp_path)!r}), restarts=0) as supervisor:
+    ports = [supervisor.claims.ports(3) for _ in range(256)]
+    of_the_others = [socket.socket() for _ in range(255 * 6)]
+    for name in ("server", "client"):
+        supervisor.add(ProcessSpec(name, ["sleep", "0.2"]))
+    supervisor.wait_for("server", "client")"""
+    subprocess.run(python(code), check=True)
+    assert len(events(tmp_path, "finished")) == 2

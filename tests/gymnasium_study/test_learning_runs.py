@@ -2,7 +2,9 @@
 
 import os
 import random
+from pathlib import Path
 from signal import SIGKILL, SIGSTOP
+from unittest import mock
 
 import pytest
 import wandb
@@ -21,8 +23,9 @@ from learning import make_ppo
 from PIL import Image
 
 from paddock.algos.training import Training
-from paddock.config.settings import SiteSettings
+from paddock.config.settings import SiteSettings, WandbSettings
 from paddock.store.steps import Step
+from paddock.training.logger import open_logger
 
 SMALL_SAC = (
     "algo=sac algo.total_samples=2000 algo.rollout_steps=50 algo.warm_up_samples=100 "
@@ -113,6 +116,23 @@ def test_weights_and_biases_gets_every_update_offline(tmp_path, monkeypatch):
     wandb.teardown()
     [log] = folder.glob("wandb/offline-run-*/run-Mine-train-0.wandb")
     assert log.read_bytes().count(b"loss/value") >= 3 and b"mauve" in log.read_bytes()
+
+
+def test_a_deleted_run_of_weights_and_biases_is_replaced_once(tmp_path, monkeypatch):
+    tried = []
+
+    def start(id, **_):
+        tried.append(id)
+        if id == "Mine-train-0":
+            raise wandb.errors.CommError(f"run {id} was previously created and deleted")
+        return mock.create_autospec(wandb.Run, instance=True)
+
+    monkeypatch.setattr(wandb, "init", start)
+    Step(folder := tmp_path / "train-0", "train", {}, {}, {}, experiment_folder=Path("Mine")).save()
+    for _ in range(2):
+        with open_logger(folder, 0, WandbSettings(project="lab"), {}, "samples") as log:
+            log({"loss": 1}, 1)
+    assert len(tried) == 3 and tried[1] == tried[2] != tried[0]
 
 
 @pytest.mark.soak

@@ -1,12 +1,13 @@
 """Experiments made of the user's own commands."""
 
 import re
+import shutil
 import sys
 import venv
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, build, events, placed, read
+from helpers import ROOT, build, events, placed, read, run
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -206,3 +207,15 @@ def test_the_manuals_example_with_generated_routes(repository):
     build(repository, "Mine", routes)
     assert read(repository / "results/Mine/metrics.json") == {"answers": 2}
     assert len(list(repository.glob("results/routes/Hazel-*/route_Hazel_0?.xml.gz"))) == 2
+
+
+@pytest.mark.soak
+@pytest.mark.skipif(not shutil.which("conda"), reason="There is no conda")
+def test_a_program_runs_in_its_conda_environment(repository, experiment):
+    create = ["conda", "create", "--yes", "--quiet", "--override-channels", "--channel=conda-forge"]
+    assert run([*create, "--prefix", repository / "env", "python=3.10"]).returncode == 0
+    report = "import json, sys; json.dump(dict(minor=sys.version_info[1]), open(sys.argv[1], 'w'))"
+    groups = {"main": {"command": ["python", "-c", report, "{output}/scores.json"]}}
+    experiment(groups, conda="./env", metrics="{output}/scores.json")
+    build(repository, "Mine")
+    assert read(repository / "results/Mine/metrics.json") == {"minor": 10}

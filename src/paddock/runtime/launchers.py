@@ -8,6 +8,7 @@ import io
 import json
 import os
 import shutil
+import subprocess
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -72,8 +73,8 @@ def command_for(
     if container.engine == "apptainer":
         return _in_apptainer(spec, container, argv, variables, mounts)
     gpus = spec.gpus
-    if gpus == "all" and (allotted := os.getenv("SLURM_STEP_GPUS")):
-        gpus = allotted.split(",")  # The engine is outside the job, and knows only these ids.
+    if gpus and "SLURM_JOB_ID" in os.environ:
+        gpus = _uuids_of(gpus)
     if gpus == "all":  # Docker numbers a selection from zero, and all as this machine does.
         variables |= _visible_gpus(spec)
     recipe = Recipe(
@@ -93,6 +94,24 @@ def command_for(
     proxy = [sys.executable, "-m", "paddock.runtime.in_docker", json.dumps(recipe)]
     inside = {f"INSIDE_{key}": value for key, value in variables.items()}
     return Command(proxy, {**given, **inside})
+
+
+def _uuids_of(gpus: Sequence[str]) -> list[str]:
+    """SLURM may number a job's GPUs from 0. Docker is outside the job, where 0 is another's."""
+    if gpus == "all":
+        gpus = list(filter(None, os.getenv("CUDA_VISIBLE_DEVICES", "").split(",")))
+    if not any(map(str.isdigit, gpus)):
+        return list(gpus)
+    query = ["nvidia-smi", "--query-gpu=index,uuid", "--format=csv,noheader"]
+    try:
+        lines = subprocess.run(query, capture_output=True, text=True, check=True).stdout
+        known = dict(line.split(", ") for line in lines.splitlines())
+        return [known[each] if each.isdigit() else each for each in gpus]
+    except (OSError, subprocess.CalledProcessError, KeyError) as error:
+        raise InputError(
+            f"nvidia-smi cannot say which of the machine's GPUs are this job's {', '.join(gpus)} "
+            f"({error!r}). Make it work inside the job, or use Apptainer in site.containers."
+        ) from None
 
 
 def _visible_gpus(spec: ProcessSpec) -> dict[str, str]:

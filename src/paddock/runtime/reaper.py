@@ -62,7 +62,9 @@ def main(
     supervisor_lives = False
     try:
         lifeline.sendall(b"%d\n" % child.pid)
-        while child.poll() is None and not select.select([lifeline], [], [], _POLL_S)[0]:
+        # Unlike select, poll takes a descriptor above 1,023, as the last of many worlds gets.
+        (poller := select.poll()).register(lifeline, select.POLLIN)
+        while child.poll() is None and not poller.poll(1000 * _POLL_S):
             pass
         supervisor_lives = True
         if child.poll() is None:

@@ -1,10 +1,14 @@
 """Make a site's settings take effect: where files go, and what a job's processes inherit."""
 
+import contextlib
 import os
 import subprocess
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from string import Template
+
+import psutil
 
 from paddock.config.settings import SiteSettings
 from paddock.errors import InputError
@@ -71,12 +75,22 @@ def enter(step: Step) -> None:
         os.environ.clear()
         os.environ.update(loaded)
     if given := step.site.scratch_folder:
-        if "$" in (expanded := os.path.expandvars(given)):
+        if "$" in (expanded := Template(str(given)).safe_substitute(_variables_of_job(step))):
             raise InputError(f"Setting 'site.scratch_folder': a variable in {given} is not set.")
         (scratch := Path(expanded).expanduser().absolute()).mkdir(parents=True, exist_ok=True)
         os.environ["TMPDIR"] = tempfile.tempdir = str(scratch)
     if is_recording():  # The modules may have replaced PYTHONPATH, and the scratch folder is new.
         start_recording(step)
+
+
+def _variables_of_job(step: Step) -> dict[str, str]:
+    """Snakemake's plugin drops most of SLURM's, which the job's script still has."""
+    variables = dict(os.environ)
+    for parent in psutil.Process().parents() if step.is_submitted else ():
+        with contextlib.suppress(psutil.Error):
+            if (theirs := parent.environ()).get("SLURM_JOB_ID") == variables["SLURM_JOB_ID"]:
+                variables = theirs | variables
+    return variables
 
 
 def variables_with_modules(modules: Sequence[str]) -> dict[str, str]:

@@ -75,9 +75,19 @@ def duration_s(text: str) -> float:
     return sum(int(part) * unit for part, unit in zip(parts, (1, 60, 3600, 86400), strict=False))
 
 
+def _usable_cpus() -> dict[str, int]:
+    """By node, without those that CoreSpecCount or CpuSpecList reserve for the system."""
+    usable = {}
+    for line in ask("scontrol", "--all", "--oneliner", "show", "nodes").splitlines():
+        node = dict(re.findall(r"(\w+)=(\S+)", line))
+        reserved = int(node.get("CoreSpecCount", 0)) * int(node["ThreadsPerCore"])
+        usable[node["NodeName"]] = int(node.get("CPUEfctv") or int(node["CPUTot"]) - reserved)
+    return usable
+
+
 def find_partition(name: str | None) -> Partition:
     """The default one, if `name` is unset. Of a list such as "a,b", what suits them all."""
-    lines = ask("sinfo", "--noheader", "--all", "--Node", "--format=%P|%l|%c|%m|%G").splitlines()
+    lines = ask("sinfo", "--noheader", "--all", "--Node", "--format=%P|%l|%N|%m|%G").splitlines()
     nodes = [line.split("|") for line in lines]
     known = {node[0].rstrip("*") for node in nodes}
     wanted = name.split(",") if name else [node[0][:-1] for node in nodes if node[0][-1] == "*"][:1]
@@ -85,15 +95,15 @@ def find_partition(name: str | None) -> Partition:
         if each not in known:
             lack = f"no partition '{each}'" if each else "no default partition"
             raise InputError(f"Setting 'site.slurm': SLURM has {lack}. {suggestion(each, known)}")
-    _, limits, cores, memory_mb, extras = zip(
+    _, limits, names, memory_mb, extras = zip(
         *(node for node in nodes if node[0].rstrip("*") in wanted), strict=True
     )
     return Partition(
         name=",".join(wanted),
         time_limit_s=min(map(duration_s, limits)),
-        cores=min(map(int, cores)),
+        cores=min(map(_usable_cpus().__getitem__, names)),
         memory_mb=max(map(int, memory_mb)),
-        nodes=len(cores),
+        nodes=len(names),
         has_gpus=any("gpu" in each for each in extras),
     )
 

@@ -5,6 +5,7 @@ import json
 import logging
 import math
 import os
+import resource
 import shutil
 import tempfile
 import time
@@ -32,6 +33,7 @@ _POLL_S = 0.05
 _LONGEST_TICK_S = 1.0
 _LEAST_GRACE_S = 0.5
 _GAUGE_EVERY_S = 1.0
+_DESCRIPTORS = 2**16
 
 
 @dataclass
@@ -47,6 +49,12 @@ class _Post:
     @property
     def is_ready(self) -> bool:
         return bool(self.watch and self.watch.ready)
+
+
+def _allow_many_descriptors() -> None:
+    """A CARLA world takes nine, and the usual soft limit is 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _DESCRIPTORS)), hard))
 
 
 class Supervisor:
@@ -71,6 +79,7 @@ class Supervisor:
         """Those whose own failure led to the latest restart of their team."""
 
     def __enter__(self) -> Self:
+        _allow_many_descriptors()
         self._logs.mkdir(parents=True, exist_ok=True)
         end_strays(self._logs, self.site.stop_timeout_s)
         self._events.news()

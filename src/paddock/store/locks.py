@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from paddock.errors import PaddockError
+from paddock.store import leases
 
 LOCK_FILE = ".lock"
 # Long enough for a holder that is only looking, or is just being killed.
@@ -33,8 +34,10 @@ class Busy(PaddockError):
 def lock(folder: Path, patience_s: float = _PATIENCE_S) -> Iterator[None]:
     """Be the only writer of `folder`."""
     folder.mkdir(parents=True, exist_ok=True)
-    with (folder / LOCK_FILE).open("a") as file:
-        if not take_turn(file, patience_s):
+    with (folder / LOCK_FILE).open("a") as file, contextlib.ExitStack() as held:
+        if not (
+            take_turn(file, patience_s) and held.enter_context(leases.leased(folder, patience_s))
+        ):
             raise Busy(f"Another run ({holder(folder)}) is working in {folder}.")
         # On a full disk the holder goes unnamed, so that `paddock clean` can still make room.
         with contextlib.suppress(OSError):
@@ -46,7 +49,8 @@ def holder(folder: Path) -> Holder | None:
     """Who is working in `folder`. The pid is 0 if the holder has not said."""
     try:
         with (folder / LOCK_FILE).open() as file:
-            return None if _try(file, fcntl.LOCK_SH) else Holder(*json.load(file))
+            is_free = _try(file, fcntl.LOCK_SH) and not leases.is_held_elsewhere(folder)
+            return None if is_free else Holder(*json.load(file))
     except FileNotFoundError:
         return None
     except ValueError:

@@ -22,6 +22,7 @@ from paddock.files import (
 )
 from paddock.store import recorder
 from paddock.store.hashing import hash_content
+from paddock.store.leases import LEASE_FILE
 from paddock.store.locks import LOCK_FILE
 from paddock.store.needs import Needs
 from paddock.store.provenance import code_version
@@ -278,7 +279,14 @@ class Step:
         aside = self.folder / "superseded" / hash_json(self.basis())[:10]
         shutil.rmtree(aside, ignore_errors=True)
         aside.mkdir(parents=True)
-        staying = (self.description.name, _ORIGIN, LOCK_FILE, "job.log", aside.parent.name)
+        staying = (
+            self.description.name,
+            _ORIGIN,
+            LOCK_FILE,
+            LEASE_FILE,
+            "job.log",
+            aside.parent.name,
+        )
         for path in self.folder.iterdir():
             if path.name not in staying and not path.name.startswith("given_"):
                 path.rename(aside / path.name)

@@ -1,11 +1,15 @@
 """Where a training's numbers go as it runs: TensorBoard, and Weights & Biases if the site asks."""
 
 import contextlib
+import functools
+import uuid
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from paddock.config.settings import WandbSettings
+from paddock.files import atomic_write
+from paddock.runtime import heartbeat
 from paddock.store.steps import Step
 
 Log = Callable[[Mapping[str, float], int], None]
@@ -39,22 +43,40 @@ def open_logger(
         yield log
 
 
-def _wandb_run(folder: Path, site: WandbSettings, settings: Mapping[str, Any], axis: str) -> Any:
+@contextlib.contextmanager
+def _wandb_run(
+    folder: Path, site: WandbSettings, settings: Mapping[str, Any], axis: str
+) -> Iterator[Any]:
+    """A slow link is no freeze: W&B has time limits of its own."""
     import wandb
 
-    name = Step.load(folder).experiment_folder.name
-    run = wandb.init(
+    name, replacement = Step.load(folder).experiment_folder.name, folder / "wandb_id.txt"
+    start = functools.partial(
+        wandb.init,
         project=site.project,
         entity=site.entity,
         mode=site.mode,
         dir=folder,
         name=name,
-        # The step's name is a hash of its settings, so a restart carries on the same run.
-        id=f"{name}-{folder.name}",
         resume="allow" if site.mode == "online" else None,
         config=dict(settings),
         settings=wandb.Settings(console="off"),
     )
+    # The step's name is a hash of its settings, so a restart carries on the same run.
+    usual = f"{name}-{folder.name}"
+    with heartbeat.waiting():
+        try:
+            run = start(id=replacement.read_text() if replacement.exists() else usual)
+        except wandb.errors.CommError:  # The id of a run that was deleted is refused for ever.
+            run = start(id=(other := f"{usual}-{uuid.uuid4().hex[:8]}"))
+            with atomic_write(replacement) as file:
+                file.write(other.encode())
     # W&B's own `step` cannot go back to a checkpoint, so curves use our axis.
     run.define_metric("*", step_metric=axis)
-    return run
+    exit_code = 1
+    try:
+        yield run
+        exit_code = 0
+    finally:
+        with heartbeat.waiting():
+            run.finish(exit_code)

@@ -23,6 +23,15 @@ _ON_ONE_MACHINE = {
     "HYDRA_RMK": "user",
     "HYDRA_LAUNCHER": "fork",
     "UCX_TLS": "self,sm",
+    # Open MPI 4 and 5 would take one slot from SLURM's one task, or else one for each core.
+    **dict.fromkeys(("OMPI_MCA_ras", "OMPI_MCA_plm", "PRTE_MCA_ras", "PRTE_MCA_plm"), "^slurm"),
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+    # Jobs that share a machine would all bind their ranks to its first cores.
+    "OMPI_MCA_hwloc_base_binding_policy": "none",
+    "PRTE_MCA_hwloc_default_binding_policy": "none",
+    "OMPI_MCA_btl": "^tcp",
+    "OMPI_MCA_oob_tcp_if_include": "lo",
 }
 # The longest sleep, in seconds, of a rank that waits. At mpi4py's 0.001 it takes 8% of a core.
 _NAPS = {"MPI4PY_FUTURES_BACKOFF": "0.005"}

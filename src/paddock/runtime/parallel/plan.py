@@ -21,7 +21,12 @@ def uses_mpi(site: SiteSettings) -> bool:
 
 
 def find_mpiexec() -> str | None:
-    """The mpich wheel's comes first, as mpi4py loads that library before the system's."""
+    """The mpich wheel's comes first, as mpi4py loads that library before the system's.
+
+    If mpi4py is told to load another, the launcher is that on the PATH.
+    """
+    if "MPI4PY_LIBMPI" in os.environ:
+        return shutil.which("mpiexec")
     places = [str(Path(sys.executable).parent), *os.get_exec_path()]
     return shutil.which("mpiexec", path=os.pathsep.join(places))
 
