@@ -4,11 +4,16 @@ import os
 import random
 import time
 from collections import Counter, deque
+from dataclasses import dataclass, replace
+from enum import Enum
 from pathlib import Path
+from types import SimpleNamespace
+from typing import NamedTuple
 
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
+from gymnasium.wrappers.utils import RunningMeanStd
 
 
 class Match(gym.Env):
@@ -137,6 +142,52 @@ class Curriculum(Match):
         self.seen[self.steps, int(action)] += 1
         mean = self.same_total[0] / self.mean.count
         return float(self.episodes + sum(self.recent) + self.seen[0, 1] + mean)
+
+
+class Stage(Enum):
+    EASY, HARD = 1, 2
+
+
+class Best(NamedTuple):
+    episode: int
+    stage: Stage
+
+
+@dataclass(frozen=True)
+class Difficulty:
+    level: int = 0
+
+
+@dataclass(slots=True)
+class Task:
+    bonus: int
+    visits: int = 0
+
+
+class Tidy(Match):
+    """A curriculum whose state is in objects: changed in place, reordered, and replaced."""
+
+    def __init__(self):
+        self.stage, self.best, self.difficulty = Stage.EASY, Best(0, Stage.EASY), Difficulty()
+        self.tasks, self.scale = deque(map(Task, (1, 10, 100))), RunningMeanStd()
+        self.count, self.mean = SimpleNamespace(episodes=0), Mean()
+
+    def reset(self, **keywords):
+        self.count.episodes += 1
+        self.difficulty = replace(self.difficulty, level=self.difficulty.level + 1)
+        if self.count.episodes == 2:
+            self.stage, self.best, self.mean = Stage.HARD, Best(2, Stage.HARD), Mean()
+        self.tasks.rotate()
+        self.task = self.tasks[0]
+        return super().reset(**keywords)
+
+    def reward(self, action):
+        self.task.visits += 1
+        self.mean.count += 1
+        self.scale.update(np.float64([action]))
+        stages = self.stage.value + self.best.stage.value + self.best.episode
+        tasks = sum(each.bonus * each.visits for each in self.tasks)
+        return stages + tasks + self.difficulty.level + self.mean.count + float(self.scale.mean)
 
 
 class Hidden(Match):

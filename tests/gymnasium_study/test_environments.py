@@ -40,7 +40,7 @@ def pool_of(env):
     "env",
     [
         *(habit("GlobalDraws", library=each) for each in ("numpy", "python", "torch", "space")),
-        *map(habit, ["OldGenerator", "Curriculum", "HiddenButSaved", "Connected"]),
+        *map(habit, ["OldGenerator", "Curriculum", "Tidy", "HiddenButSaved", "Connected"]),
     ],
     ids=lambda env: f"{env.id}{env.arguments}",
 )
