@@ -1,4 +1,4 @@
-"""Step keys and smoke numbers, as paddock 0.1.0 gave them.
+"""Step keys and smoke numbers, stored so that an unintended change is seen.
 
 A changed key makes every user's work stale, and a changed number is a changed algorithm. If you
 mean it, update `drift.json` and say so in CHANGELOG.md.
