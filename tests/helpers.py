@@ -1,11 +1,14 @@
 """Waiting, processes and scratch repositories."""
 
 import contextlib
+import functools
 import json
+import os
 import re
 import shutil
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from concurrent.futures import Future
@@ -25,6 +28,7 @@ from paddock.store.revisions import Revisions
 
 ROOT = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent
+TIMEOUT_S = 1200
 
 
 def wait_until(condition, timeout_s=60.0):
@@ -154,8 +158,26 @@ def copy_of(built, folder):
 
 def run(command, folder=None):
     """The result has both streams in `stdout`."""
+    if command[:2] == [BIN / "snakemake", "--cores"]:
+        return _run_forked(command, folder)
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    return subprocess.run(command, cwd=folder, text=True, timeout=1200, **streams)
+    return subprocess.run(command, cwd=folder, text=True, timeout=TIMEOUT_S, **streams)
+
+
+def _run_forked(command, folder):
+    server = _snakemake_server(os.environ.get("PYTHONPATH"), threading.get_ident())
+    with tempfile.NamedTemporaryFile("r") as output:
+        request = [command, Path(folder or "").absolute(), dict(os.environ), output.name, TIMEOUT_S]
+        print(json.dumps(request, default=str), file=server.stdin, flush=True)
+        return subprocess.CompletedProcess(command, int(server.stdout.readline()), output.read())
+
+
+@functools.cache
+def _snakemake_server(python_path, thread):
+    """Python reads its path as it starts, and a server runs one command at a time."""
+    command = [sys.executable, "-P", ROOT / "tests/snakemake_server.py"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    return subprocess.Popen(command, cwd=ROOT, text=True, **pipes)
 
 
 def build(repository, *arguments, **keywords):
