@@ -17,14 +17,16 @@ from paddock.driving.settings import TrafficSettings
 from paddock.driving.trials import RULE_BASED, all_trials, run_trials
 
 
-def polyline(*legs):
+def polyline(*legs, sections_at=(0,)):
     """Each leg is a length and a heading in degrees. There are two lanes each way."""
     geometries, s, at = "", 0, 0j
     for length, degrees in legs:
         place = f's="{s}" x="{at.real}" y="{at.imag}" hdg="{np.radians(degrees)}"'
         geometries += f'<geometry {place} length="{length}"><line/></geometry>'
         s, at = s + length, at + length * np.exp(1j * np.radians(degrees))
-    lanes = section(*map(lane, (2, 1, -1, -2)))
+    link = '<link><successor id="{}"/></link>'
+    four = [lane(each, inside=link.format(each)) for each in (2, 1, -1, -2)]
+    lanes = "".join(section(*four, s=each) for each in sections_at)
     plan = f"<planView>{geometries}</planView><lanes>{lanes}</lanes>"
     return f'<road id="1" junction="-1" length="{s}">{plan}</road>'
 
@@ -48,6 +50,16 @@ def test_every_lane_of_a_corner_runs_forwards_and_is_driven(tmp_path, corner):
         steps = np.diff(places(points)) / (points["cos"] + 1j * points["sin"])[:-1]
         assert np.abs(np.angle(steps)).max() < 0.15
     assert expert_scores(tmp_path, 110) == [100] * 12
+
+
+def test_a_corner_is_rounded_where_a_section_begins(tmp_path):
+    town, _ = read_town(write_town(tmp_path, polyline((80, 0), (80, 90), sections_at=(0, 80))))
+    assert len(town.lanes) == 4 and expert_scores(tmp_path, 110) == [100] * 12
+
+
+def test_the_inner_lanes_of_a_hairpin_end_before_it(tmp_path):
+    town, _ = read_town(write_town(tmp_path, polyline((80, 0), (14, 90), (80, 180))))
+    assert len(town.lanes) > 4 and expert_scores(tmp_path, 110) == [100] * 12
 
 
 @pytest.mark.parametrize(("radius_m", "is_taken"), [(1.75, False), (6, True)])

@@ -7,6 +7,7 @@ _KINK_RAD, _BACKWARDS_M = 0.15, 0.02
 _ROUNDED_RADIUS_M = 7.0
 _FIRST_REACH, _REACH_GROWTH, _LONGEST_REACH = 4, 1.3, 200
 """In samples, on either side of a corner."""
+_LEAST_GAIN = 1.05
 _TURNING_RADIUS_M = 4.2
 # The width of a lane lets a car lag this far behind its heading.
 _SLACK_RAD = 0.5
@@ -14,8 +15,7 @@ _SLACK_RAD = 0.5
 
 def round_corners(samples: np.ndarray) -> None:
     """Replace the shortest stretch around each with a curve that a car can follow."""
-    line, heading = samples["x"] + 1j * samples["y"], np.unwrap(samples["heading"].astype(float))
-    forwards_m = (np.diff(line) * np.exp(-1j * heading[:-1])).real
+    line, heading, forwards_m = _course(samples)
     corners = np.flatnonzero((np.abs(np.diff(heading)) > _KINK_RAD) | (forwards_m < -_BACKWARDS_M))
     done = -1
     for corner in corners.tolist():
@@ -26,17 +26,24 @@ def round_corners(samples: np.ndarray) -> None:
             samples["heading"][at] = heading[at]
 
 
+def _course(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Positions as complex numbers, headings, and how far each step goes along its heading."""
+    line, heading = samples["x"] + 1j * samples["y"], np.unwrap(samples["heading"].astype(float))
+    return line, heading, (np.diff(line) * np.exp(-1j * heading[:-1])).real
+
+
 def _rounding(
     line: np.ndarray, heading: np.ndarray, corner: int, corners: np.ndarray
 ) -> tuple[slice, np.ndarray, np.ndarray] | None:
     reach, best, best_radius_m = float(_FIRST_REACH), None, _TURNING_RADIUS_M / 2
     while reach < _LONGEST_REACH:
-        # Corners that follow closely are rounded together.
-        last_near = corners[np.searchsorted(corners, corner + reach, side="right") - 1]
+        # A corner that would be left too little room is rounded together with this one.
+        last_near = corners[np.searchsorted(corners, corner + 2 * reach, side="right") - 1]
         first, last = max(corner - int(reach), 0), min(last_near + 1 + int(reach), len(line) - 1)
         curve, turned = _curve(line[[first, last]], heading[[first, last]], last - first + 1)
         bends = np.abs(np.diff(turned)) / np.maximum(np.abs(np.diff(curve)), 1e-9)
-        if (radius_m := 1 / max(bends.max(), 1e-9)) > best_radius_m:
+        # A hairpin's radius is fixed by its width, so reaching further would only move it back.
+        if (radius_m := 1 / max(bends.max(), 1e-9)) > best_radius_m * _LEAST_GAIN:
             best, best_radius_m = (slice(first, last + 1), curve, turned), radius_m
         if radius_m >= _ROUNDED_RADIUS_M or last - first + 1 == len(line):
             break
@@ -54,10 +61,13 @@ def _curve(ends: np.ndarray, headings: np.ndarray, count: int) -> tuple[np.ndarr
     return points, np.unwrap(np.angle(directions * np.exp(-1j * headings[0])))
 
 
-def is_too_tight(headings: np.ndarray, distances_m: np.ndarray) -> bool:
-    """Whether a lane ever turns further than a car can in that distance."""
+def tight_stretch(samples: np.ndarray) -> tuple[int, int] | None:
+    """The first and last sample of a stretch that turns further than a car can in its length."""
+    _, heading, forwards_m = _course(samples)
+    distances_m = np.append(0, forwards_m.clip(0).cumsum())
     for side in (-1, 1):
-        ahead_of_car = side * np.unwrap(headings) - distances_m / _TURNING_RADIUS_M
-        if (ahead_of_car - np.minimum.accumulate(ahead_of_car)).max() > _SLACK_RAD:
-            return True
-    return False
+        ahead_of_car = side * heading - distances_m / _TURNING_RADIUS_M
+        lag = ahead_of_car - np.minimum.accumulate(ahead_of_car)
+        if lag[last := int(lag.argmax())] > _SLACK_RAD:
+            return int(ahead_of_car[:last].argmin()), last
+    return None

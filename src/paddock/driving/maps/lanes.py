@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from paddock.driving.maps.bends import is_too_tight
+from paddock.driving.maps.bends import round_corners, tight_stretch
 from paddock.driving.maps.strips import Strip
 from paddock.driving.maps.town import Signal, Surface
 
@@ -17,9 +17,11 @@ def build_lanes(strips: list[Strip]) -> tuple[list[Strip], dict[Strip, Signal]]:
     """The lanes, and the signal at the start of each that has one."""
     lanes = _join_chains(strips)
     for lane in lanes:
+        round_corners(lane.samples)
         _apply_speed_signs(lane)
     signals = _settle_signals(lanes)
     _close_tight_turns(lanes)
+    _close_hairpins(lanes)
     _inherit_speed_limits(lanes)
     return lanes, signals
 
@@ -64,9 +66,22 @@ def _join_chains(strips: list[Strip]) -> list[Strip]:
 def _close_tight_turns(lanes: list[Strip]) -> None:
     """Such as the U-turns that SUMO writes at every junction. No lane then leads into them."""
     turns = {after for lane in lanes for after in lane.successors if after.junction is not None}
-    tight = {each for each in turns if is_too_tight(each.samples["heading"], each.distances_m())}
+    tight = {each for each in turns if tight_stretch(each.samples)}
     for lane in lanes:
         lane.successors = [after for after in lane.successors if after not in tight]
+
+
+def _close_hairpins(lanes: list[Strip]) -> None:
+    """A lane ends before a bend that is too tight, and another begins after it."""
+    for lane in lanes:  # It reaches those that it appends too.
+        if lane.junction is not None or lane.surface != Surface.DRIVING:
+            continue
+        if stretch := tight_stretch(lane.samples):
+            first, last = max(stretch[0], 1), min(stretch[1], len(lane.samples) - 2)
+            if first < last:
+                lanes.append(Strip(lane.samples[first : last + 1], Surface.PARKING, None))
+                lanes.append(Strip(lane.samples[last:], Surface.DRIVING, None, lane.successors))
+                lane.samples, lane.successors = lane.samples[: first + 1], []
 
 
 def _apply_speed_signs(lane: Strip) -> None:

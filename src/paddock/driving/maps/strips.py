@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from paddock.driving.maps.bends import round_corners
 from paddock.driving.maps.curves import active_record
 from paddock.driving.maps.opendrive import Lane, Network, Placement, Road, RoadLink, Steps
 from paddock.driving.maps.town import Signal, Surface, record
@@ -15,6 +14,8 @@ STEP_M = 0.25
 _HAIR_M = 1e-6
 # Links between lane ends farther apart than this are mistakes in the file.
 _MAX_GAP_M = 4.0
+# Where two straight roads meet at 25 to 135 degrees, their outer lanes end far apart.
+_MAX_GAP_AT_CORNER_M, _CORNER_COSINES = 15.0, (-0.71, 0.9)
 _DRIVING = "driving entry exit onRamp offRamp connectingRamp mwyEntry mwyExit slipLane"
 _SURFACES = {
     **dict.fromkeys(_DRIVING.split(), Surface.DRIVING),
@@ -66,7 +67,12 @@ def build_strips(network: Network) -> list[Strip]:
         before, after = driving.get(before_id), driving.get(after_id)
         if before and after and after not in before.successors:
             end, start = before.samples[-1], after.samples[0]
-            if np.hypot(end["x"] - start["x"], end["y"] - start["y"]) < _MAX_GAP_M:
+            gap_m, turn = (
+                np.hypot(*(end[e] - start[e] for e in "xy")),
+                start["heading"] - end["heading"],
+            )
+            is_corner = _CORNER_COSINES[0] < np.cos(turn) < _CORNER_COSINES[1]
+            if gap_m < (_MAX_GAP_AT_CORNER_M if is_corner else _MAX_GAP_M):
                 before.successors.append(after)
     _place_signals(network, driving)
     return list(strips.values())
@@ -120,7 +126,6 @@ def _sample(road: Road) -> Iterator[tuple[StripId, Strip]]:
                     if not _runs_with_s(road, lane_id):
                         samples = samples[::-1]
                         samples["heading"] += np.pi
-                    round_corners(samples)
                     strip = Strip(samples, _SURFACES[lane.type], road.junction)
                     yield StripId(road.id, index, lane_id), strip
                 inner_t, inner_lane = outer_t, lane
