@@ -67,7 +67,8 @@ def leased(folder: Path, patience_s: float) -> Iterator[bool]:
         yield True
     finally:
         is_over.set()
-        lease.unlink(missing_ok=True)
+        if not is_held_elsewhere(folder):  # It may have run out while this machine stood still.
+            lease.unlink(missing_ok=True)
 
 
 def _take(lease: Path) -> bool:
