@@ -3,7 +3,7 @@
 import os
 import random
 import time
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from dataclasses import dataclass, replace
 from enum import Enum
 from pathlib import Path
@@ -96,14 +96,21 @@ class GlobalDraws(Match):
             "python": lambda: random.gauss(0, 1) > 0,
             "torch": lambda: __import__("torch").randn(1).item() > 0,
             "space": lambda: self.action_space.sample(),
+            "other space": lambda: self.goals.sample(),
         }[library]
-        self.offset = self.draw() if library != "space" else 0
+        self.goals = spaces.Discrete(2)
+        self.offset = 0 if "space" in library else self.draw()
 
     def coin(self):
         return int(self.draw())
 
     def reward(self, action):
         return super().reward(action) + self.offset
+
+
+class Gusts(Match):
+    def reward(self, action):
+        return random.gauss(0, 1)
 
 
 class OldGenerator(Match):
@@ -190,6 +197,36 @@ class Tidy(Match):
         return stages + tasks + self.difficulty.level + self.mean.count + float(self.scale.mean)
 
 
+class Entangled(Match):
+    """Its containers hold each other, and things that are not plain."""
+
+    def __init__(self):
+        self.tasks = [{"wins": 0}, {"wins": 0}]
+        self.task = self.tasks[0]
+        self.stats = {"folder": Path(), "steps": 0, "by_episode": defaultdict(lambda: Counter())}
+
+    def reset(self, **keywords):
+        if self.tasks[0]["wins"] > 2 and len(self.tasks) == 2:
+            self.task = {"wins": 0}
+            self.tasks.append(self.task)
+        return super().reset(**keywords)
+
+    def reward(self, action):
+        self.task["wins"] += int(action)
+        self.stats["steps"] += 1
+        (seen := self.stats["by_episode"][self.stats["steps"] // 10])[int(action)] += 1
+        return float(sum(each["wins"] for each in self.tasks) + self.stats["steps"] + seen[0])
+
+
+class Hoarder(Match):
+    def __init__(self):
+        self.history = []
+
+    def reward(self, action):
+        self.history += [0] * 1000
+        return 0.0
+
+
 class Hidden(Match):
     """Its state is in an iterator, as it might be in a native engine."""
 
@@ -264,7 +301,9 @@ class Reports(Match):
 
     def info(self):
         won = {"is_success": True, "margin": np.float32([2])} if self.shown else {}
-        return {"speed": 1.0, "_speed": 2.0, "text": "a", "undefined": np.nan, **won}
+        return {"speed": 1.0, "_speed": 2.0, "text": "a", "undefined": np.nan, **won} | {
+            "length": 2e-4
+        }
 
 
 class Wrong(Match):
@@ -283,6 +322,8 @@ class Wrong(Match):
 
     def step(self, action):
         observation, reward, ended, cut, info = super().step(action)
+        if self.how == "nan":
+            observation = np.float32([np.nan])
         if self.how == "four":
             return observation, reward, ended, info
         return observation, None if self.how == "no reward" else reward, ended, cut, info

@@ -37,5 +37,5 @@ def test_a_return_that_is_no_number_is_blamed_on_the_environment(tmp_path, study
     save_checkpoint(tmp_path / "model_final.pth", {"agent": agent.export()})
     read = {"env": env, "episodes": 2, "seed": 0, "model": "final", "encoder": None}
     step = Step(tmp_path, "evaluate", read, {}, {"train": [tmp_path], "evolve": [tmp_path]})
-    with pytest.raises(PaddockError, match="Priceless-v0 gave test episode 0 a return of nan"):
+    with pytest.raises(PaddockError, match=r"(?s)(?=.*Priceless-v0)(?=.*(nan|not finite)).* seed"):
         study.evaluate(step)

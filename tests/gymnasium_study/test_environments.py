@@ -1,5 +1,6 @@
 """People's environments repeat, are restored, and have their mistakes explained."""
 
+import random
 import re
 from pathlib import Path
 
@@ -23,6 +24,7 @@ from paddock.studies.gymnasium.evaluation import evaluate
 from paddock.training.checkpoints import save_checkpoint
 
 ACTIONS = np.random.default_rng(0).integers(2, size=(40, 4))
+LIBRARIES = ("numpy", "python", "torch", "space", "other space")
 
 
 def habit(name, **arguments):
@@ -39,8 +41,11 @@ def pool_of(env):
 @pytest.mark.parametrize(
     "env",
     [
-        *(habit("GlobalDraws", library=each) for each in ("numpy", "python", "torch", "space")),
-        *map(habit, ["OldGenerator", "Curriculum", "Tidy", "HiddenButSaved", "Connected"]),
+        *(habit("GlobalDraws", library=each) for each in LIBRARIES),
+        *map(
+            habit,
+            ["OldGenerator", "Curriculum", "Tidy", "Entangled", "HiddenButSaved", "Connected"],
+        ),
     ],
     ids=lambda env: f"{env.id}{env.arguments}",
 )
@@ -69,6 +74,24 @@ def test_lost_state_that_only_the_reward_shows_is_noticed(steps, monkeypatch, ca
         first.step(ACTIONS[0])
     pool_of(habit("Hidden")).restore(first.snapshot())
     assert "4 episodes of this process cannot be restored" in capsys.readouterr().out
+
+
+def test_state_that_has_outgrown_the_limit_is_named(monkeypatch, capsys):
+    monkeypatch.setattr("paddock.envs.link._SNAPSHOT_EVERY_S", 0)
+    list(map((first := pool_of(habit("Hoarder"))).step, ACTIONS[:20]))
+    pool_of(habit("Hoarder")).restore(first.snapshot())
+    assert re.search("not_repeatable.* attribute history, which", capsys.readouterr().out)
+
+
+def test_pythons_normal_draws_are_those_of_a_generator_left_alone():
+    (env := make_env(habit("Gusts"))).reset(seed=3)
+    alone = random.Random(3)
+    assert [env.step(0)[1] for _ in range(6)] == [alone.gauss(0, 1) for _ in range(6)]
+
+
+def test_an_observation_that_is_not_finite_names_its_episode():
+    with pytest.raises(InputError, match=r"not finite in environment 0 .* step 1 .* seed \d+"):
+        pool_of(habit("Wrong", how="nan")).step(ACTIONS[0])
 
 
 def test_seeds_have_31_bits_and_no_purpose_shares_one():
@@ -141,7 +164,8 @@ def test_numbers_in_the_last_info_reach_the_records_and_metrics(tmp_path):
     won = sum("is_success" in each for each in infos)
     assert 0 < won < 8 and metrics["test_is_success"] == won / 8
     assert (metrics["test_margin"], metrics["test_margin_episodes"]) == (2, won)
-    assert {key for each in infos for key in each} == {"speed", "is_success", "margin", CUT}
+    assert (metrics["test_length"], metrics["test_info_length"]) == (6, 2e-4)
+    assert set().union(*infos) == {"speed", "is_success", "margin", "info_length", CUT}
     assert make_ppo(habit("Reports")).update()["episode/speed"] == 1
 
 

@@ -20,7 +20,7 @@ from paddock.seeds import derive_seed
 from paddock.store.sources import given_checkpoint
 from paddock.store.steps import Result, Step
 from paddock.training.checkpoints import hash_weights, save_checkpoint
-from paddock.training.history import HISTORY_FILE, History, recent_return, write_history
+from paddock.training.history import HISTORY_FILE, History, recent_return, rounded, write_history
 from paddock.training.loop import train
 from paddock.training.ranks import Ranks
 from paddock.training.trainer import Position, Report, State, Trainer
@@ -110,7 +110,7 @@ class Training(Trainer):
             "training_episodes_lost": sum(lost for _, lost in by_chunk),
         }
         if (training_return := recent_return(self.history)) is not None:
-            metrics["training_return"] = round(training_return, 3)
+            metrics["training_return"] = rounded(training_return)
         files = ["model_final.pth", "model_best.pth", HISTORY_FILE]
         return Result(hash_weights(agent.state_dict()), metrics, files)
 

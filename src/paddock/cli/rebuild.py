@@ -26,7 +26,8 @@ _LEFT_BEHIND = (
 _LIKELY_CAUSE = (
     "paddock, settings, packages and hardware are the same. Unless your code or data has changed, "
     "it likely draws from an unseeded generator, reads the clock, uses threads, or keeps state "
-    "in a module, a class or a file."
+    "in a module, a class or a file. If `paddock status` shows a restart, that may have lost state "
+    "between episodes, which state_dict and load_state_dict would keep."
 )
 
 

@@ -15,8 +15,8 @@ from paddock.errors import InputError, suggestion
 
 CUT = "cut_at_default_limit"
 """In the last `info` of an environment that has no time limit of its own."""
-# The learner's own names, and those that Gymnasium's vector environments treat apart.
-_RESERVED = ("return", "length", "count", "final_obs")
+# The learner's and the evaluator's own names, and one that vector environments treat apart.
+_RESERVED = ("return", "length", "count", "deviation", "episodes", "episodes_cut", "final_obs")
 _NUMBERS = (int, float, np.number, np.bool_)
 
 
@@ -82,8 +82,8 @@ class Checked(gym.Wrapper):
                 continue
             if key.startswith("reward_"):
                 self._terms[f"reward/{key.removeprefix('reward_')}"] += float(value)
-            elif key not in _RESERVED and math.isfinite(value):
-                numbers[key] = float(value)
+            elif math.isfinite(value):
+                numbers[f"info_{key}" if key in _RESERVED else key] = float(value)
         return numbers
 
     def _number(self, expected: str, value: Any) -> float:

@@ -47,6 +47,7 @@ def make_env(
     number: int | None = None,
     seed: int | None = None,
     adapter: str = f"{__name__}:adapted",
+    must_be_finite: bool = True,
 ) -> Replayable:
     """`number` is its place in a pool. What it draws as it is made follows that, or `seed`."""
     if seed is None:
@@ -55,7 +56,8 @@ def make_env(
     if settings.own_process:
         make = functools.partial(InOwnProcess, f"{__name__}:make_in_this_process")
     name = settings.id if number is None else f"environment {number} of {settings.id}"
-    env = Replayable(lambda: make(settings, render_mode, seed, adapter), name, seed)
+    make = functools.partial(make, settings, render_mode, seed, adapter)
+    env = Replayable(make, name, seed, must_be_finite=must_be_finite)
     if not is_deterministic(env) and not number:
         heartbeat.announce_not_repeatable(f"{settings.id} is registered as nondeterministic.")
     return env
@@ -105,6 +107,7 @@ def _construct(settings: EnvSettings, render_mode: str | None) -> Any:
     try:
         return gym.make(settings.id, **arguments)  # type: ignore[arg-type]
     except (gym.error.Error, ImportError, TypeError) as error:
+        traceback.print_exception(error)  # It may have come from the environment's own code.
         raise InputError(f"Setting 'env': cannot make {settings.id}. {error}") from error
 
 

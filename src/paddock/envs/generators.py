@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.random.mtrand import set_bit_generator
 
+_PYTHON: Any = random.gauss.__self__  # type: ignore[attr-defined]
+
 
 class GlobalGenerators:
     """Within a `with` block, global draws continue this object's streams, and no other's."""
@@ -24,9 +26,9 @@ class GlobalGenerators:
         self._seed, self._torch = seed, None
 
     def __enter__(self) -> None:
-        self.take_over()
+        self.install()
 
-    def take_over(self) -> None:
+    def install(self) -> None:
         set_bit_generator(self._numpy)
         random.setstate(self._python)
         if generator := _generator_of_torch():
@@ -37,7 +39,8 @@ class GlobalGenerators:
 
     def __exit__(self, *_: object) -> None:
         # Reading Python's state takes as long as a step of CartPole, so one draw shows if it moved.
-        if random.getrandbits(64) != self._next_of_python:
+        # `gauss` draws two numbers at a time, and keeps the second apart from that stream.
+        if _PYTHON.gauss_next != self._python[2] or random.getrandbits(64) != self._next_of_python:
             self._keep_python()
         if generator := _generator_of_torch():
             self._torch = generator.get_state()

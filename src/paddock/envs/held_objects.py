@@ -1,9 +1,9 @@
-"""Find the objects in which an environment may keep its state."""
+"""Find the objects that an environment holds, in which it may keep its state."""
 
 import functools
 import sys
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from enum import Enum
 from itertools import islice
 from pathlib import Path
@@ -13,59 +13,65 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
-# The search runs once, but every helper that it finds is looked at before every reset.
-_MOST_HELPERS, _MOST_LEVELS, _MOST_ITEMS_OF_EACH, _MOST_SEARCHED = 1000, 8, 1000, 100_000
+SCALARS = frozenset({type(None), bool, int, float, str})
+MOST_ITEMS = 10_000
+"""State is copied at every reset, so a dataset must not count as state."""
+_MOST_OBJECTS, _MOST_LEVELS = 2000, 8
+# Every reset replaces a layer's generator, and the rest is no state.
+_GYMNASIUMS_OWN = frozenset({"_np_random", "_np_random_seed", "env", "metadata", "_metadata"})
 
 
-class HelperObjects:
-    """An environment's layers and the instances of its own classes that they hold.
+class HeldObjects:
+    """Each has a path, by which another instance of the environment finds its counterpart.
 
-    Each has a path, by which another instance of the environment finds its counterpart. A
-    library's objects are left out, as their attributes may belong to one process.
+    The search goes through containers and helpers, which are the environment's layers and the
+    instances of its own classes. A library's attributes may belong to one process.
     """
 
     def __init__(self, layers: list[gym.Env]) -> None:
         self._packages = {"gymnasium", *(_package_of(type(each)) for each in layers)}
-        self.by_path = dict(islice(self._search(layers), _MOST_HELPERS))
-        self.path_by_id = {id(helper): path for path, helper in self.by_path.items()}
+        self._layer_ids = set(map(id, layers))
+        self.by_path = dict(islice(self._search(layers), _MOST_OBJECTS))
+        self.path_by_id = {id(held): path for path, held in self.by_path.items()}
 
-    def is_helper_class(self, kind: type) -> bool:
+    def is_helper(self, kind: type) -> bool:
         if issubclass(kind, gym.Space | EnvSpec | type | Enum | tuple | list | dict):
             return False
         is_known = kind is SimpleNamespace or _package_of(kind) in self._packages
-        return is_known or _is_in_repository(kind.__module__)
+        return is_known or _is_in_repository(_module_of(kind))
+
+    def attributes_of(self, helper: Any) -> dict[str, Any]:
+        """As `vars`, with those in `__slots__`."""
+        state: Any = object.__getstate__(helper)
+        ordinary, slots = state if isinstance(state, tuple) else (state, None)
+        found = {**(ordinary or {}), **(slots or {})}
+        left_out = _GYMNASIUMS_OWN if id(helper) in self._layer_ids else ()
+        return {name: value for name, value in found.items() if name not in left_out}
 
     def _search(self, layers: list[gym.Env]) -> Iterator[tuple[str, Any]]:
         """Breadth first, so that the limits cut off what is farthest from the environment."""
-        seen = set(map(id, layers))
-        queue: deque[tuple[str, Any, int]] = deque(
-            (str(depth), layer, 1) for depth, layer in enumerate(layers)
-        )
+        seen = set(self._layer_ids)
+        queue = deque((str(depth), layer, 1) for depth, layer in enumerate(layers))
         while queue:
-            path, value, level = queue.popleft()
-            if isinstance(value, list | tuple | deque | dict):
-                items = value.values() if isinstance(value, dict) else value
-                parts: Any = islice(enumerate(items), _MOST_ITEMS_OF_EACH)
-            elif level == 1 or self.is_helper_class(type(value)):
-                yield path, value
-                parts = () if has_state_dict(value) else attributes_of(value).items()
-            else:
-                continue
-            for name, part in parts if level < _MOST_LEVELS and len(seen) < _MOST_SEARCHED else ():
-                if id(part) not in seen and not isinstance(part, int | float | str):
-                    seen.add(id(part))
-                    queue.append((f"{path}.{name}", part, level + 1))
+            path, held, level = queue.popleft()
+            yield path, held
+            if level < _MOST_LEVELS and len(seen) < _MOST_OBJECTS:
+                for name, part in self._parts_of(held):
+                    if type(part) not in SCALARS and id(part) not in seen:
+                        seen.add(id(part))
+                        queue.append((f"{path}.{name}", part, level + 1))
+
+    def _parts_of(self, held: Any) -> Iterable[tuple[Any, Any]]:
+        if self.is_helper(type(held)):
+            return () if has_state_dict(held) else self.attributes_of(held).items()
+        # A tenth, so that one long list leaves room for the other objects.
+        if isinstance(held, list | tuple | deque | dict) and len(held) <= _MOST_OBJECTS // 10:
+            return enumerate(held.values() if isinstance(held, dict) else held)
+        return ()
 
 
 def has_state_dict(helper: Any) -> bool:
     return hasattr(type(helper), "state_dict") and hasattr(type(helper), "load_state_dict")
-
-
-def attributes_of(helper: Any) -> dict[str, Any]:
-    """As `vars`, with those in `__slots__`."""
-    state: Any = object.__getstate__(helper)
-    ordinary, slots = state if isinstance(state, tuple) else (state, None)
-    return {**(ordinary or {}), **(slots or {})}
 
 
 @functools.cache
@@ -75,4 +81,8 @@ def _is_in_repository(module: str) -> bool:
 
 
 def _package_of(kind: type) -> str:
-    return kind.__module__.partition(".")[0]
+    return _module_of(kind).partition(".")[0]
+
+
+def _module_of(kind: type) -> str:
+    return getattr(kind, "__module__", "builtins")  # SWIG's classes have none.

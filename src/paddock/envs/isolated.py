@@ -28,8 +28,10 @@ class Isolated(gym.Wrapper):
             super().__init__(make())
         # Spaces are often a class's attributes, whose `sample` all instances would share.
         own = self.unwrapped
-        names = [name for name in ("observation_space", "action_space") if hasattr(own, name)]
-        self._spaces = {name: copy.deepcopy(getattr(own, name)) for name in names}
+        members = (item for each in (own, *type(own).__mro__) for item in vars(each).items())
+        others = (name for name, value in members if isinstance(value, gym.Space))
+        names = dict.fromkeys(["observation_space", "action_space", *others])
+        self._spaces = {e: copy.deepcopy(getattr(own, e)) for e in names if hasattr(own, e)}
         vars(own).update(self._spaces)
         self._carried: CarriedState | None = None
         self._first_seed: int | None = None
@@ -56,10 +58,10 @@ class Isolated(gym.Wrapper):
         """Between two episodes. None before the first."""
         if self._carried is None:
             return None
-        return {"first_seed": self._first_seed, "attributes": self._carried.save()}
+        return {"first_seed": self._first_seed, **self._carried.save()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """On a new environment. Its first reset is repeated, as many set themselves up there."""
         self.reset(seed=state["first_seed"])
         assert self._carried is not None
-        self._carried.load(state["attributes"])
+        self._carried.load(state)

@@ -1,7 +1,11 @@
 """An environment in a process of its own, for engines that allow one instance in each."""
 
 import contextlib
+import faulthandler
+import functools
 import os
+import signal
+import socket
 import subprocess
 import sys
 import traceback
@@ -10,14 +14,14 @@ from typing import Any
 
 import gymnasium as gym
 
-from paddock.config.factories import resolve
+from paddock.config.factories import resolve, resolve_main
+from paddock.envs.replayable import may_pass
 from paddock.envs.settings import EnvSettings
 from paddock.envs.spaces import build_space, describe_space
 from paddock.errors import InputError, PaddockError
 from paddock.runtime import heartbeat
 from paddock.runtime.endings import stop_on_signals
 from paddock.runtime.messages import decode, encode
-from paddock.runtime.process import describe_exit
 
 
 class InOwnProcess(gym.Env):
@@ -26,12 +30,7 @@ class InOwnProcess(gym.Env):
     def __init__(self, make: str, settings: EnvSettings, *arguments: Any) -> None:
         self._connection, theirs = Pipe()
         with theirs:
-            self._process = subprocess.Popen(
-                [sys.executable, "-m", __name__, str(theirs.fileno())],
-                pass_fds=[theirs.fileno()],
-                # Only this process's beats may show that work is going on.
-                env={k: v for k, v in os.environ.items() if k != heartbeat.BRIEFING_VARIABLE},
-            )
+            socket.send_fds(_fork_server(), [b"."], [theirs.fileno()])
         own = settings.model_dump(mode="json", include=set(EnvSettings.model_fields))
         described, self.metadata = self._ask(make, own, *arguments)
         self.observation_space, self.action_space = map(build_space, described)
@@ -52,15 +51,15 @@ class InOwnProcess(gym.Env):
         self._ask("load_state_dict", state)
 
     def close(self) -> None:
-        self._connection.close()
-        self._process.wait()
+        with self._connection, contextlib.suppress(ChildProcessError):
+            self._ask("close")
 
     def _ask(self, *request: Any) -> Any:
         try:
             self._connection.send_bytes(encode(request))
             outcome, value = decode(self._connection.recv_bytes())
         except (EOFError, OSError):
-            raise ChildProcessError(f"Its process {describe_exit(self._process.wait())}") from None
+            raise ChildProcessError("Its process has died") from None
         if outcome != "done":
             raise {"input": InputError, "system": OSError}.get(outcome, RuntimeError)(value)
         return value
@@ -78,11 +77,16 @@ def _serve(connection: Connection) -> None:
                 method, *given = decode(connection.recv_bytes())
             except (EOFError, OSError):
                 return
+            if method == "close":
+                break
             reply = env.reset(seed=given[0]) if method == "reset" else getattr(env, method)(*given)
+    connection.send_bytes(encode(["done", None]))
 
 
 def _main(connection: Connection) -> None:
     stop_on_signals()
+    faulthandler.enable()
+    faulthandler.register(heartbeat.SHOW_STACK)
     try:
         _serve(connection)
     except Exception as error:
@@ -90,10 +94,38 @@ def _main(connection: Connection) -> None:
             failure = ["input", str(error)]
         else:
             traceback.print_exc()
-            failure = ["system" if isinstance(error, OSError) else "code", repr(error)]
+            failure = ["system" if may_pass(error) else "code", repr(error)]
         with contextlib.suppress(OSError):
             connection.send_bytes(encode(failure))
 
 
+@functools.cache
+def _fork_server() -> socket.socket:
+    """Importing Gymnasium takes a second, and neuroevolution makes an instance for each episode."""
+    ours, theirs = socket.socketpair()
+    with theirs:
+        subprocess.Popen(
+            [sys.executable, "-m", __name__, str(theirs.fileno())],
+            pass_fds=[theirs.fileno()],
+            # Only this process's beats may show that work is going on.
+            env={k: v for k, v in os.environ.items() if k != heartbeat.BRIEFING_VARIABLE},
+        )
+    return ours
+
+
+def _fork_for_each_request(requests: socket.socket) -> None:
+    """The user's modules are imported after the fork, as some start their engine then."""
+    resolve_main("paddock.envs.environments:make_env")
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # So that ended children leave no zombies.
+    while descriptors := socket.recv_fds(requests, 1, 1)[1]:
+        with Connection(descriptors[0]) as connection:
+            if not os.fork():
+                requests.close()
+                signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+                os.set_inheritable(connection.fileno(), False)
+                _main(connection)
+                return
+
+
 if __name__ == "__main__":
-    _main(Connection(int(sys.argv[1])))
+    _fork_for_each_request(socket.socket(fileno=int(sys.argv[1])))

@@ -1,6 +1,7 @@
 """Record each episode, so that it can be played again after a crash, or to debug it."""
 
 import contextlib
+import math
 import struct
 import traceback
 import zlib
@@ -31,8 +32,10 @@ class Replayable(gym.Wrapper):
 
     env: Any
 
-    def __init__(self, make: Callable[[], gym.Env], name: str, instance_seed: int) -> None:
-        self._name, self._instance_seed = name, instance_seed
+    def __init__(
+        self, make: Callable[[], gym.Env], name: str, instance_seed: int, *, must_be_finite: bool
+    ) -> None:
+        self._name, self._instance_seed, self._must_be_finite = name, instance_seed, must_be_finite
         self._seed: int | None = None
         self._state: dict[str, Any] | None = None
         self._actions: list[np.ndarray] = []
@@ -43,12 +46,16 @@ class Replayable(gym.Wrapper):
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         self._seed, self._state, self._actions, self._checksum = seed, self.env.state_dict(), [], 0
-        return self._guarded(lambda: self.env.reset(seed=seed))
+        observation, info = self._guarded(lambda: self.env.reset(seed=seed))
+        self._require_finite(observation)
+        return observation, info
 
     def step(self, action: Any) -> Any:
         self._actions.append(np.array(action))
         results = self._guarded(self.env.step, action)
         self._checksum = zlib.crc32(_OUTCOME.pack(*results[1:4]), self._checksum)
+        # Nothing acts on the observation that comes with a termination.
+        self._require_finite({} if results[2] else results[0], results[1])
         return results
 
     def episode(self) -> Episode:
@@ -61,6 +68,11 @@ class Replayable(gym.Wrapper):
         if state:
             self._seed = state["first_seed"]
             self._guarded(self.env.load_state_dict, state)
+            for each in state["lost"]:
+                heartbeat.announce_not_repeatable(
+                    f"A restart lost the environment's attribute {each}. If episodes depend on "
+                    "it, give the environment state_dict and load_state_dict."
+                )
 
     def replay(self, episode: Episode) -> Any:
         """On a new environment. Returns the last observation, or None if it went otherwise."""
@@ -91,16 +103,22 @@ class Replayable(gym.Wrapper):
         except Exception as error:
             self._fail(error)
 
-    def _fail(self, error: Exception) -> NoReturn:
-        told = f"{error!r} in {self._place}."
+    def _require_finite(self, observation: Any, reward: float = 0.0) -> None:
+        if self._must_be_finite and not (math.isfinite(reward) and is_finite(observation)):
+            what = "An observation" if math.isfinite(reward) else "A reward"
+            raise InputError(self._told(f"{what} is not finite"))
+
+    def _told(self, what: str) -> str:
+        told = f"{what} in {self._place}."
         if self._seed is not None and (folder := heartbeat.step_folder()):
             with contextlib.suppress(OSError):
                 path = self._save(folder / f"failed_episode_{self._seed}.npz")
                 told += f" To replay it: paddock replay {path}"
-        # A lost connection or a lack of memory may pass, even if it strikes twice in one place.
-        if heartbeat.has_failed_at(self._place) and not isinstance(
-            error, heartbeat.MAY_COME_FROM_OUTSIDE
-        ):
+        return told
+
+    def _fail(self, error: Exception) -> NoReturn:
+        told = self._told(repr(error))
+        if heartbeat.has_failed_at(self._place) and not may_pass(error):
             traceback.print_exception(error)
             raise KeepsFailing(f"Twice it has met {told}") from None
         heartbeat.blame(self._place)
@@ -114,6 +132,18 @@ class Replayable(gym.Wrapper):
             plain = {"seed": episode["seed"], "actions": episode["actions"]}
             np.savez(file, format=_EPISODE_FORMAT, state=state, **plain)
         return path
+
+
+def may_pass(error: Exception) -> bool:
+    """As a lost connection or a lack of memory may, even if it strikes twice in one place."""
+    is_wrong_path = isinstance(error, FileNotFoundError | IsADirectoryError | NotADirectoryError)
+    return isinstance(error, heartbeat.MAY_COME_FROM_OUTSIDE) and not is_wrong_path
+
+
+def is_finite(observation: Any) -> bool:
+    if isinstance(observation, dict):
+        return all(map(is_finite, observation.values()))
+    return observation.dtype.kind != "f" or bool(np.isfinite(observation).all())
 
 
 def read_failed_episode(path: Path) -> tuple[int, Episode]:

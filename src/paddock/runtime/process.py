@@ -135,8 +135,10 @@ class Process:
             time.sleep(_STACK_WITHIN_S / 10)
             with self._log_file.open(errors="replace") as log:
                 log.seek(start)
-                if found := _INNERMOST_FRAME.search(log.read()):
-                    return f"{found[1]}, line {found[2]}, in {found[3]}"
+                if frames := _INNERMOST_FRAME.findall(log.read()):
+                    # One that reads from a pipe is likely waiting for another that has answered.
+                    found = min(frames, key=lambda frame: frame[0].endswith("/connection.py"))
+                    return "{}, line {}, in {}".format(*found)
         return None
 
     def ask_to_stop(self, grace_s: float) -> None:

@@ -12,6 +12,7 @@ from paddock.runtime import heartbeat
 from paddock.runtime.records import Record, RecordStore
 from paddock.seeds import episode_seed
 from paddock.store.steps import Result, Step
+from paddock.training.history import rounded
 
 RECORDS_FILE, RECORDS_FORMAT = "records.json", 2
 POLICY, PRIVATE = "policy", "private"
@@ -44,7 +45,7 @@ def evaluate_episodes(step: Step, players: Mapping[str, Player], batch_size: int
                     if not math.isfinite(record["return"]):
                         raise PaddockError(
                             f"{name} gave test episode {index} a return of {record['return']}. "
-                            f"Its seed is {seeds[index]}. Check its rewards."
+                            f"Its seed is {seeds[index]}. Check its rewards and observations."
                         )
                     store.add(index, {"index": index, "seed": seeds[index], **record}, who)
 
@@ -85,7 +86,7 @@ def _metrics_of(records: Sequence[Record], baselines: Sequence[str]) -> dict[str
         "test_episodes": len(records),
         "test_episodes_cut": int(sum(record["info"].get(CUT, 0) for record in records)),
     }
-    return {key: round(value, 3) for key, value in metrics.items()}
+    return {key: rounded(value) for key, value in metrics.items()}
 
 
 def _means_of(infos: Sequence[Mapping[str, float]]) -> dict[str, float]:

@@ -11,6 +11,11 @@ HISTORY_FILE = "training.csv"
 _RECENT_EPISODES = 100
 
 
+def rounded(value: float) -> float:
+    """For a metric: to three decimals, but never to fewer than three significant digits."""
+    return round(value, 3) if abs(value) >= 0.1 or not value else float(f"{value:.3g}")
+
+
 def recent_return(history: History) -> float | None:
     return recent_mean(history, "episode/return", _RECENT_EPISODES)
 

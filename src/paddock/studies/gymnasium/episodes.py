@@ -71,8 +71,8 @@ def playing_on(
 ) -> Iterator[PlayEpisodes]:
     """With the environment as the `earlier` episodes left it, so that a kill changes no score.
 
-    Playing the last of them again usually brings it there. If it has state that cannot be saved,
-    that goes differently, and all of them are played again.
+    Playing the last of them again usually brings it there. If that goes differently, it has state
+    that was not saved, and all of them are played again.
     """
     last = max(len(earlier) - 1, 0)
     for first in (last, 0, None):

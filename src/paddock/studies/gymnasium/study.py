@@ -25,15 +25,15 @@ def present(results: Results) -> Presentation:
     returns = Table(
         "returns",
         f"Means over {metrics['test_episodes']} fresh episodes of {task}.",
-        {"Actions": "", "Return": ",.1f", "Deviation": ",.1f", "Length": ",.1f"},
+        {"Actions": "", "Return": ",.5g", "Deviation": ",.5g", "Length": ",.1f"},
         [
             ["Policy", *(metrics[f"test_{key}"] for key in ("return", "deviation", "length"))],
             ["Random", metrics["random_return"], None, None],
         ],
     )
     return Presentation(
-        f"In {task}, the policy's return is {metrics['test_return']:.1f}, beside "
-        f"{metrics['random_return']:.1f} for random actions.",
+        f"In {task}, the policy's return is {metrics['test_return']:,.5g}, beside "
+        f"{metrics['random_return']:,.5g} for random actions.",
         [returns],
         {"learning_curve.png": "Return in training."},
         _published(results),
@@ -51,7 +51,7 @@ def _published(results: Results) -> Published | None:
         *source,
         "The learner is of the same kind. Its settings and the task's version may differ.",
         [
-            ("Return", their_return, f"{metrics['test_return']:,.1f}"),
+            ("Return", their_return, f"{metrics['test_return']:,.5g}"),
             ("Samples", f"{their_samples:,}", f"{metrics['training_samples']:,}"),
         ],
     )

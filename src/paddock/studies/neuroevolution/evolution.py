@@ -19,7 +19,7 @@ from paddock.studies.neuroevolution.settings import SearchSettings
 from paddock.studies.neuroevolution.strategies.interface import make_strategy
 from paddock.studies.neuroevolution.trials import design_of, try_one, try_population
 from paddock.training.checkpoints import latest_paths
-from paddock.training.history import HISTORY_FILE, History, write_history
+from paddock.training.history import HISTORY_FILE, History, rounded, write_history
 from paddock.training.loop import train
 from paddock.training.trainer import Position, Report, State, Trainer
 
@@ -102,7 +102,7 @@ class Evolution(Trainer):
         if not (is_sound := np.isfinite(scores)).any():
             raise PaddockError(
                 f"{self._settings.env.id} gave every member a return such as {scores[0]}. "
-                "Check its rewards."
+                "Check its rewards and observations."
             )
         return np.where(is_sound, scores, scores[is_sound].min()), int((~is_sound).sum())
 
@@ -142,7 +142,7 @@ class Evolution(Trainer):
             "members_failed": sum(row["failed"] for row in self.history),
         }
         if "best" in self._champions:
-            metrics["validation_return"] = round(self._best_validation(), 3)
+            metrics["validation_return"] = rounded(self._best_validation())
         if given.target_return is not None:
             metrics["target_reached"] = int(self._has_reached_target())
         periodic = map(_model_of, range(given.save_every, done + 1, given.save_every))

@@ -12,8 +12,8 @@ from paddock.studies.study import Score, Study
 
 _VERDICTS = {None: "", 0: ", short of its target", 1: ", at its target"}
 _COLUMNS = {
-    "test_return": ("Return", ",.1f"),
-    "test_deviation": ("Deviation", ",.1f"),
+    "test_return": ("Return", ",.5g"),
+    "test_deviation": ("Deviation", ",.5g"),
     "generations": ("Generations", ",d"),
     "training_samples": ("Samples", ",d"),
     "members_failed": ("Failed members", ",d"),
@@ -30,7 +30,7 @@ def present(results: Results) -> Presentation:
     )
     verdict = _VERDICTS[metrics.get("target_reached")]
     return Presentation(
-        f"In {task}, the champion's return is {metrics['test_return']:.1f}. The search stopped "
+        f"In {task}, the champion's return is {metrics['test_return']:,.5g}. The search stopped "
         f"after generation {metrics['generations']:,}{verdict}.",
         [returns],
         {"fitness.png": "Return by generation.", "network.png": "The champion's network."},
@@ -53,7 +53,7 @@ def _published(results: Results) -> Published:
         "The task and the kind of network are the same. Theirs is read from one plot of "
         "training, and ours is of episodes that the search never saw.",
         [
-            ("Return", theirs, f"{results.metrics['test_return']:.1f}"),
+            ("Return", theirs, f"{results.metrics['test_return']:,.5g}"),
             ("Strategy", "simple_evolution", strategy),
         ],
     )

@@ -76,7 +76,7 @@ class Batched:
         self._limit = settings.max_episode_steps or spec.max_episode_steps
         self._steps_left = self._limit or FALLBACK_STEPS
         # Until it is closed, nothing else in this process draws from them.
-        GlobalGenerators(seeds[0]).take_over()
+        GlobalGenerators(seeds[0]).install()
         self._envs, self._design = _maker_of(spec)(num_envs=len(seeds), **options), design
         self.inputs = design.flatten(self._envs.reset(seed=list(seeds))[0])
         self.infos: list[dict[str, float]] = [{}] * len(seeds)

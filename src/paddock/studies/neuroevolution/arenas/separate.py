@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 
 from paddock.envs.environments import adapted, make_env
-from paddock.envs.replayable import Replayable
+from paddock.envs.replayable import Replayable, is_finite
 from paddock.envs.settings import EnvSettings
 from paddock.errors import InputError
 from paddock.studies.neuroevolution.arenas.teams import IS_TEAM, Team
@@ -18,8 +18,9 @@ from paddock.studies.neuroevolution.policies.design import Design
 def make_task(
     settings: EnvSettings, render_mode: str | None = None, seed: int | None = None
 ) -> Replayable:
-    """A Gymnasium environment or a `Team`."""
-    return make_env(settings, render_mode, seed=seed, adapter=f"{__name__}:_as_task")
+    """A Gymnasium environment or a `Team`. One member's blow-up must not stop the others."""
+    adapter = f"{__name__}:_as_task"
+    return make_env(settings, render_mode, seed=seed, adapter=adapter, must_be_finite=False)
 
 
 def _as_task(made: Any, settings: EnvSettings) -> gym.Env:
@@ -60,6 +61,8 @@ class Separate:
             )
             self.infos[index] = info
             self._inputs[index], ended[index] = self._design.flatten(seen), terminated or truncated
+            if not (ended[index] or is_finite(seen)):  # Its member fails, as with such a reward.
+                rewards[index], ended[index] = np.nan, True
         return rewards, ended
 
     def close(self) -> None:
