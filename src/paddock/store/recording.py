@@ -47,6 +47,8 @@ def start_recording(step: Step, ignored: Iterable[Path] = ()) -> None:
     if _recorder is None:
         (_recorder := Recorder(config)).install()
         _recorder.note_imported(sys.modules.values())
+    else:
+        _recorder.ignore(config["ignored"])
 
 
 @contextlib.contextmanager
