@@ -1,7 +1,6 @@
 # For `snakemake --sdm conda`. paddock.post-deploy.sh then installs paddock at its pins.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python=3.11
   - pip
