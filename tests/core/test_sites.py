@@ -102,15 +102,18 @@ def test_a_scratch_folder_may_name_a_variable_that_only_the_jobs_script_has(tmp_
     assert (tmp_path / "x").is_dir()
 
 
-def test_a_scratch_folder_in_the_repository_is_no_dependency(tmp_path):
-    code = """import os; from pathlib import Path
+def test_a_nodes_process_records_neither_its_scratch_folder_nor_paddocks_own_search(tmp_path):
+    start = """import os, subprocess, sys; from pathlib import Path
 from paddock.runtime.site import SiteSettings, Step, enter, start_recording
 step = Step(Path("results/store/a"), "", {}, {}, {}, site=SiteSettings(scratch_folder="scratch"))
-start_recording(step); enter(step); os.listdir("scratch"); os.listdir("data")"""
-    (tmp_path / "data").mkdir()
-    subprocess.run(python(code), cwd=tmp_path, check=True)
-    [record] = (path.read_text() for path in tmp_path.glob("results/store/a/dependencies/*"))
-    assert '"data/"' in record and "scratch/" not in record
+start_recording(step)
+"""
+    node = python(start + 'enter(step); os.listdir("scratch"); os.listdir("data")')
+    for name in ("data", "notes"):
+        (tmp_path / name).mkdir()
+    subprocess.run(python(f"{start}subprocess.run({node}, check=True)"), cwd=tmp_path, check=True)
+    record = "".join(path.read_text() for path in tmp_path.glob("results/store/a/dependencies/*"))
+    assert '"data/"' in record and "scratch/" not in record and "notes/" not in record
 
 
 @pytest.mark.parametrize("reserved", ["CoreSpecCount=2", "CPUEfctv=60 CoreSpecCount=2"])

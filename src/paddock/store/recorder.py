@@ -140,8 +140,8 @@ class Recorder:
         """`config` comes from `paddock.store.recording.start_recording`."""
         self._repository, self._copies = Path(config["repository"]), Path(config["copies"])
         self._folders = [Path(each) for each in config["folders"]]
-        self._ignored: set[Path] = set()
-        self.ignore([*config["ignored"], sys.prefix, sys.base_prefix])
+        self._ignored = {*map(Path, config["ignored"]), Path(sys.prefix), Path(sys.base_prefix)}
+        self._ignored -= {self._repository, *self._repository.parents}
         self._links: dict[str, str] = config["links"]
         self._record = Record.read(self._folders[0]) if self._folders else Record()
         self._pinned: dict[str, str] = {**config["pinned"], **self._record.kept}
@@ -154,9 +154,6 @@ class Recorder:
         self._seen: set[tuple[str, str, str]] = set()
         self._loaded: set[str] = set()
         self.watches_files, self.is_paused = bool(self._folders), False
-
-    def ignore(self, places: Iterable[str]) -> None:
-        self._ignored |= set(map(Path, places)) - {self._repository, *self._repository.parents}
 
     def install(self) -> None:
         # Every import of a source file ends here, whichever finder has found it.
@@ -228,7 +225,10 @@ class Recorder:
 
     def _is_ignored(self, path: Path) -> bool:
         real = Path(os.path.realpath(path))
-        return bool(self._ignored.intersection([path, real, *path.parents, *real.parents]))
+        # A job's process on each node learns of its scratch folder only after it has started.
+        scratch = {Path(os.getenv("TMPDIR", "/"))} - {self._repository, *self._repository.parents}
+        places = {path, real, *path.parents, *real.parents}
+        return bool(places & self._ignored or places & scratch)
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event == "import" and arguments[1] and self._folders:  # A compiled extension.

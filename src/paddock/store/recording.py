@@ -1,7 +1,6 @@
 """Turn the recorder on for a step, in this process and in every Python that it starts."""
 
 import contextlib
-import functools
 import itertools
 import json
 import os
@@ -47,8 +46,6 @@ def start_recording(step: Step, ignored: Iterable[Path] = ()) -> None:
     if _recorder is None:
         (_recorder := Recorder(config)).install()
         _recorder.note_imported(sys.modules.values())
-    else:
-        _recorder.ignore(config["ignored"])
 
 
 @contextlib.contextmanager
@@ -96,9 +93,12 @@ def _export_config(
     return config
 
 
-@functools.cache
 def _links_in_repository() -> dict[str, str]:
     """Those near its root, by where they lead, for code that resolves a path before opening it."""
+    # A recorder that is already at work would take this search for the step's own.
+    earlier = json.loads(os.getenv(recorder.VARIABLE, "{}"))
+    if earlier.get("repository") == str(Path.cwd()):
+        return earlier["links"]
 
     def entries(folder: Path) -> Iterator[Path]:
         with contextlib.suppress(OSError), os.scandir(folder) as found:
