@@ -36,7 +36,7 @@ def test_an_environment(repository):
     assert len(set(returns)) == 100
     assert metrics["test_return"] == pytest.approx(sum(returns) / 100, abs=1e-3)
     assert last["episode/return"] == pytest.approx(last["reward/distance"] + last["reward/effort"])
-    assert f"{metrics['test_return']:.1f}" in output and "simulators" in output
+    assert f"return is {metrics['test_return']:.5g}" in output and "simulators" in output
     assert (results / "learning_curve.png").exists()
     unfilmable = paddock("play", "Puck", folder=repository)
     assert unfilmable.returncode == 1 and "render_mode" in unfilmable.stdout
