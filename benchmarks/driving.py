@@ -12,7 +12,7 @@ from common import CORES, Figure, medians, plan_ppo_000
 from sb3_peer import make_peer
 
 from paddock.algos.job import chunks_of
-from paddock.algos.ppo import PPO
+from paddock.algos.runner import Runner
 from paddock.algos.settings import PPOSettings
 from paddock.driving.env import DrivingVectorEnv
 from paddock.driving.settings import BirdsEyeSettings
@@ -106,8 +106,8 @@ def training() -> Iterator[Figure]:
     ):
         addresses = add_workers(boss, chunks, CORES)
         boss.wait_until_ready()
-        learner = PPO(Pool.connect(addresses), settings.algo, settings.seed, Ranks())
-        samples = learner.samples_per_update
+        learner = Runner(Pool.connect(addresses), settings.algo, settings.seed, Ranks())
+        samples = settings.algo.rollout_steps * settings.pool.envs
 
         def rate_of(update: Callable[[], object], torch_threads: int) -> float:
             torch.set_num_threads(torch_threads)

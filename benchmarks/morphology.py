@@ -24,7 +24,7 @@ from paddock.studies.morphology.bodies.founders import draw_founders
 from paddock.studies.morphology.bodies.genome import Genome
 from paddock.studies.morphology.bodies.mjcf import DROP_M
 from paddock.studies.morphology.bodies.space import DesignSpace
-from paddock.studies.morphology.lifetimes import learner_for
+from paddock.studies.morphology.lifetimes import runner_for
 from paddock.studies.morphology.plan import plan
 from paddock.studies.morphology.records import Birth
 from paddock.studies.morphology.worlds.catalogue import WORLDS
@@ -88,8 +88,11 @@ def lifetime() -> Iterator[Figure]:
     steps = plan(Path("unused", "steps"), compose(Path("config"), "EVO_paper")).own
     step = next(each for each in steps if each.kind == "lifetimes")
     genome = next(each for each in draw_founders(DesignSpace(), 32, 0) if each.limb_count == 8)
-    ours, peer = learner_for(step, Birth("0", 0, "0", None, None, genome)), _peer(genome, step)
-    samples, model = ours.samples_per_update, compile_model(genome, WORLDS["FT"])
+    ours, peer = runner_for(step, Birth("0", 0, "0", None, None, genome)), _peer(genome, step)
+    samples, model = (
+        ours.settings.rollout_steps * ours.envs.num_envs,
+        compile_model(genome, WORLDS["FT"]),
+    )
     data, rng = mujoco.MjData(model), np.random.default_rng(0)
     qpos, ctrl, lowest_m = data.qpos, data.ctrl, (model.qpos0[2] - DROP_M) / 2
     torch.set_num_threads(1)

@@ -22,6 +22,7 @@ _BENCHMARKS = {
         driving.views,
         driving.training,
         learners.sac,
+        learners.recurrent,
         imitation.cameras,
         imitation.recording,
         morphology.lifetime,

@@ -13,7 +13,7 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.vec_env import VecEnv
 
-from paddock.algos.agent import Agent
+from paddock.algos.agent import Agent, Features
 from paddock.algos.dense import Dense
 from paddock.algos.settings import PPOSettings
 from paddock.driving.env import DrivingVectorEnv
@@ -64,7 +64,9 @@ class _BetaPolicy(BasePolicy):  # type: ignore[misc]
         self.optimizer = torch.optim.Adam(self.parameters(), rate(1), eps=1e-5)
 
     def _distribution(self, rows: torch.Tensor) -> torch.distributions.Beta:
-        alpha, beta = self.agent.policy(rows).chunk(2, dim=1)
+        alpha, beta = self.agent.policy(Features(rows[:, : self.agent.actor_inputs], rows)).chunk(
+            2, dim=1
+        )
         return torch.distributions.Beta(alpha, beta, validate_args=False)
 
     def forward(self, rows: torch.Tensor) -> tuple[torch.Tensor, ...]:
@@ -78,7 +80,7 @@ class _BetaPolicy(BasePolicy):  # type: ignore[misc]
         return self.predict_values(rows), log_probs.sum(1), entropies.sum(1)
 
     def predict_values(self, rows: torch.Tensor) -> torch.Tensor:
-        return self.agent.value(rows)[:, None]
+        return self.agent.critic(rows)
 
     def _predict(self, rows: torch.Tensor, deterministic: bool = False) -> torch.Tensor:
         return self._distribution(rows).mean

@@ -3,7 +3,7 @@ defaults:
   - site: local
   - algo: ppo
   - gymnasium: default
-  - gymnasium/tuned: ${algo}
+  - optional gymnasium/tuned: ${algo}
   - _self_
 
 env: {id: CartPole-v1}

@@ -3,7 +3,7 @@ defaults:
   - site: local
   - algo: ppo
   - driving: default
-  - driving/tuned: ${algo}
+  - optional driving/tuned: ${algo}
   - _self_
 
 seed: 0

@@ -1,6 +1,6 @@
 defaults:
   - CartPole
-  - gymnasium/pendulum: ${algo}
+  - optional gymnasium/pendulum: ${algo}
   - _self_
 
 env: {id: Pendulum-v1}

@@ -1,6 +1,10 @@
 # What __init__.py loads on first use, for editors and type checkers.
 
 from paddock.algos.agent import Agent as Agent
+from paddock.algos.learner import Learner as Learner
+from paddock.algos.ppo import PPO as PPO
+from paddock.algos.replay import ReplayBuffer as ReplayBuffer
+from paddock.algos.sac import SAC as SAC
 from paddock.config.settings import ExperimentSettings as ExperimentSettings
 from paddock.config.user_modules import source_files as source_files
 from paddock.config.validation import Settings as Settings

@@ -14,6 +14,10 @@ class InputError(PaddockError, ValueError):
     """A bad setting or file. The message names it and gives the remedy."""
 
 
+class Unreadable(InputError):
+    """The file is damaged, or is no checkpoint."""
+
+
 @contextlib.contextmanager
 def blaming(place: str) -> Iterator[None]:
     """Put `place` before the message of any bad input in the block."""

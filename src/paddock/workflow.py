@@ -183,7 +183,7 @@ class Workflow:
         """
         python = "python" if self.snakemake.uses_conda else sys.executable
         words = [python, "-m", "paddock.runtime.job"]
-        words += [work if ":" in work else str(self._folder / "scripts" / work)]
+        words += [work := work if ":" in work else str(self._folder / "scripts" / work)]
         words += ["--supervised-as", supervised_as] if supervised_as else []
         command = shlex.join(words).replace("{", "{{").replace("}", "}}")
         # `exec` lets signals reach the job instead of a shell.

@@ -4,7 +4,7 @@
 rule train:
     """Run simulators and a learner. Checkpoints are no outputs, so they survive a failure."""
     input:
-        routes=PADDOCK.earlier("routes"),
+        routes=PADDOCK.earlier("routes", "validation_routes"),
         start=PADDOCK.earlier("init_from"),
         test_routes=PADDOCK.awaited,
         files=PADDOCK.files,

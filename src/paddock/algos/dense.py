@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import platform
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,42 +11,46 @@ from torch import Tensor, nn
 
 from paddock.algos.settings import NetworkSettings
 
-# On x86 torch multiplies matrices with MKL, which runs at half the speed of oneDNN on AMD's CPUs.
-# torch ships both, and its own compiler calls the operator below.
-_HAS_ONEDNN = platform.machine() == "x86_64" and torch.backends.mkldnn.is_available()
+# On x86 torch multiplies matrices with MKL, which on AMD's CPUs leaves AVX-512 unused. NumPy's
+# OpenBLAS uses it.
 _WORTH_THE_CALL = 2**21  # Multiplications.
 
 
-def _times_transposed(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    return torch.ops.mkldnn._linear_pointwise(rows, weight, bias, "none", [], "")
+def _suits_numpy(rows: Tensor, least_numbers: int) -> bool:
+    """An exported graph must have torch's own operators, for any number of rows."""
+    is_plain = rows.is_cpu and rows.dtype == torch.float32 and not torch.compiler.is_compiling()
+    return is_plain and rows.numel() > least_numbers and not torch.is_autocast_enabled("cpu")
 
 
-class _OneDnnLinear(torch.autograd.Function):
+def _times(left: Tensor, right: Tensor) -> Tensor:
+    return torch.from_numpy(left.numpy(force=True) @ right.numpy(force=True))
+
+
+class _NumpyLinear(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, rows: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
         context.save_for_backward(rows, weight)
-        return _times_transposed(rows, weight, bias)
+        return _times(rows, weight.T).add_(bias)
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         rows, weight = context.saved_tensors
         for_rows, for_weight, for_bias = context.needs_input_grad
+        # A gradient that is differentiated in turn, as for a penalty on it, must stay in torch.
+        times = torch.matmul if torch.is_grad_enabled() else _times
         return (
-            _times_transposed(gradient, weight.T) if for_rows else None,
-            _times_transposed(gradient.T, rows.T) if for_weight else None,
+            times(gradient, weight) if for_rows else None,
+            times(gradient.T, rows) if for_weight else None,
             gradient.sum(0) if for_bias else None,
         )
 
 
 class Dense(nn.Linear):
     def forward(self, input: Tensor) -> Tensor:
-        if not (
-            _HAS_ONEDNN and input.is_cpu and input.numel() * self.out_features > _WORTH_THE_CALL
-        ):
+        is_large = _suits_numpy(input, _WORTH_THE_CALL // self.out_features) and input.dim() == 2
+        if not is_large or torch.get_num_threads() > 1:  # NumPy has only one thread.
             return super().forward(input)
-        if torch.is_grad_enabled():
-            return _OneDnnLinear.apply(input.contiguous(), self.weight, self.bias)
-        return _times_transposed(input, self.weight, self.bias)
+        return _NumpyLinear.apply(input, self.weight, self.bias)
 
 
 class _NumpyTanh(torch.autograd.Function):
@@ -65,7 +68,7 @@ class Tanh(nn.Module):
     """torch's is MKL's, which on AMD's CPUs takes nine times as long as NumPy's."""
 
     def forward(self, rows: Tensor) -> Tensor:
-        return _NumpyTanh.apply(rows) if rows.is_cpu and rows.numel() > 2**13 else rows.tanh()
+        return _NumpyTanh.apply(rows) if _suits_numpy(rows, 2**13) else rows.tanh()
 
 
 def activation(settings: NetworkSettings) -> nn.Module:

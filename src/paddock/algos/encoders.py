@@ -7,9 +7,8 @@ from gymnasium import spaces
 from torch import Tensor, nn
 
 from paddock.algos.dense import activation, mlp
-from paddock.algos.inputs import InputLayout, is_image
 from paddock.algos.settings import NetworkSettings
-from paddock.config.factories import resolve
+from paddock.envs.layout import RowLayout, is_image
 from paddock.errors import InputError
 
 _SMALLEST_IMAGE_PX = 36
@@ -29,18 +28,19 @@ def with_small_images_as_numbers(space: spaces.Space, settings: NetworkSettings)
     return space
 
 
-def make_encoder(layout: InputLayout, settings: NetworkSettings) -> nn.Module | None:
+def make_encoder(layout: RowLayout, settings: NetworkSettings) -> nn.Module | None:
     if settings.encoder is None:
-        return ImageEncoder(layout.public_space, settings) if layout.has_images else None
-    encoder = resolve(settings.encoder)(layout.public_space)
+        return ImageEncoder(layout.public_space, settings) if layout.image_slices else None
+    encoder = settings.encoder.bind("algo.network.encoder", 1)(layout.public_space)
+    named = f"algo.network.encoder: {settings.encoder.name}"
     if not isinstance(encoder, nn.Module):
-        raise InputError(f"algo.network.encoder: {settings.encoder} must make a torch.nn.Module.")
+        raise InputError(f"{named} must make a torch.nn.Module.")
     # These would make a sample's value depend on its batch, or on unaddressed randomness.
     for name in {type(each).__name__ for each in encoder.modules()}:
         if "BatchNorm" in name or "Dropout" in name:
             raise InputError(
-                f"algo.network.encoder: {settings.encoder} has a {name}, which the learners do "
-                "not support. Use LayerNorm or GroupNorm."
+                f"{named} has a {name}, which the learners do not support. Use LayerNorm or "
+                "GroupNorm."
             )
     return encoder
 
@@ -72,7 +72,7 @@ class ImageEncoder(nn.Module):
             for key, stack in zip(self._images, self.stacks, strict=True)
         ]
         if self._numbers:
-            rows = [parts[key].reshape(len(features[0]), -1) for key in self._numbers]
+            rows = [parts[key].reshape(features[0].shape[0], -1) for key in self._numbers]
             features.append(self.for_numbers(torch.cat(rows, 1)))
         return self.joint(torch.cat(features, 1))
 

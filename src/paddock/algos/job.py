@@ -5,7 +5,6 @@ import sys
 from pathlib import Path
 
 from paddock.algos.kinds import Evaluation, Training
-from paddock.algos.settings import parse_algo
 from paddock.config.factories import resolve
 from paddock.config.settings import SiteSettings
 from paddock.envs.launch import add_workers
@@ -13,16 +12,21 @@ from paddock.envs.settings import ChunkSpec
 from paddock.runtime.hub import work_across_nodes
 from paddock.runtime.launchers import require_container
 from paddock.runtime.member import WorkerSpecs
+from paddock.runtime.serving import served_worker
 from paddock.runtime.spec import ProcessSpec
 from paddock.runtime.supervised import (
+    add_server,
     evaluate_under_supervision,
     finish,
     supervisor_for,
+    work_here,
     worker_for,
 )
 from paddock.runtime.supervisor import Supervisor
 from paddock.store.steps import Step
 
+VALIDATOR = "validator"
+_LEARN = "paddock.algos.training:learn"
 _NVIDIA_DRIVER = Path("/dev/nvidiactl")
 _ON_LOOPBACK = {
     "TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1",
@@ -37,6 +41,9 @@ def chunks_of(step: Step) -> list[ChunkSpec]:
 
 def train(step: Step) -> None:
     """Simulators and a learner, under one supervisor on each node."""
+    if step.in_foreground:
+        work_here(step, worker_for(step, "learner", _LEARN))
+        return
     if step.site.nodes > 1:
         work_across_nodes(step)
         return
@@ -56,12 +63,22 @@ def launch_workers(step: Step, supervisor: Supervisor, node: int) -> WorkerSpecs
 def _add_simulators(step: Step, supervisor: Supervisor, node: int) -> ProcessSpec:
     """Add the simulators of this node's ranks, and describe the learner that runs those ranks."""
     site, chunks = step.site, chunks_of(step)
-    ranks = parse_algo(step.settings["algo"]).rank_count(len(chunks))
+    given = step.settings["algo"]["ranks"]  # Parsing them all would load the user's learner.
+    ranks = len(chunks) if given == "per_simulator" else given
     here = ranks // site.nodes
     # Chunk i belongs to rank i % ranks, on however many nodes.
     own = [chunk for index, chunk in enumerate(chunks) if index % ranks // here == node]
     addresses = add_workers(supervisor, own, step.cores, here)
-    learner = worker_for(step, "learner", "paddock.algos.training:learn", *map(str, addresses))
+    if "validation" in step.settings and node == 0:
+        worker, _ = served_worker(
+            supervisor, VALIDATOR, "paddock.algos.validation", str(step.folder)
+        )
+        worker = dataclasses.replace(
+            worker, container=site.containers.evaluator, memory_cap_mb=None
+        )
+        server = chunks[0].server
+        supervisor.add(add_server(supervisor, server, worker, len(own)) if server else worker)
+    learner = worker_for(step, "learner", _LEARN, *map(str, addresses))
     # Its typo should not show only after a week. But another node may have other Docker images.
     later = site.containers.evaluator
     if later and node == 0 and not (step.is_submitted and later.engine == "docker"):

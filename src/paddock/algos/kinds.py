@@ -10,6 +10,8 @@ class Training(AcrossNodes):
     launch_workers: str = "paddock.algos.job:launch_workers"
     chunks: str
     """The study's `module:function` that lists the chunks of environments, given the step."""
+    validator: str | None = None
+    """Its function that scores an agent on held-out episodes, given the step and the agent."""
 
 
 class Evaluation(BaseModel):
@@ -19,7 +21,7 @@ class Evaluation(BaseModel):
 
 TRAIN = Kind(
     "train",
-    ("routes", "init_from"),
+    ("routes", "validation_routes", "init_from"),
     ("model_final.pth", "model_best.pth", "training.csv"),
     Training,
 )

@@ -1,94 +1,79 @@
-"""What PPO and SAC share, and what the training loop needs of them."""
+"""The base of every learner, built in or the user's. docs/own-algorithm.md shows it at work."""
 
-import copy
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from pathlib import Path
+from collections import defaultdict
+from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from paddock.algos.agent import Agent
-from paddock.algos.episodes import EpisodeTally
-from paddock.algos.memory import keep_freed_memory
-from paddock.algos.replay import Replay
-from paddock.algos.settings import AlgoSettings
-from paddock.envs.pool import Pool
-from paddock.errors import PaddockError
-from paddock.seeds import derive_seed, stream
+from paddock.algos.settings import LearnerSettings
+from paddock.algos.vector_env import VectorEnv
 from paddock.training.ranks import Ranks
 
 
 class Learner(ABC):
-    """One rank's learner. An update depends only on the seed, its number and the prior state."""
+    """Each rank has one. Whatever `setup` and `update` keep in its attributes is checkpointed.
 
-    replay: Replay | None = None
-    """The replay buffer is too large to copy with the rest of the state, so it saves itself."""
+    The global generators of torch, NumPy and Python are seeded before each of those calls.
+    """
 
-    def __init__(self, pool: Pool, settings: AlgoSettings, seed: int, ranks: Ranks) -> None:
-        keep_freed_memory()
-        self.pool, self.ranks, self._seed = pool, ranks, seed
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(derive_seed(seed, "weights"))  # The same on every rank.
-            spaces = pool.single_observation_space, pool.single_action_space
-            self.agent = Agent(*spaces, settings.network, settings.name)
-        self.samples_per_update = settings.rollout_steps * pool.num_envs * ranks.count
-        self.total_updates = math.ceil(settings.total_samples / self.samples_per_update)
-        self.updates = 0
-        self.episodes = EpisodeTally(pool.num_envs)
-        self._parts: dict[str, Any] = {}
-        """Optimisers and anything else with a `state_dict` to save, apart from the agent."""
-        self._inputs = self.agent.layout.pack(
-            pool.reset(seed=derive_seed(seed, "pool", ranks.index))[0]
-        )
+    Settings: Any = LearnerSettings
+
+    def __init__(
+        self, settings: Any, agent: Agent, envs: VectorEnv, ranks: Ranks, seed: int
+    ) -> None:
+        self.settings, self.agent, self.envs, self.ranks = settings, agent, envs, ranks
+        self.device, self.seed = ranks.device, seed
+        self.logged: defaultdict[str, list[Any]] = defaultdict(list)
+        self.averaged: set[int] = set()
+        """The ids of the optimisers whose gradients are already those of all ranks."""
+
+    @staticmethod
+    def make_actor(inputs: int, outputs: int, settings: Any) -> nn.Module:
+        """Override it for an `agent.actor` of your own, in place of that of `algo.network`."""
+        raise NotImplementedError
 
     @abstractmethod
-    def _update(self) -> dict[str, float]:
-        """Take `rollout_steps` in every environment, and learn. Returns this rank's losses."""
+    def setup(self) -> None:
+        """Make the networks, optimisers and buffers. Modules are then moved to the device."""
 
-    def update(self) -> dict[str, float]:
-        """Run one update. Returns the episode statistics and losses, averaged over all ranks."""
-        reports = self.ranks.gather(self._update())
-        self.updates += 1
-        return self.episodes.take_means(self.ranks) | mean_of(reports)
+    @abstractmethod
+    def update(self) -> Mapping[str, Tensor | float] | None:
+        """Step the environments `rollout_steps` times, and learn. What it returns is logged."""
 
-    def take_weights(self, path: Path) -> None:
-        self.agent.take_weights(path)
+    @property
+    def samples(self) -> int:
+        """The steps so far, of all environments of all ranks."""
+        return self.envs.samples
 
-    def _stream(self, purpose: str) -> np.random.Generator:
-        return stream(self._seed, purpose, self.updates, self.ranks.index)
+    @property
+    def progress(self) -> float:
+        """From 0 at the start of training to 1 at its end."""
+        return min(self.samples / planned_samples(self), 1.0)
 
-    def _samples_at(self, step: int) -> int:
-        return self.updates * self.samples_per_update + step * self.pool.num_envs * self.ranks.count
+    def log(self, name: str, value: Tensor | float) -> None:
+        """The mean over the update and the ranks goes to `training.csv` and TensorBoard."""
+        if isinstance(value, Tensor):  # It is read after the update, so that a GPU need not wait.
+            value = value.detach().float().mean()
+        self.logged[name].append(value)
 
-    def _require_finite(self, number: Tensor) -> None:
-        if not number.isfinite():
-            raise PaddockError(
-                f"The gradient is not finite in update {self.updates}. Check the observations "
-                "and rewards for NaN, or lower algo.learning_rate."
-            )
-
-    def state(self) -> dict[str, Any]:
-        """A copy of all that later updates depend on. NumPy's arrays go under `arrays`."""
-        parts = {name: part.state_dict() for name, part in self._parts.items()}
-        episodes = self.episodes.returns.copy(), self.episodes.lengths.copy()
-        return {
-            **copy.deepcopy({"agent": self.agent.export(), "parts": parts}),
-            "updates": self.updates,
-            "arrays": [self.pool.snapshot(), self._inputs.copy(), *episodes],
-        }
-
-    def restore(self, state: dict[str, Any]) -> None:
-        self.agent.restore(state["agent"])
-        for name, part in self._parts.items():
-            part.load_state_dict(state["parts"][name])
-        self.updates = state["updates"]
-        snapshot, self._inputs, self.episodes.returns, self.episodes.lengths = state["arrays"]
-        self.pool.restore(snapshot)
+    def average_gradients(self, optimiser: torch.optim.Optimizer) -> None:
+        """Over the ranks. The optimiser's `step` does this, unless you have: say, to clip them."""
+        if self.ranks.count > 1 and id(optimiser) not in self.averaged:
+            self.averaged.add(id(optimiser))
+            gradients = (each.grad for each in parameters_of(optimiser))
+            self.ranks.average([each for each in gradients if each is not None])
 
 
-def mean_of(reports: Sequence[dict[str, Any]]) -> dict[str, float]:
-    return {key: sum(float(each[key]) for each in reports) / len(reports) for key in reports[0]}
+def planned_samples(learner: Learner) -> int:
+    """`total_samples`, rounded up to whole updates."""
+    per_update = learner.settings.rollout_steps * learner.envs.num_envs * learner.ranks.count
+    return math.ceil(learner.settings.total_samples / per_update) * per_update
+
+
+def parameters_of(optimiser: torch.optim.Optimizer) -> list[Tensor]:
+    return [e for group in optimiser.param_groups for e in group["params"] if e.requires_grad]

@@ -1,9 +1,11 @@
 """A learner's memory. What cannot fit is refused before the machine swaps or the run is killed."""
 
 import ctypes
+import weakref
 from collections.abc import Mapping
 from pathlib import Path
 
+import numpy as np
 import psutil
 import torch
 
@@ -53,8 +55,7 @@ def working_bytes_per_sample(agent: Agent) -> float:
             return tensor
 
         with torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor):
-            rows = torch.zeros(samples, agent.layout.row_bytes, dtype=torch.uint8)
-            agent.policy(agent.features(rows))
+            agent.policy_step(agent.features(agent.blank_rows(samples)), agent.blank_state(samples))
         return sum(storage.nbytes() for storage in kept.values())
 
     hidden_in_critics = 2 * 4 * sum(agent.settings.hidden_sizes)
@@ -62,12 +63,30 @@ def working_bytes_per_sample(agent: Agent) -> float:
     return agent.layout.row_bytes + _BACKWARD_MARGIN * activations
 
 
+def pinned(rows: np.ndarray) -> torch.Tensor:
+    """The same memory, which a GPU can now read without the CPU's help."""
+    tensor, cuda = torch.from_numpy(rows), torch.cuda.cudart()
+    torch.cuda.check_error(int(cuda.cudaHostRegister(tensor.data_ptr(), rows.nbytes, 0)))
+    weakref.finalize(rows, cuda.cudaHostUnregister, tensor.data_ptr())
+    return tensor
+
+
+def fits_on_gpu(ranks: Ranks, size_bytes: float) -> bool:
+    """For a rollout or a buffer. It may take two thirds, and leave the rest to the networks."""
+    return ranks.device.type == "cuda" and size_bytes < 2 / 3 * _share_of_gpu_bytes(ranks)
+
+
+def _share_of_gpu_bytes(ranks: Ranks) -> float:
+    return torch.cuda.get_device_properties(ranks.device).total_memory / ranks.count_on_device
+
+
 def require_room(ranks: Ranks, stored: Mapping[str, float], working: Mapping[str, float]) -> None:
     """Both map a description and remedy to one rank's bytes. `working` is on its device."""
+    if fits_on_gpu(ranks, sum(stored.values())):
+        stored, working = {}, {**stored, **working}
     if ranks.device.type == "cuda":
-        sharers = ranks.gather_here(str(ranks.device)).count(str(ranks.device))
         total_bytes = torch.cuda.get_device_properties(ranks.device).total_memory
-        _require(working, sharers, total_bytes, f"GPU {ranks.device.index}")
+        _require(working, ranks.count_on_device, total_bytes, f"GPU {ranks.device.index}")
         working = {}
     _require({**stored, **working}, ranks.count_here, memory_limit_bytes(), "this machine")
 

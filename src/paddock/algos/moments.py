@@ -1,8 +1,5 @@
 """Running means and variances, the same on every rank."""
 
-import math
-
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -44,12 +41,10 @@ class RewardScaler(nn.Module):
         self._discount, self.moments = discount, RunningMoments(1)
         self.register_buffer("returns", torch.zeros(envs, dtype=torch.float64))
 
-    def scale(self, rewards: np.ndarray, ended: np.ndarray, ranks: Ranks) -> np.ndarray:
-        """Takes arrays by (step, environment)."""
-        running, returns = self.returns.numpy(force=True), np.zeros(rewards.shape)
-        for step in range(len(rewards)):
-            returns[step] = self._discount * running + rewards[step]
-            running = returns[step] * ~ended[step]
-        self.returns.copy_(torch.from_numpy(running))
-        self.moments.add(torch.from_numpy(returns).reshape(-1, 1), ranks)
-        return (rewards / math.sqrt(self.moments.variance.item() + 1e-8)).clip(-10, 10)
+    def scale(self, rewards: Tensor, ended: Tensor, ranks: Ranks) -> Tensor:
+        """Takes tensors by (step, environment)."""
+        returns = rewards.to(torch.float64, copy=True)
+        for now, goes_on in zip(returns, ~ended, strict=True):
+            torch.mul(now.add_(self.returns, alpha=self._discount), goes_on, out=self.returns)
+        self.moments.add(returns.reshape(-1, 1), ranks)
+        return (rewards / (self.moments.variance + 1e-8).sqrt()).clamp_(-10, 10).float()

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from paddock.algos.settings import LearningSettings, SACSettings
+from paddock.algos.choice import LearningSettings
+from paddock.algos.settings import PPOSettings, SACSettings
 from paddock.store.needs import Needs, expects_gpus
 
 # A process with its libraries. CUDA's take gigabytes more.
@@ -28,7 +29,7 @@ class SampleCost(NamedTuple):
         return self.simulation_s + self.observation_bytes * _LEARNING_S_PER_BYTE
 
 
-def training_needs(settings: LearningSettings, cost: SampleCost) -> Needs:
+def training_needs(settings: LearningSettings, cost: SampleCost, validates: bool = False) -> Needs:
     algo, pool, site = settings.algo, settings.pool, settings.site
     ranks, on_gpus = algo.rank_count(pool.chunks), expects_gpus(site)
     ranks_here, chunks_here = ranks // site.nodes, pool.chunks // site.nodes
@@ -36,9 +37,13 @@ def training_needs(settings: LearningSettings, cost: SampleCost) -> Needs:
     if isinstance(algo, SACSettings):
         stored, in_use = min(algo.buffer_size, 2 * algo.total_samples), 2 * algo.batch_size
         sample_s += algo.gradient_steps_per_sample * _GRADIENT_STEP_S
-    else:
+    elif isinstance(algo, PPOSettings):
         stored = algo.rollout_steps * pool.envs
         in_use = stored // algo.minibatches
+    else:  # The user's is taken to make a gradient step for each step of the environments.
+        in_use = algo.rollout_steps * pool.envs
+        stored = min(getattr(algo, "buffer_size", in_use), 2 * algo.total_samples)
+        sample_s += _GRADIENT_STEP_S / pool.envs
     stored_mb = stored * cost.observation_bytes / 2**20
     working_bytes = _WORKING_PER_BYTE * cost.observation_bytes + _WORKING_PER_SAMPLE_BYTES
     working_mb = in_use * (cost.observation_bytes if on_gpus else working_bytes) / 2**20
@@ -54,6 +59,7 @@ def training_needs(settings: LearningSettings, cost: SampleCost) -> Needs:
     processes_mb = ranks_here * (_CUDA_RANK_MB if on_gpus else _RANK_MB) + _SUPERVISOR_MB
     return Needs(
         memory_mb=processes_mb
+        + validates * (_RANK_MB + cost.server_mb)
         + sure_workers * simulator_mb
         + (stored_mb + working_mb) / site.nodes,
         memory_per_core_mb=0 if sure_workers == most_workers else simulator_mb,
@@ -62,5 +68,5 @@ def training_needs(settings: LearningSettings, cost: SampleCost) -> Needs:
         busy_cores=ranks,
         gpus=ranks_here if on_gpus else int(cost.server_needs_gpu),
         nodes=site.nodes,
-        disk_mb=100 + (stored_mb if isinstance(algo, SACSettings) else 0),
+        disk_mb=100 + (0 if isinstance(algo, PPOSettings) else stored_mb),
     )

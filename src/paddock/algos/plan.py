@@ -3,11 +3,12 @@
 import importlib.util
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from paddock.algos.choice import LearningSettings, depends_on_total
 from paddock.algos.kinds import EVALUATE, TRAIN, Evaluation, Training
 from paddock.algos.needs import SampleCost, training_needs
-from paddock.algos.settings import LearningSettings
+from paddock.config.calls import Call
 from paddock.config.keying import for_step
 from paddock.config.settings import WandbSettings
 from paddock.config.user_modules import source_files
@@ -19,6 +20,15 @@ from paddock.store.steps import Step
 
 References = Mapping[str, str | None]
 """Settings that may name the user's code, by their keys."""
+
+
+class Validation(NamedTuple):
+    """A study's held-out scoring during training."""
+
+    function: str
+    """See `Training.validator`."""
+    settings: Mapping[str, Any]
+    """With `every_samples`."""
 
 
 def require_wandb(wandb: WandbSettings) -> None:
@@ -38,6 +48,7 @@ def plan_training(
     after: Mapping[str, Sequence[Step]] = {},
     wait_for: Sequence[Step] = (),
     not_repeatable: str | None = None,
+    validation: Validation | None = None,
 ) -> Step:
     """`groups` are the study's settings that its function `chunks` reads.
 
@@ -47,15 +58,17 @@ def plan_training(
     start = find_model("init_from", "init_from", settings.init_from, planner.steps_folder.parent)
     if getattr(settings.algo, "preempt_stragglers", False):
         not_repeatable = "algo.preempt_stragglers makes the result depend on timing."
+    read = for_step(settings, include={"seed", "algo", "pool", *groups})
     return planner.add(
         TRAIN,
-        for_step(settings, include={"seed", "algo", "pool", *groups}),
-        training_needs(settings, cost),
-        Training(chunks=chunks),
-        files={"modules": _modules(settings, references), **start.files},
+        read | ({"validation": validation.settings} if validation else {}),
+        training_needs(settings, cost, validates=bool(validation)),
+        Training(chunks=chunks, validator=validation.function if validation else None),
+        files={"modules": source_files({**references, **settings.algo.modules()}), **start.files},
         after={**after, **start.after},
         wait_for=wait_for,
         not_repeatable=not_repeatable,
+        may_differ_in=() if depends_on_total(settings.algo) else ("algo.total_samples",),
     )
 
 
@@ -65,15 +78,24 @@ def plan_evaluation(
     evaluator: str,
     read: Mapping[str, Any],
     needs: Needs,
-    model: tuple[Step, str] | Path,
+    model: tuple[Step, str] | Path | Call,
     references: References,
     after: Mapping[str, Sequence[Step]] = {},
     **fields: Any,
 ) -> Step:
-    """`model` is a training and one of its models, or a file or another experiment."""
-    read = {**read, "encoder": settings.algo.network.encoder}
+    """`model` is a training and one of its models, a file or experiment, or the user's code."""
     trainings, named = [], model if isinstance(model, Path) else None
-    if not isinstance(model, Path):
+    code: dict[str, str | None]
+    if isinstance(model, Call):
+        read, code = {**read, "policy": model.model_dump()}, {"evaluation.model": model.name}
+    else:  # A model file may run only the code that the experiment names.
+        code = settings.algo.modules()
+        read = {**read, "encoder": code["algo.network.encoder"]}
+        if settings.algo.family == "own":
+            read["learner"] = settings.algo.name
+        else:
+            del code["algo.name"]
+    if isinstance(model, tuple):
         trainings, read["model"] = [model[0]], model[1]
     given = find_model("evaluation.model", "model", named, planner.steps_folder.parent)
     return planner.add(
@@ -81,11 +103,7 @@ def plan_evaluation(
         read,
         needs,
         Evaluation(evaluator=evaluator),
-        files={"modules": _modules(settings, references), **given.files},
+        files={"modules": source_files({**references, **code}), **given.files},
         after={**after, "train": trainings, **given.after},
         **fields,
     )
-
-
-def _modules(settings: LearningSettings, references: References) -> list[Path]:
-    return source_files({**references, "algo.network.encoder": settings.algo.network.encoder})

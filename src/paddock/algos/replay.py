@@ -1,168 +1,157 @@
-"""SAC's replay buffer. Each observation is stored once, with its images as bytes.
+"""A replay buffer. Each observation is stored once, with its images as bytes.
 
-A row holds a state and the step that led to it, and is never changed. So full blocks of rows go to
-disk once each, and a checkpoint costs only what is new since the last.
+A row holds a state and the step that led to it, and is never changed. The rows are on the GPU if
+they fit. Their links stay on the host, so that sampling never waits for the GPU.
 """
 
-import math
-from collections import deque
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from paddock.files import remove_partial_files
-from paddock.runtime import heartbeat
-from paddock.training.checkpoints import Unreadable, load_checkpoint, save_checkpoint
+from paddock.algos.learner import Learner, planned_samples
+from paddock.algos.memory import fits_on_gpu, require_room
+from paddock.algos.vector_env import Transition
+from paddock.errors import InputError
 
-_BLOCK_BYTES = 2**23
-_NONE = -1
-
-
-class Transitions(NamedTuple):
-    inputs: np.ndarray
-    raw_actions: np.ndarray
-    rewards: np.ndarray
-    """Discounted, over one or more steps."""
-    next_inputs: np.ndarray
-    next_weights: np.ndarray
-    """The discount after those steps, or zero if the episode terminated."""
+NONE = -1
 
 
-class Replay:
+class Samples(NamedTuple):
+    observations: Tensor
+    actions: Tensor
+    rewards: Tensor
+    """Discounted, if they are of several steps."""
+    next_observations: Tensor
+    discounts: Tensor
+    """The factor on the value of `next_observations`. It is zero if the episode terminated."""
+
+
+class ReplayBuffer:
     """Rows are numbered from the start of training. The latest `capacity` can be sampled."""
 
-    def __init__(
-        self, capacity: int, spare: int, envs: int, row_bytes: int, raw_action: np.ndarray
-    ) -> None:
-        """A `mark` can still be saved after `spare` more rows have been added.
+    def __init__(self, learner: Learner, capacity: int) -> None:
+        """`capacity` counts states, and is shared among the ranks."""
+        envs, ranks, settings = learner.envs, learner.ranks, learner.settings
+        self._device, self._discount = learner.device, settings.discount
+        if (capacity := int(capacity) // ranks.count) < 4 * envs.num_envs:
+            raise InputError(
+                f"A replay buffer needs 4 states for each of {envs.num_envs} environments."
+            )
+        # An episode's first state takes a row too, so a step adds at most two.
+        most_rows = 2 * planned_samples(learner) // ranks.count + envs.num_envs
+        self.capacity = min(capacity, most_rows)
+        self.size = (
+            self.capacity + self.capacity // 8 + 2 * (settings.rollout_steps + 1) * envs.num_envs
+        )
+        """The spare rows let a checkpoint be written after the buffer has moved on."""
 
-        `raw_action` is an example, which gives the type and shape of all.
-        """
-        self._row = np.dtype(
+        action = envs.example_action.numpy(force=True)
+        self.row_type = np.dtype(
             [
-                ("inputs", np.uint8, (row_bytes,)),
-                ("raw_action", raw_action.dtype, raw_action.shape),
+                ("inputs", np.uint8, (learner.agent.layout.row_bytes,)),
+                ("raw_action", action.dtype, action.shape),
                 ("reward", np.float32),
                 ("terminated", bool),
-                ("before", np.int64),  # _NONE at the start of an episode.
+                ("before", np.int64),
             ]
         )
-        self._capacity = capacity
-        self._block = max(min(_BLOCK_BYTES // self._row.itemsize, capacity // 8), 1)
-        self._size = self._block * (math.ceil((capacity + spare) / self._block) + 1)
-        self.nbytes = self._size * (self._row.itemsize + 8)
-        self._count, self._latest = 0, np.full(envs, _NONE)
-        self._blocks_saved, self._first_blocks = 0, deque[int]()
+        size_bytes = self.size * (self.row_type.itemsize + 8)
+        require_room(ranks, {"the replay buffer (lower algo.buffer_size)": size_bytes}, {})
+        self._home = self._device if fits_on_gpu(ranks, size_bytes) else torch.device("cpu")
+        blank = np.zeros(0, self.row_type)
+        self._columns = {
+            name: torch.from_numpy(blank[name].copy()).new_empty(
+                (self.size, *blank[name].shape[1:]), device=self._home
+            )
+            for name in ("inputs", "raw_action", "reward", "terminated")
+        }
+        self._before, self._after = np.zeros(self.size, np.int64), np.zeros(self.size, np.int64)
+        self.count, self.latest, self.next_step = 0, np.full(envs.num_envs, NONE), 0
+        """The rows so far; each environment's last; and the step that would follow those."""
 
-    def allocate(self) -> None:
-        self._rows = np.zeros(self._size, self._row)
-        self._after = np.zeros(self._size, np.int64)
+    def __len__(self) -> int:
+        return self.count - self.oldest(self.count)
 
-    def begin_episodes(self, envs: np.ndarray, inputs: np.ndarray) -> None:
-        self._latest[envs] = _NONE
-        self._append(envs, inputs=inputs, terminated=False)
+    def oldest(self, count: int) -> int:
+        return max(count - self.capacity, 0)
 
-    def add_step(
-        self,
-        raw_actions: np.ndarray,
-        rewards: np.ndarray,
-        inputs: np.ndarray,
-        terminated: np.ndarray,
-    ) -> None:
-        """Add a step of every environment. Where an episode ended, `inputs` is its last state."""
-        envs = np.arange(len(self._latest))
+    def add(self, step: Transition) -> None:
+        """Take what `envs.step` has returned."""
+        if step.number != self.next_step:
+            self.latest[:] = NONE
+        if len(new := np.flatnonzero(self.latest == NONE)):
+            first = step.observations[torch.from_numpy(new).to(self._device)]
+            self._append(new, inputs=first)
         self._append(
-            envs, inputs=inputs, raw_action=raw_actions, reward=rewards, terminated=terminated
+            np.arange(len(self.latest)),
+            inputs=step.next_observations,
+            raw_action=step.actions,
+            reward=step.rewards,
+            terminated=step.terminated,
         )
+        self.latest[step.ended], self.next_step = NONE, step.number + 1
 
-    def _append(self, envs: np.ndarray, **fields: Any) -> None:
-        numbers, before = self._count + np.arange(len(envs)), self._latest[envs]
-        slots = numbers % self._size
-        for name, values in {**fields, "before": before}.items():
-            self._rows[name][slots] = values
-        self._after[slots] = _NONE
+    def _append(self, envs: np.ndarray, **fields: Tensor) -> None:
+        numbers, before = self.count + np.arange(len(envs)), self.latest[envs]
+        slots = numbers % self.size
+        index = self._index(slots)
+        for name, column in self._columns.items():
+            column[index] = fields[name].detach().to(column) if name in fields else 0
+        self._before[slots], self._after[slots] = before, NONE
         self._link(before, numbers)
-        self._latest[envs], self._count = numbers, self._count + len(envs)
+        self.latest[envs], self.count = numbers, self.count + len(envs)
 
     def _link(self, before: np.ndarray, numbers: np.ndarray) -> None:
-        known = before >= self._oldest(self._count)
-        self._after[before[known] % self._size] = numbers[known]
+        known = before >= self.oldest(self.count)
+        self._after[before[known] % self.size] = numbers[known]
 
-    def _oldest(self, count: int) -> int:
-        return max(count - self._capacity, 0)
-
-    def sample(
-        self, rng: np.random.Generator, count: int, steps: int, discount: float
-    ) -> Transitions:
+    def sample(self, count: int, steps: int = 1) -> Samples:
         """Uniformly sampled transitions of `steps` steps, or fewer at the end of an episode."""
-        rows, size = self._rows, self._size
+        if not self.count:
+            raise InputError("The replay buffer is empty. Add a step before you sample.")
         starts, unusable = np.zeros(count, np.int64), np.ones(count, bool)
         while unusable.any():  # No step leads on from an episode's last state.
-            starts[unusable] = (
-                rng.integers(self._oldest(self._count), self._count, unusable.sum()) % size
-            )
-            unusable = self._after[starts] == _NONE
-        ends, rewards, weights = starts, np.zeros(count, np.float32), np.ones(count, np.float32)
-        for _ in range(steps):
-            goes_on = (after := self._after[ends]) != _NONE
-            ends = np.where(goes_on, after % size, ends)
-            rewards += np.where(goes_on, weights * rows["reward"][ends], 0)
-            weights[goes_on] *= discount
-        raw_actions = rows["raw_action"][self._after[starts] % size]
-        weights = weights * ~rows["terminated"][ends]
-        inputs = rows["inputs"]
-        return Transitions(inputs[starts], raw_actions, rewards, inputs[ends], weights)
+            numbers = np.random.randint(self.oldest(self.count), self.count, unusable.sum())  # noqa: NPY002
+            starts[unusable] = numbers % self.size
+            unusable = self._after[starts] == NONE
+        path, weights = np.tile(starts, (steps + 1, 1)), np.ones((steps + 1, count), np.float32)
+        for step in range(steps):
+            goes_on = (after := self._after[path[step]]) != NONE
+            path[step + 1] = np.where(goes_on, after % self.size, path[step])
+            weights[step] *= goes_on
+            weights[step + 1 :, goes_on] *= self._discount
 
-    def mark(self) -> dict[str, Any]:
-        """The buffer's present position, which `save` takes. No rows are copied."""
-        return {"count": self._count, "latest": self._latest.tolist()}
-
-    def save(self, folder: Path, mark: dict[str, Any]) -> dict[str, Any]:
-        """Write the full blocks that `mark` needs. Returns the rest, for the checkpoint."""
-        first, end = self._blocks_of(mark)
-        remove_partial_files(folder)
-        for block in range(max(first, self._blocks_saved), end):
-            save_checkpoint(_block_file(folder, block), {"rows": self._bytes_of(block).clone()})
-            heartbeat.beat()
-        self._blocks_saved = end
-        self._first_blocks.append(first)
-        rest_bytes = (mark["count"] - end * self._block) * self._row.itemsize
-        return {**mark, "rest": self._bytes_of(end)[:rest_bytes].clone()}
-
-    def prune(self, folder: Path, checkpoints_kept: int) -> None:
-        """Delete the blocks that none of the latest checkpoints needs."""
-        if len(self._first_blocks) >= checkpoints_kept:
-            needed = _block_file(folder, self._first_blocks.popleft())
-            for path in folder.glob("*.pth"):
-                if path.name < needed.name:
-                    path.unlink()
-
-    def restore(self, folder: Path, saved: dict[str, Any]) -> None:
-        first, end = self._blocks_of(saved)
-        for block in range(first, end):
-            if not (path := _block_file(folder, block)).exists():
-                raise Unreadable(f"{path} is missing.")
-            self._bytes_of(block).copy_(load_checkpoint(path)["rows"])
-            heartbeat.beat()
-        self._bytes_of(end)[: len(saved["rest"])] = saved["rest"]
-        self._count, self._latest, self._blocks_saved = (
-            saved["count"],
-            np.array(saved["latest"]),
-            end,
+        at, factors, columns = self._index(path), self._index(weights), self._columns
+        parts = (
+            columns["inputs"].index_select(0, at[0]),
+            columns["raw_action"][at[1]],
+            (columns["reward"][at[1:]] * factors[:-1]).sum(0),
+            columns["inputs"].index_select(0, at[-1]),
+            factors[-1] * ~columns["terminated"][at[-1]],
         )
-        numbers = np.arange(self._oldest(self._count), self._count)
-        self._after[:] = _NONE
-        self._link(self._rows["before"][numbers % self._size], numbers)
+        return Samples(*(each.to(self._device) for each in parts))
 
-    def _blocks_of(self, mark: dict[str, Any]) -> tuple[int, int]:
-        return self._oldest(mark["count"]) // self._block, mark["count"] // self._block
+    def read(self, first: int, end: int) -> np.ndarray:
+        """A copy of the rows with these numbers, as records of `row_type`."""
+        rows, slots = np.zeros(end - first, self.row_type), np.arange(first, end) % self.size
+        for name, column in self._columns.items():
+            rows[name] = column[self._index(slots)].numpy(force=True)
+        rows["before"] = self._before[slots]
+        return rows
 
-    def _bytes_of(self, block: int) -> torch.Tensor:
-        first = block * self._block % self._size
-        return torch.from_numpy(self._rows[first : first + self._block].view(np.uint8))
+    def write(self, first: int, rows: np.ndarray) -> None:
+        """Put back what `read` gave. Call `relink` after the last."""
+        slots = np.arange(first, first + len(rows)) % self.size
+        for name, column in self._columns.items():
+            column[self._index(slots)] = self._index(rows[name].copy())
+        self._before[slots] = rows["before"]
 
+    def relink(self) -> None:
+        numbers = np.arange(self.oldest(self.count), self.count)
+        self._after[:] = NONE
+        self._link(self._before[numbers % self.size], numbers)
 
-def _block_file(folder: Path, block: int) -> Path:
-    return folder / f"{block:09d}.pth"
+    def _index(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(self._home, non_blocking=True)

@@ -1,7 +1,8 @@
 """The learners' settings, apart from their code so that planning a run imports no torch."""
 
+import math
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     Discriminator,
@@ -13,14 +14,28 @@ from pydantic import (
     model_validator,
 )
 
-from paddock.config.settings import ExperimentSettings
-from paddock.config.validation import Reference, Settings, UserPath
-from paddock.config.validators import bad_setting, tag_by_name
+from paddock.config.calls import Call
+from paddock.config.validation import Settings, UserPath
+from paddock.config.validators import bad_setting
 from paddock.envs.settings import PoolSettings
 
 Sizes = Annotated[tuple[Annotated[int, Field(ge=1, le=16_384)], ...], Field(max_length=64)]
-ModelChoice = Annotated[Literal["final", "best"] | UserPath, Field(union_mode="left_to_right")]
-"""A model of this training; or a checkpoint file or experiment's name, which skips training."""
+
+
+def _kind_of_model(given: Any) -> str:
+    if isinstance(given, Mapping | Call):
+        return "<code>"
+    is_code = ":" in (text := str(given)) and "/" not in text and not text.endswith(".pth")
+    return "<code>" if is_code else "<trained>" if text in ("final", "best") else "<stored>"
+
+
+ModelChoice = Annotated[
+    Annotated[Literal["final", "best"], Tag("<trained>")]
+    | Annotated[UserPath, Tag("<stored>")]
+    | Annotated[Call, Tag("<code>")],
+    Discriminator(_kind_of_model),
+]
+"""A model of this training. A checkpoint, an experiment or the user's code skips training."""
 
 
 class NetworkSettings(Settings):
@@ -32,11 +47,14 @@ class NetworkSettings(Settings):
     layer_norm: bool = False
     orthogonal_weights: bool = True
     """Initialise weights orthogonally, rather than with torch's default."""
-    continuous_head: Literal["beta", "gaussian", "squashed"] = "beta"
+    continuous_head: Literal["beta", "gaussian", "squashed", "deterministic"] = "beta"
     """The distribution of Box actions. Discrete actions are always categorical."""
     normalise_inputs: Annotated[bool | str, Field(union_mode="left_to_right")] = False
     """Normalise by running mean and deviation: all numbers, or the named entry of a Dict."""
-    encoder: Reference | None = None
+    recurrent: Literal["gru", "lstm"] | None = None
+    """A memory before the hidden layers. The actor and the critic each have their own."""
+    recurrent_size: int = Field(default=64, ge=1, le=16_384)
+    encoder: Call | None = None
     """Makes a module from the observation space. Unset: for images the one below, else none."""
     convolutions: tuple[tuple[PositiveInt, PositiveInt, PositiveInt], ...] = (
         (16, 8, 4),
@@ -54,21 +72,41 @@ class PPONetworkSettings(NetworkSettings):
     continuous_head: Literal["beta", "gaussian"] = "beta"
 
 
-class SACNetworkSettings(NetworkSettings):
+class _PlainNetworkSettings(NetworkSettings):
     hidden_sizes: Sizes = (256, 256)
     merge_sizes: tuple[()] = ()
     activation: Literal["tanh", "relu"] = "relu"
     orthogonal_weights: bool = False
+
+    @model_validator(mode="after")
+    def _has_no_memory(self) -> Self:
+        if self.recurrent:
+            raise ValueError("only PPO can be recurrent. Unset algo.network.recurrent.")
+        return self
+
+
+class SACNetworkSettings(_PlainNetworkSettings):
     continuous_head: Literal["squashed"] = "squashed"
 
 
+class OwnNetworkSettings(_PlainNetworkSettings):
+    continuous_head: Literal["deterministic"] = "deterministic"
+
+
 class AlgoSettings(Settings):
+    """What every learner has."""
+
+    family: ClassVar[str]
+    """It decides on the agent's networks, and on the tuned settings in `config/`."""
+
     name: str
     network: NetworkSettings
     total_samples: PositiveInt = 1_000_000
     """Rounded up to whole updates, each of `rollout_steps` x `pool.envs` samples."""
     rollout_steps: PositiveInt = 128
     discount: float = Field(default=0.99, ge=0, le=1)
+    schedule: Literal["constant", "linear", "cosine"] = "constant"
+    """Of every optimiser's learning rate. All but `constant` reach zero at `total_samples`."""
     ranks: Annotated[int, Field(ge=1, le=4096)] | Literal["per_simulator"] = 1
     """Processes that share the chunks and each batch. Like threads, they change float sums."""
     threads: int = Field(default=1, ge=1, le=1024)
@@ -76,6 +114,15 @@ class AlgoSettings(Settings):
 
     def rank_count(self, chunks: int) -> int:
         return chunks if self.ranks == "per_simulator" else self.ranks
+
+    def share_of_learning_rate(self, progress: float) -> float:
+        cosine = (1 + math.cos(math.pi * progress)) / 2
+        return {"constant": 1.0, "linear": 1 - progress, "cosine": cosine}[self.schedule]
+
+    def modules(self) -> dict[str, str | None]:
+        """The settings that may name the user's code, by their keys."""
+        encoder = self.network.encoder
+        return {"algo.name": self.name, "algo.network.encoder": encoder.name if encoder else None}
 
     def check_against(self, pool: PoolSettings) -> None:
         if pool.chunks % self.rank_count(pool.chunks):
@@ -87,16 +134,28 @@ class AlgoSettings(Settings):
             )
 
 
+class LearnerSettings(AlgoSettings):
+    """The base of the settings of the user's own learner."""
+
+    family = "own"
+
+    network: OwnNetworkSettings = OwnNetworkSettings()
+
+
 class PPOSettings(AlgoSettings):
-    name: Literal["ppo"] = "ppo"
+    family = "ppo"
+
+    name: str = "ppo"
     network: PPONetworkSettings = PPONetworkSettings()
     minibatches: PositiveInt = 4
     epochs: PositiveInt = 4
     learning_rate: PositiveFloat = 2.5e-4
-    """The initial rate, which falls linearly to zero."""
+    schedule: Literal["constant", "linear", "cosine"] = "linear"
     gae_lambda: float = Field(default=0.95, ge=0, le=1)
     clip_range: PositiveFloat = 0.2
     value_clip_range: PositiveFloat | None = None
+    pessimistic_value_clip: bool = True
+    """Take the larger of the clipped and unclipped errors. Off: the clipped one alone."""
     normalise_advantages: bool = True
     normalise_rewards: bool = False
     entropy_weight: NonNegativeFloat = 0.01
@@ -110,19 +169,19 @@ class PPOSettings(AlgoSettings):
 
     def check_against(self, pool: PoolSettings) -> None:
         super().check_against(pool)
-        self.check_minibatches(pool.envs // self.rank_count(pool.chunks), "pool.envs")
-
-    def check_minibatches(self, envs_per_rank: int, envs_key: str) -> None:
-        if (samples := self.rollout_steps * envs_per_rank) < 2 * self.minibatches:
+        samples = self.rollout_steps * pool.envs // self.rank_count(pool.chunks)
+        if samples < 2 * self.minibatches:
             raise bad_setting(
                 "algo.minibatches",
                 f"{self.minibatches} are too many for a rank's rollout of {samples} samples. "
-                f"Lower it, or raise algo.rollout_steps or {envs_key}.",
+                "Lower it, or raise algo.rollout_steps or the number of environments.",
             )
 
 
 class SACSettings(AlgoSettings):
-    name: Literal["sac"] = "sac"
+    family = "sac"
+
+    name: str = "sac"
     network: SACNetworkSettings = SACNetworkSettings()
     buffer_size: PositiveInt = 1_000_000
     """States, over all ranks."""
@@ -153,39 +212,5 @@ class SACSettings(AlgoSettings):
             )
         if self.buffer_size < 4 * pool.envs:
             raise bad_setting(
-                "algo.buffer_size", f"it must be at least 4 times pool.envs, {4 * pool.envs}."
+                "algo.buffer_size", f"it must be at least {4 * pool.envs}, 4 for each environment."
             )
-
-
-class _HasAlgo(Settings):
-    algo: Annotated[
-        Annotated[PPOSettings, Tag("<ppo>")] | Annotated[SACSettings, Tag("<sac>")],
-        Discriminator(
-            tag_by_name("ppo"),
-            custom_error_type="algo",
-            custom_error_message="Its name should be ppo or sac",
-        ),
-    ] = PPOSettings()
-
-
-def parse_algo(values: Mapping[str, Any]) -> PPOSettings | SACSettings:
-    return _HasAlgo.parse({"algo": values}).algo
-
-
-class LearningSettings(_HasAlgo, ExperimentSettings):
-    """What every study that trains a policy has."""
-
-    init_from: UserPath | None = None
-    """A checkpoint file or another experiment's name. Training starts from its weights."""
-    pool: PoolSettings = PoolSettings()
-
-    @model_validator(mode="after")
-    def _algo_fits_pool(self) -> Self:
-        self.algo.check_against(self.pool)
-        if (ranks := self.algo.rank_count(self.pool.chunks)) % self.site.nodes:
-            raise bad_setting(
-                "site.nodes",
-                f"{self.site.nodes} cannot share {ranks} ranks evenly. Make "
-                "algo.ranks a multiple of it.",
-            )
-        return self

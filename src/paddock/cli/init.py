@@ -18,6 +18,7 @@ from paddock.store.steps import STORE
 
 _DISTRIBUTION = "paddock-lab"
 _COPIED = ("Snakefile", "config", "profiles", "workflow")
+_EXAMPLES = ("examples/__init__.py", "examples/td3.py")
 _IGNORED_BY_GIT = "/.snakemake/\n/.venv/\n/results/\n__pycache__/\n"
 _README = """\
 # Experiments
@@ -62,7 +63,7 @@ def init(
             raise InputError(f"There is no study '{name}'. {suggestion(name, TEMPLATES)}")
     if taken := [name for name in (*_COPIED, "slurm") if (folder / name).exists()]:
         raise InputError(f"{folder} already has {', '.join(taken)}. Name another folder.")
-    own = {name for name in (".gitignore", "README.md") if (folder / name).exists()}
+    own = {name for name in (".gitignore", "README.md", *_EXAMPLES) if (folder / name).exists()}
     for name in sorted(own):  # As in a repository that was just made on a forge.
         print(f"Kept your {name}.")
     files = {name: text for name, text in _files().items() if name not in own}
@@ -89,7 +90,7 @@ def _update(folder: Path) -> None:
 
 def _files() -> dict[str, str]:
     """The text of each that a repository with every study gets."""
-    roots = [template() / name for name in _COPIED]
+    roots = [template() / name for name in (*_COPIED, *_EXAMPLES)]
     paths = (path for root in roots for path in (root, *root.rglob("*")) if path.is_file())
     files = {
         str(path.relative_to(template())): path.read_text("utf-8")

@@ -17,11 +17,11 @@ def replay(
     import traceback
 
     from paddock.envs.replayable import read_failed_episode
+    from paddock.envs.settings import EnvSettings
     from paddock.studies.neuroevolution.arenas.separate import make_task
-    from paddock.studies.neuroevolution.settings import TaskSettings
 
     seed, episode = read_failed_episode(file)
-    settings = TaskSettings.parse(Step.load(file.parent).settings["env"] | {"own_process": False})
+    settings = EnvSettings.parse(Step.load(file.parent).settings["env"] | {"own_process": False})
     with make_task(settings, seed=seed) as env:
         try:
             env.replay(episode)

@@ -12,16 +12,20 @@ class Template(NamedTuple):
     groups: tuple[str, ...]
     """In `config/`."""
     rules: tuple[str, ...]
+    others: tuple[str, ...] = ()
 
 
 TEMPLATES = {
     "driving": Template(("PPO_*", "SAC_*"), ("algo", "driving"), ("learning", "driving")),
     "imitation": Template(("COLLECT_*", "DARB_*"), ("dataset",), ("driving", "imitation")),
-    "morphology": Template(("EVO_*",), ("morphology",), ("morphology",)),
+    "morphology": Template(("EVO_*",), ("algo", "morphology"), ("morphology",)),
     "neuroevolution": Template(("ES_*", "NEAT_*"), ("strategy",), ("learning", "neuroevolution")),
     "pac_bayes": Template(("PAC_*",), (), ("pac_bayes",)),
     "gymnasium": Template(
-        ("CartPole", "CartPole_*", "Pendulum", "Hopper"), ("algo", "gymnasium"), ("learning",)
+        ("CartPole", "CartPole_*", "Pendulum", "TD3_Pendulum", "Hopper"),
+        ("algo", "gymnasium"),
+        ("learning",),
+        ("examples/*",),
     ),
     "programs": Template(("CaRL_ppo", "CaRL_*"), ("programs",), ("driving", "programs")),
 }
@@ -38,6 +42,7 @@ def without_other_studies(files: Mapping[str, str], studies: Sequence[str]) -> d
                 *(f"config/experiment/{name}.yaml" for name in each.experiments),
                 *(f"config/{group}/*" for group in each.groups),
                 *(f"workflow/rules/{name}.smk" for name in each.rules),
+                *each.others,
             )
         }
 

@@ -8,22 +8,31 @@ from hydra.errors import HydraException, MissingConfigException, OverrideParseEx
 from omegaconf.errors import OmegaConfBaseException
 
 from paddock.config.compose_cache import compose_cached
+from paddock.config.hydra_call import CHOICES
 from paddock.config.interpolations import resolve
-from paddock.config.overrides import for_hydra, literal, split_overrides
+from paddock.config.overrides import as_typed, for_hydra, literal, split_overrides
 from paddock.config.settings import ExperimentSettings, SiteSettings
-from paddock.config.user_files import LOOKALIKE, dump_yaml, misnamed
+from paddock.config.user_files import LOOKALIKE, dump_yaml, misnamed, read_yaml
 from paddock.errors import InputError, suggestion
 
 
 def compose(config_folder: Path, name: str, overrides: str = "") -> dict[str, Any]:
     """Compose `experiment/NAME.yaml`, with `overrides` such as "seed=1 algo.epochs=2"."""
+    return compose_with_choices(config_folder, name, overrides)[0]
+
+
+def compose_with_choices(
+    config_folder: Path, name: str, overrides: str
+) -> tuple[dict[str, Any], dict[str, str]]:
+    """Also the file that was chosen from each config group, such as {"algo": "ppo"}."""
     require_experiment(name, config_folder)
-    if not (composed := _compose(config_folder.resolve(), "experiment", name, overrides)):
+    composed, choices = _compose(config_folder.resolve(), "experiment", name, overrides)
+    if not composed:
         raise InputError(
             f"config/experiment/{name}.yaml is empty. Start it with a line such as "
             "`defaults: [PPO_000]`."
         )
-    return composed
+    return composed, choices
 
 
 def site_alone(overrides: str = "", config_folder: Path = Path("config")) -> SiteSettings:
@@ -40,7 +49,7 @@ def site_alone(overrides: str = "", config_folder: Path = Path("config")) -> Sit
     if not (overrides or local.is_file() or misnamed(local)):
         return SiteSettings()
     require_repository(config_folder)
-    composed = _compose(config_folder.resolve(), "site", name, " ".join(changes))
+    composed, _ = _compose(config_folder.resolve(), "site", name, " ".join(changes))
     return ExperimentSettings.parse({"study": "", "site": composed}).site
 
 
@@ -61,15 +70,16 @@ def require_experiment(name: str, config_folder: Path = Path("config")) -> None:
         raise InputError(f"There is no config/experiment/{name}.yaml. {remedy}")
 
 
-def _compose(config_folder: Path, group: str, name: str, overrides: str) -> dict[str, Any]:
+def _compose(config_folder: Path, group: str, name: str, overrides: str) -> tuple[Any, Any]:
     groups = {path.name for path in config_folder.iterdir() if path.is_dir()}
     arguments = [for_hydra(override, groups) for override in split_overrides(overrides)]
-    arguments += _names_chosen(config_folder, arguments)
+    arguments = [*_names_chosen(config_folder, arguments), *arguments]
     # The experiment file is the primary config, so it needs no `@package` line, and it can
     # list another experiment under `defaults`. The groups are found through the search path.
     folders = config_folder / group, config_folder
     try:
-        return resolve(compose_cached(folders, name, arguments))
+        choices = (composed := compose_cached(folders, name, arguments)).pop(CHOICES)
+        return resolve(composed), choices
     except InputError:
         raise
     except OverrideParseException as error:
@@ -102,10 +112,14 @@ def _compose(config_folder: Path, group: str, name: str, overrides: str) -> dict
 def _names_chosen(config_folder: Path, arguments: list[str]) -> list[str]:
     """A file's own `algo: {name: ppo}` would otherwise win over the override `algo=sac`."""
     choices = (each.partition("=") for each in arguments)
+    paths = (
+        config_folder / e / f"{name}.yaml" for e, _, name in choices if e in ("algo", "strategy")
+    )
+    files = {path.parent.name: read_yaml(path) for path in paths if path.is_file()}
     return [
-        f"++{group}.name={name}"
-        for group, _, name in choices
-        if group in ("algo", "strategy") and (config_folder / group / f"{name}.yaml").is_file()
+        f"++{group}.name={as_typed(given['name'])}"
+        for group, given in files.items()
+        if isinstance(given, dict) and "name" in given
     ]
 
 

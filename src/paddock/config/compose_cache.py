@@ -44,7 +44,9 @@ def _split(folders: tuple[Path, ...], arguments: list[str]) -> tuple[list[str], 
     for argument in arguments:
         key = argument.partition("=")[0].lstrip("+")
         is_group = any(os.path.isdir(folder / key) for folder in folders)  # noqa: PTH112
-        if not is_group and re.match(r"\+\+(?!hydra\b)\w+(\.\w+)*=", argument):
+        if (not is_group or "={" in argument) and re.match(
+            r"\+\+(?!hydra\b)\w+(\.\w+)*=", argument
+        ):
             values.append(argument)
         elif is_group and re.fullmatch(r"\w+=[\w.-]+", argument):
             for_hydra.append(argument)  # A choice takes effect before any value does.

@@ -17,6 +17,8 @@ from paddock.config.hydra_plugins import Reading, reading_from
 
 # Hydra's own settings are dropped from the result, and loading these takes a third of its time.
 _UNUSED = "output launcher sweeper help hydra_help hydra_logging job_logging env"
+CHOICES = "hydra"
+"""Among the composed settings: the file that was chosen from each config group."""
 # A process has one Hydra.
 _LOCK = threading.Lock()
 
@@ -30,8 +32,10 @@ def call_hydra(folders: tuple[Path, ...], name: str, arguments: list[str]) -> tu
         warnings.filterwarnings("ignore", r"\s*The version_base parameter is deprecated")
         # The job's name is global too, so it is given the value that it has.
         hydra.initialize_config_dir(str(folders[0]), JobRuntime().get("name"), version_base="1.3")
-        config = hydra.compose(name, [*arguments, *(f"~hydra/{each}" for each in _UNUSED.split())])
-    return OmegaConf.to_container(config), read
+        arguments = [*arguments, *(f"~hydra/{each}" for each in _UNUSED.split())]
+        config = hydra.compose(name, arguments, return_hydra_config=True)
+    settings: Any = OmegaConf.to_container(config)
+    return settings | {CHOICES: settings["hydra"]["runtime"]["choices"]}, read
 
 
 @contextlib.contextmanager

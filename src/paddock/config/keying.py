@@ -28,7 +28,7 @@ def for_step(settings: Settings, **selection: Any) -> dict[str, Any]:
             call_default_factory=True
         ):
             values[name] = _Unkeyed(values[name])
-        elif isinstance(own, Settings):
+        elif isinstance(own, Settings) and isinstance(values[name], dict):
             values[name] = for_step(own)
     return values
 

@@ -33,7 +33,7 @@ def for_hydra(override: str, groups: set[str]) -> str:
     key, equals, value = override.partition("=")
     if re.fullmatch(r"[~\w./-]*", value) and ("~" in value or not value.isascii()):
         override = f"{key}='{value}'"  # Hydra takes such a path only in quotes.
-    if override.startswith(("+", "~")) or (equals and key in groups):
+    if override.startswith(("+", "~")) or (equals and key in groups and not value.startswith("{")):
         return override
     if not (key and equals):
         raise InputError(f"Override '{override}' is not of the form key=value, without spaces.")

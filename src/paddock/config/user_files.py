@@ -16,6 +16,7 @@ MOST_VALUES, MOST_LEVELS = 10_000, 32
 # What word processors and web pages put in place of quotes and spaces.
 LOOKALIKE = re.compile("^[\u2018-\u201e]|[\u00a0\u2007\u200b\u202f\ufeff]")
 _TAG = "tag:yaml.org,2002:"
+_OF_PROGRAMS = ("groups", "values")
 
 
 def read_yaml(path: Path) -> Any:
@@ -147,6 +148,12 @@ class _Loader(yaml.SafeLoader, _Resolver):
         self._level -= 1
         return node
 
+    def construct_document(self, node: yaml.Node) -> Any:
+        for key, value in node.value if isinstance(node, yaml.MappingNode) else ():
+            if key.value in _OF_PROGRAMS and isinstance(value, yaml.MappingNode):
+                _keep_as_typed(value)
+        return super().construct_document(node)
+
     def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
         try:
             return super().construct_object(node, deep)
@@ -172,6 +179,15 @@ class _Loader(yaml.SafeLoader, _Resolver):
         for item in node.value:
             for child in item if isinstance(node, yaml.MappingNode) else [item]:
                 self._count_again(alias, child, level + 1)
+
+
+def _keep_as_typed(node: yaml.Node) -> None:
+    """A program is to get 3.10 and 1e-3 as they stand, and not 3.1 and 0.001."""
+    if not isinstance(node, yaml.ScalarNode):
+        for item in node.value:
+            _keep_as_typed(item[1] if isinstance(node, yaml.MappingNode) else item)
+    elif node.tag == f"{_TAG}float" and re.search(r"[eE]|\.\d+0$|^\.\d|\.$", node.value):
+        node.tag = f"{_TAG}str"
 
 
 def _require_distinct_keys(node: yaml.MappingNode) -> None:

@@ -139,6 +139,8 @@ def _explain(problem: ErrorDetails, known_keys: list[str]) -> str:
         group, _, name = key.rpartition(".")
         misplaced = [known for known in known_keys if known.rpartition(".")[2] == name]
         if misplaced:
+            depth = min(each.count(".") for each in misplaced)
+            misplaced = [each for each in misplaced if each.count(".") == depth]
             return f"Unknown setting '{key}'. Did you mean {' or '.join(map(repr, misplaced))}?"
         siblings = [known for known in known_keys if known.rpartition(".")[0] == group]
         for known in siblings:  # As lr is for learning_rate.

@@ -63,7 +63,7 @@ class DrivingVectorEnv(VectorEnv):
             folder = Path(towns_folder) if towns_folder else None
             town = [_stage_in(str(town), folder, scenario_every_m)] * num_envs
         stages = [each if isinstance(each, Stage) else Stage.load(Path(each)) for each in town]
-        roach = task_settings.reward == "roach"
+        roach = task_settings.reward.name == "roach"
         in_carla = None if carla is None else CarlaSettings.parse(carla)
         self.simulator = make_simulator(stages, settings, in_carla, strict=True, roach=roach)
         self.deterministic = self.simulator.deterministic

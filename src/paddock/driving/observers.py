@@ -5,7 +5,6 @@ from collections.abc import Mapping
 import numpy as np
 from gymnasium import spaces
 
-from paddock.config.factories import resolve
 from paddock.driving.routes.stage import Stage
 from paddock.driving.scene import Scene
 from paddock.driving.settings import TaskSettings, TrafficSettings
@@ -21,8 +20,8 @@ _BUILT_IN = {"vector": Scene.vector, "birds_eye": Scene.birds_eye}
 class Observer:
     def __init__(self, task: TaskSettings, stage: Stage, traffic: TrafficSettings) -> None:
         """The space is that of what it sees in a trial world on `stage`."""
-        self._name = task.observation
-        self._function = _BUILT_IN.get(self._name) or resolve(self._name)
+        self._name = task.observation.name
+        self._function = _BUILT_IN.get(self._name) or task.observation.bind("task.observation", 1)
         trial = EmbeddedSimulator([stage], traffic, strict=True)
         if self._name not in _BUILT_IN:  # It might divide by a length that is still zero.
             trial.start({0: (0, 0)})

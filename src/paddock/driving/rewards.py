@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from paddock.config.factories import resolve
 from paddock.driving.scene import Scene
 from paddock.driving.settings import TaskSettings
 from paddock.driving.task import reward, roach
@@ -14,12 +13,17 @@ _BUILT_IN = {"carl": reward.TERMS, "roach": roach.TERMS}
 
 class Rewards:
     def __init__(self, task: TaskSettings, worlds: int) -> None:
-        self._built_in = _BUILT_IN.get(task.reward, ())
-        own = {} if self._built_in else {task.reward.rpartition(":")[2]: task.reward}
+        self._built_in = _BUILT_IN.get(task.reward.name, ())
+        own = {} if self._built_in else {task.reward.name.rpartition(":")[2]: task.reward}
         for name in set(task.reward_terms) & {*self._built_in, *own}:
-            raise InputError(f"task.reward_terms: {task.reward} has a term '{name}'. Rename yours.")
-        self._references = own | task.reward_terms
-        self._functions = [resolve(each) for each in self._references.values()]
+            raise InputError(
+                f"task.reward_terms: {task.reward.name} has a term '{name}'. Rename yours."
+            )
+        self._references = {name: each.name for name, each in {**own, **task.reward_terms}.items()}
+        self._functions = [each.bind("task.reward", 1) for each in own.values()]
+        self._functions += [
+            e.bind(f"task.reward_terms.{n}", 1) for n, e in task.reward_terms.items()
+        ]
         self._record = np.dtype([(name, "f8") for name in (*self._built_in, *self._references)])
         self.sums = np.zeros((worlds, len(self._functions)))
         """Of the user's terms, over each world's episode. The kernels sum the others."""

@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, model_validator
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from paddock.algos.settings import LearningSettings, ModelChoice
-from paddock.config.validation import Reference, Settings, UserPath, name_or_reference
+from paddock.algos.choice import LearningSettings
+from paddock.algos.settings import ModelChoice
+from paddock.config.calls import Call
+from paddock.config.validation import Settings, UserPath, name_or_reference
 
 SimulatorName = Literal["embedded", "carla"]
 
@@ -41,6 +43,13 @@ class EvaluationRouteSettings(RouteSettings):
     """Not the training routes' seed, so that the routes are new even in a training town."""
 
 
+class ValidationRouteSettings(RouteSettings):
+    """Unless they are given, the length and kind of these routes are the training's."""
+
+    count: int = Field(default=8, ge=1, le=10_000)
+    seed: NonNegativeInt = 2
+
+
 class TrafficSettings(Settings):
     vehicles: int = Field(default=30, ge=0, le=500)
     walkers: int = Field(default=10, ge=0, le=500)
@@ -67,13 +76,21 @@ class BirdsEyeSettings(Settings):
         return self
 
 
+class _Observation(Call):
+    name: Annotated[str, name_or_reference("vector", "birds_eye")]
+
+
+class _Reward(Call):
+    name: Annotated[str, name_or_reference("carl", "roach")]
+
+
 class TaskSettings(Settings):
     """What the learner sees and is paid. A `module:function` takes a `driving.scene.Scene`."""
 
-    observation: Annotated[str, name_or_reference("vector", "birds_eye")] = "vector"
+    observation: _Observation = _Observation(name="vector")
     birds_eye: BirdsEyeSettings = BirdsEyeSettings()
-    reward: Annotated[str, name_or_reference("carl", "roach")] = "carl"
-    reward_terms: dict[str, Reference] = Field(default_factory=dict, max_length=100)
+    reward: _Reward = _Reward(name="carl")
+    reward_terms: dict[str, Call] = Field(default_factory=dict, max_length=100)
     """Added to the reward, and logged by name."""
 
 
@@ -101,6 +118,13 @@ class EvaluationSettings(Settings):
     """Unset: the training's."""
     film_s: float = Field(default=60.0, gt=0, le=600)
     """Simulated time shown in `drive.gif`."""
+    traffic: TrafficSettings | None = None
+    """Unset, and in the keys that it leaves out: the training's."""
+    every_samples: PositiveInt | None = None
+    """How often the policy is scored on the validation routes during training."""
+    validation_towns: tuple[str, ...] | None = Field(default=None, min_length=1)
+    """Unset: those of its route file or folder, or else the training's."""
+    validation_routes: ValidationRouteSettings = ValidationRouteSettings()
 
 
 class _HasCarla(Settings):
@@ -120,3 +144,23 @@ class DrivingSettings(_HasCarla, LearningSettings):
             servers = _HasCarla.parse({"carla": values.get("carla", {})}).carla.servers
             values = {**values, "pool": {"envs": servers, "chunk_size": 1}}
         return super().parse(values)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _evaluation_follows_training(cls, values: Any) -> Any:
+        scoring = _group_in(values, "evaluation")
+        if isinstance(traffic := scoring.get("traffic"), Mapping):
+            scoring["traffic"] = _group_in(values, "traffic") | dict(traffic)
+        if scoring.get("every_samples") and isinstance(
+            own := scoring.get("validation_routes", {}), Mapping
+        ):
+            routes = _group_in(_group_in(values, "training"), "routes")
+            alike = routes.keys() & {"length_m", "scenario_every_m", "lane_changes"}
+            scoring["validation_routes"] = {key: routes[key] for key in alike} | dict(own)
+        return {**values, "evaluation": scoring} if scoring else values
+
+
+def _group_in(values: Any, key: str) -> dict[str, Any]:
+    """Empty if it is malformed, which validation reports later."""
+    group = values.get(key) if isinstance(values, Mapping) else None
+    return dict(group) if isinstance(group, Mapping) else {}

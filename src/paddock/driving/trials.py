@@ -33,9 +33,9 @@ class Trial(NamedTuple):
     seed: int
 
 
-def all_trials(stages: Sequence[Stage], seed: int) -> list[Trial]:
+def all_trials(stages: Sequence[Stage], seed: int, purpose: str = "evaluation") -> list[Trial]:
     return [
-        Trial(stage, route, derive_seed(seed, f"evaluation in {stage.town_name}", route))
+        Trial(stage, route, derive_seed(seed, f"{purpose} in {stage.town_name}", route))
         for stage in stages
         for route in range(len(stage.route_ids))
     ]

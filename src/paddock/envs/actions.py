@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from gymnasium import spaces
@@ -29,18 +29,20 @@ class BoxActions:
 
     def __init__(self, space: spaces.Box, version: int = MAPPING_VERSION) -> None:
         self.space, self.version = space, version
-        self._is_whole = version > 1 and space.dtype is not None and space.dtype.kind in "biu"
+        self.is_whole = version > 1 and space.dtype is not None and space.dtype.kind in "biu"
         kind: Any = np.float32 if space.dtype == np.float32 else np.float64
         low, high = space.low.astype(kind), space.high.astype(kind)
         self.has_low, self.has_high = space.bounded_below, space.bounded_above
         if version > 1:
             self.has_low, self.has_high = _is_a_bound(-low, -high), _is_a_bound(high, low)
-        if self._is_whole:  # The first and last number get as wide a share as the others.
+        if self.is_whole:  # The first and last number get as wide a share as the others.
             low, high = low - 0.5, high + 0.5
         self.low = np.where(self.has_low, low, np.minimum(high - 2, -1))
         self.high = np.where(self.has_high, high, np.maximum(self.low + 2, 1))
-        self._centre, is_usual = (self.low + self.high) / 2, (self.low == -1) & (self.high == 1)
-        self._deviation = np.where(is_usual, self.high, (self.high - self.low) / 4)
+        self.centre, is_usual = (self.low + self.high) / 2, (self.low == -1) & (self.high == 1)
+        self.deviation = np.where(is_usual, self.high, (self.high - self.low) / 4)
+        if version == 1:
+            self.centre, self.deviation = np.zeros_like(self.low), np.ones_like(self.low)
 
     @property
     def is_bounded(self) -> bool:
@@ -59,10 +61,10 @@ class BoxActions:
         values = values.reshape(-1, *self.space.shape)
         if self.version == 1:
             return values.clip(self.space.low, self.space.high)
-        return self.fitted(self._centre + values * self._deviation)
+        return self.fitted(self.centre + values * self.deviation)
 
     def fitted(self, values: np.ndarray) -> np.ndarray:
-        values = np.rint(values) if self._is_whole else values
+        values = np.rint(values) if self.is_whole else values
         return values.clip(self.space.low, self.space.high).astype(self.space.dtype, copy=False)
 
 
@@ -83,14 +85,27 @@ class ChoiceActions:
         return (indices.reshape(-1, *self._space.shape) + self._start).astype(self._space.dtype)
 
 
-def random_actions(space: spaces.Space, seed: int) -> Callable[[], Any]:
-    """Gymnasium's `sample`, with a generator of its own, and no draw up to the largest float."""
+def random_actions(space: spaces.Space, seed: int) -> Callable[..., Any]:
+    """Gymnasium's `sample`, with a generator of its own, and no draw up to the largest float.
+
+    It may be given a flat action mask.
+    """
     if isinstance(space, spaces.Box) and not (box := BoxActions(space)).is_bounded:
         low, high = (
             np.where(box.has_low, box.low, -np.inf),
             np.where(box.has_high, box.high, np.inf),
         )
         wide = spaces.Box(low, high, space.shape, np.float64, seed)
-        return lambda: box.fitted(wide.sample())
+        return lambda mask=None: box.fitted(wide.sample())
     (own := copy.deepcopy(space)).seed(seed)
-    return own.sample
+
+    def sample(mask: np.ndarray | None = None) -> Any:
+        if mask is None:
+            return own.sample()
+        if isinstance(own, spaces.Discrete):
+            return own.sample(mask.astype(np.int8))
+        choices = ChoiceActions(cast(Choices, own))
+        scores = np.split(own.np_random.random(len(mask)) + mask, np.cumsum(choices.sizes[:-1]))
+        return choices.from_indices(np.array([each.argmax() for each in scores]))[0]
+
+    return sample

@@ -6,38 +6,27 @@ from typing import Any
 
 import gymnasium as gym
 
-from paddock.envs.held_objects import MOST_ITEMS, SCALARS, HeldObjects, has_state_dict
+from paddock.envs.held_objects import MOST_ITEMS, HeldObjects
+from paddock.envs.held_state import HeldState
 from paddock.envs.plain_values import (
     NotPlain,
     TooLarge,
-    TreeReader,
     TreeWriter,
     can_overwrite,
-    overwrite,
 )
-from paddock.errors import InputError
 from paddock.runtime.messages import encode
 
-_MOST_ITEMS_WATCHED, _MOST_ITEMS_OF_STATE_DICT = 5 * MOST_ITEMS, 1000 * MOST_ITEMS
-_ABSENT = object()
+_MOST_ITEMS_WATCHED = 5 * MOST_ITEMS
 
 
-class CarriedState:
+class CarriedState(HeldState):
     """Made after the first reset. It saves the plain attributes and contents that have changed.
 
-    So a port or handle that the environment got at its start stays that of its own process. A
-    helper with `state_dict` and `load_state_dict` says for itself what its state is.
+    So a port or handle that the environment got at its start stays that of its own process.
     """
 
     def __init__(self, layers: list[gym.Env]) -> None:
-        self._held = held = HeldObjects(layers)
-        helpers = {path: each for path, each in held.by_path.items() if held.is_helper(type(each))}
-        self._with_state_dict = [path for path in helpers if has_state_dict(helpers[path])]
-        self._first_attributes = {
-            path: held.attributes_of(helper)
-            for path, helper in helpers.items()
-            if not has_state_dict(helper)
-        }
+        super().__init__(HeldObjects(layers))
         self._first_contents = dict(self._small_contents())
 
     def _small_contents(self) -> Iterator[tuple[str, bytes]]:
@@ -66,35 +55,4 @@ class CarriedState:
         for path, name, value in self._changed_attributes():
             with contextlib.suppress(NotPlain):
                 changes.append(["attribute", path, name, writer.write(value)])
-        for path in self._with_state_dict:
-            changes.append(["state_dict", path, _state_dict_of(by_path[path], writer)])
-        return {"changes": changes, "lost": lost}
-
-    def _changed_attributes(self) -> Iterator[tuple[str, str, Any]]:
-        for path, attributes in self._first_attributes.items():
-            for name, value in self._held.attributes_of(self._held.by_path[path]).items():
-                first = attributes.get(name, _ABSENT)
-                is_equal = type(value) is type(first) in SCALARS and value == first
-                if not (value is first or is_equal):
-                    yield path, name, value
-
-    def load(self, saved: dict[str, Any]) -> None:
-        reader, by_path = TreeReader(self._held), self._held.by_path
-        for change in saved["changes"]:
-            match change:
-                case ["content", path, tree]:
-                    overwrite(by_path[path], reader.read(tree))
-                case ["attribute", path, name, tree]:  # A frozen dataclass allows this too.
-                    object.__setattr__(by_path[path], name, reader.read(tree))
-                case ["state_dict", path, tree]:
-                    by_path[path].load_state_dict(reader.read(tree))
-
-
-def _state_dict_of(helper: Any, writer: TreeWriter) -> Any:
-    try:
-        return writer.write(helper.state_dict(), _MOST_ITEMS_OF_STATE_DICT)
-    except NotPlain as error:
-        raise InputError(
-            f"The state_dict of {type(helper).__name__} holds {error}. It may hold numbers, "
-            "text, arrays, tensors, generators, and lists and dicts of those."
-        ) from None
+        return {"changes": changes + self._state_dicts(writer), "lost": lost}

@@ -1,6 +1,7 @@
 """Two ways to reach a host of chunks. Replies come in the order of their requests."""
 
 import contextlib
+import os
 import time
 from collections import deque
 from multiprocessing.connection import Client, Connection
@@ -8,8 +9,10 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from paddock.envs.chunks import ChunkHost
+from paddock.envs.generators import generators_preserved
 from paddock.runtime import heartbeat
 from paddock.runtime.messages import decode, encode
+from paddock.runtime.serving import send_descriptor
 
 _RETRY_S = 0.01
 # Well within a Unix socket's buffer, which is 208 KiB unless someone has changed it.
@@ -25,7 +28,7 @@ class Channel(Protocol):
 
     def connect(self) -> None: ...
 
-    def send(self, *request: Any) -> None:
+    def send(self, *request: Any, descriptor: int | None = None) -> None:
         """Takes the arguments of `ChunkHost.answer`. A loss shows only in `receive`."""
 
     def receive(self) -> list[Any]: ...
@@ -43,8 +46,10 @@ class LocalChannel:
     def connect(self) -> None:
         self._replies.clear()
 
-    def send(self, *request: Any) -> None:
-        self._replies.append(self._host.answer(*request))
+    def send(self, *request: Any, descriptor: int | None = None) -> None:
+        theirs = None if descriptor is None else os.dup(descriptor)
+        with generators_preserved():  # The learner's draws must be as with a worker.
+            self._replies.append(self._host.answer(*request, descriptor=theirs))
 
     def receive(self) -> list[Any]:
         return self._replies.popleft()
@@ -74,12 +79,14 @@ class WorkerChannel:
                 except (FileNotFoundError, ConnectionError):
                     time.sleep(_RETRY_S)
 
-    def send(self, *request: Any) -> None:
+    def send(self, *request: Any, descriptor: int | None = None) -> None:
         message = encode(request)
         with heartbeat.waiting(), contextlib.suppress(OSError, EOFError):
             # Otherwise each side could block for good, writing what the other does not yet read.
             while len(message) > _NEVER_BLOCKS_BYTES and len(self._early) < self._owed:
                 self._early.append(self._connection.recv_bytes())
+            if descriptor is not None:
+                send_descriptor(self._connection, descriptor)
             self._connection.send_bytes(message)
         self._owed += 1
 

@@ -1,6 +1,8 @@
 """Hold the user's environment to Gymnasium's interface, and say in their terms what is wrong."""
 
+import contextlib
 import copy
+import json
 import math
 from collections import defaultdict
 from collections.abc import Mapping
@@ -10,21 +12,29 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
+from paddock.envs.action_masks import ACTION_MASK, flat_mask, option_counts
 from paddock.envs.settings import FALLBACK_STEPS, EnvSettings
-from paddock.errors import InputError, suggestion
+from paddock.envs.spaces import describe_space
+from paddock.errors import InputError, blaming, suggestion
 
 CUT = "cut_at_default_limit"
 """In the last `info` of an environment that has no time limit of its own."""
+DECLARED_SPACE = "declared_observation_space"
+"""In its `metadata`: what was flattened, unless that holds a kind of space such as Text.
+
+It is JSON, which also reaches the parent of an environment that has its own process.
+"""
 # The learner's and the evaluator's own names, and one that vector environments treat apart.
 _RESERVED = ("return", "length", "count", "deviation", "episodes", "episodes_cut", "final_obs")
 _NUMBERS = (int, float, np.number, np.bool_)
 
 
 class Checked(gym.Wrapper):
-    """Gives observations as a Box or a Dict of Boxes, and an `info` only as an episode ends.
+    """Gives observations as a Box or a Dict of Boxes, and an `info` that processes can exchange.
 
-    Whatever is not a Box is flattened into one, with Discrete parts as one-hot. The `info` has only
-    numbers. Entries named `reward_<term>`, as in Gymnasium's MuJoCo tasks, are summed.
+    Whatever is not a Box is flattened into one, with Discrete parts as one-hot. The `info` has any
+    action mask, and numbers as an episode ends. Entries named `reward_<term>`, as in Gymnasium's
+    MuJoCo tasks, are summed.
     """
 
     def __init__(self, env: gym.Env, settings: EnvSettings, limit: int | None) -> None:
@@ -34,6 +44,15 @@ class Checked(gym.Wrapper):
         self._parts = _observed_parts(env.observation_space, settings)
         boxes = {key: _as_box(key, self._parts, self._name) for key in self._parts}
         self.observation_space = spaces.Dict(boxes) if self._is_dict else boxes[""]
+        declared = spaces.Dict(self._parts) if self._is_dict else self._parts[""]
+        if not all(isinstance(each, spaces.Box) for each in self._parts.values()):
+            with contextlib.suppress(InputError):
+                self.metadata = {
+                    **env.metadata,
+                    DECLARED_SPACE: json.dumps(describe_space(declared)),
+                }
+        self._options = option_counts(env.action_space) if settings.action_masks else []
+        self._is_shown = _shown_places(self.observation_space, settings)
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         self._steps, self._terms = 0, defaultdict[str, float](float)
@@ -47,7 +66,7 @@ class Checked(gym.Wrapper):
             ) from None
         if not (isinstance(results, tuple) and len(results) == 2 and isinstance(results[1], dict)):
             raise self._wrong("reset must return (observation, info)", results)
-        return self._observation(results[0]), {}
+        return self._observation(results[0]), self._mask_in(results[1])
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         results = self.env.step(action)
@@ -66,12 +85,22 @@ class Checked(gym.Wrapper):
 
         self._steps += 1
         is_cut = self._steps >= (self._limit or FALLBACK_STEPS)
-        if not (terminated or truncated or is_cut):
-            return observation, reward, False, False, {}
+        is_over = terminated or truncated or is_cut
+        mask = self._mask_in(info, is_over)
+        if not is_over:
+            return observation, reward, False, False, mask
         if not self._limit:
             numbers[CUT] = float(not (terminated or truncated))
         last = copy.deepcopy(observation)  # The reset that follows may reuse the array.
-        return last, reward, terminated, truncated or is_cut, numbers | self._terms
+        return last, reward, terminated, truncated or is_cut, numbers | self._terms | mask
+
+    def _mask_in(self, info: Mapping[Any, Any], is_over: bool = False) -> dict[str, Any]:
+        if not self._options or info.get(ACTION_MASK) is None:
+            return {}
+        with blaming(f"In {self._name}, unless you set env.action_masks=false"):
+            return {
+                ACTION_MASK: flat_mask(info[ACTION_MASK], self._options, may_forbid_all=is_over)
+            }
 
     def _numbers_in(self, info: Mapping[Any, Any]) -> dict[str, float]:
         numbers = {}
@@ -92,6 +121,13 @@ class Checked(gym.Wrapper):
         return float(array.item())
 
     def _observation(self, given: Any) -> Any:
+        observation = self._as_declared(given)
+        if self._is_shown is None:
+            return observation
+        flat: Any = spaces.flatten(self.observation_space, observation)
+        return spaces.unflatten(self.observation_space, np.where(self._is_shown, flat, 0))
+
+    def _as_declared(self, given: Any) -> Any:
         if not self._is_dict:
             return self._part("", given)
         if not (isinstance(given, Mapping) and self._parts.keys() <= given.keys()):
@@ -125,6 +161,18 @@ def _observed_parts(space: spaces.Space, settings: EnvSettings) -> dict[str, spa
             remedy = suggestion(key, space.spaces)
             raise InputError(f"Setting 'env.observe': {settings.id} has no '{key}'. {remedy}")
     return {key: part for key, part in space.items() if key in (settings.observe or space.spaces)}
+
+
+def _shown_places(space: spaces.Space, settings: EnvSettings) -> np.ndarray | None:
+    """None if `env.hide` hides nothing."""
+    if not (hidden := settings.hidden):
+        return None
+    if max(hidden) >= (size := spaces.flatdim(space)):
+        raise InputError(
+            f"Setting 'env.hide' has {max(hidden)}, but the observation's places go from 0 to "
+            f"{size - 1}."
+        )
+    return ~np.isin(np.arange(size), hidden)
 
 
 def _has_fixed_size(space: spaces.Space) -> bool:

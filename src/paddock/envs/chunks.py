@@ -9,12 +9,15 @@ from gymnasium import Space
 from gymnasium.vector.utils import batch_space, iterate
 
 from paddock.config.factories import resolve
+from paddock.envs.action_masks import ACTION_MASK, masks_in
 from paddock.envs.journal import Journal, with_outcome
+from paddock.envs.layout import RowLayout
 from paddock.envs.replayable import KeepsFailing
 from paddock.envs.settings import ChunkSpec
+from paddock.envs.shared_rows import SharedRows
 from paddock.envs.spaces import describe_space
+from paddock.errors import InputError
 from paddock.runtime import heartbeat
-from paddock.runtime.messages import encode
 from paddock.seeds import derive_seed
 
 Requests = Sequence[tuple[int, Any]]
@@ -61,11 +64,23 @@ class ChunkHost:
         self._chunks = [_Hosted(spec, on_step) for spec in specs]
 
     def answer(
-        self, command: str, requests: Requests = (), save: bool = False, careful: bool = False
+        self,
+        command: str,
+        requests: Requests = (),
+        save: bool = False,
+        careful: bool = False,
+        *,
+        descriptor: int | None = None,
     ) -> list[Any]:
         """One reply per request. With `save`, each comes with a new start for its journal."""
         if command == "describe":
             return [each.describe() for each in self._chunks]
+        if command == "share":
+            memory = SharedRows(tuple(requests[0][1]["shape"]), descriptor)
+            for index, place in requests:
+                layout = RowLayout.from_description(place["layout"])
+                self._chunks[index].write_into(memory.rows[:, place["first"] :], layout)
+            return []
         replies = []
         for index, argument in requests:
             hosted = self._chunks[index]
@@ -81,6 +96,10 @@ class ChunkHost:
 
 
 class _Hosted:
+    _rows: np.ndarray
+    """Its own environments' part of the pool's, by slot."""
+    _layout: RowLayout
+
     def __init__(self, spec: ChunkSpec, on_step: Callable[[], None]) -> None:
         self._spec, self._on_step = spec, on_step
         self.chunk: Chunk = resolve(spec.factory)(**spec.arguments)
@@ -90,7 +109,7 @@ class _Hosted:
             "recover": self.recover,
         }
         self._episodes_lost, self._is_used = 0, False
-        self._stranded_at: Any = None
+        self._stranded_at: np.ndarray | None = None
         """The last observations of episodes that could not be restored, until they are ended."""
 
     def describe(self) -> dict[str, Any]:
@@ -100,20 +119,29 @@ class _Hosted:
             "action_space": describe_space(self.chunk.single_action_space),
         }
 
+    def write_into(self, rows: np.ndarray, layout: RowLayout) -> None:
+        self._rows, self._layout = rows[:, : self.chunk.num_envs], layout
+
     def fresh_journal(self) -> Journal:
         start = [("restore", self.chunk.snapshot())]
-        return Journal(start, None, sorted(self.chunk.set_aside), self._episodes_lost, checksum=0)
+        return Journal(start, 0, sorted(self.chunk.set_aside), self._episodes_lost, checksum=0)
 
     def reset(self, seed: int) -> tuple[Any, Infos]:
         self._stranded_at, self._is_used = None, True
         return self.chunk.reset(seed=seed)
 
-    def step(self, actions: np.ndarray) -> Transition:
+    def step(self, request: tuple[np.ndarray, int]) -> list[Any]:
+        """Writes the observations into the request's slot, and returns the rest."""
+        actions, slot = request
         if self._stranded_at is not None:
-            return self._truncate()
-        transition = self.chunk.step(actions)
-        self._on_step()  # Replays and truncations are no progress: they could go on for ever.
-        return transition
+            observations, *outcome, infos = self._truncate(self._stranded_at)
+        else:
+            observations, *outcome, infos = self.chunk.step(actions)
+            self._on_step()  # Replays and truncations are no progress: they could go on for ever.
+        if (masks := masks_in(infos)) is not None and not self._layout.mask_size:
+            raise InputError(f"An {ACTION_MASK} must also be in the info that `reset` returns.")
+        self._layout.pack(observations, masks, out=self._rows[slot])
+        return [*outcome, infos]
 
     def recover(self, stored: Sequence[Any]) -> bool:
         """Bring the chunk to where its journal ends. Returns whether that was exact."""
@@ -130,7 +158,7 @@ class _Hosted:
         except KeepsFailing:  # The steps once went well, so the saved state does not suit it.
             self._renew()
             is_exact = False
-        self._stranded_at = None if is_exact else journal.observations
+        self._stranded_at = None if is_exact else self._rows[journal.slot].copy()
         return is_exact
 
     def _renew(self) -> None:
@@ -145,16 +173,19 @@ class _Hosted:
         checksum = None if journal.checksum is None else 0
         for _, actions in steps:
             heartbeat.beat()
-            transition = self.chunk.step(actions)
-            observations, checksum = transition[0], with_outcome(checksum, transition)
-        return checksum == journal.checksum and encode(observations) == encode(journal.observations)
+            observations, *outcome = self.chunk.step(actions)
+            checksum = with_outcome(checksum, outcome)
+        end, expected = self._layout.forbidden.start, self._rows[journal.slot]
+        is_same = np.array_equal(self._layout.pack(observations)[:, :end], expected[:, :end])
+        return is_same and checksum == journal.checksum
 
-    def _truncate(self) -> Transition:
+    def _truncate(self, last: np.ndarray) -> Transition:
         """A crash is no fault of the policy's, so the episodes end as at a time limit."""
-        envs, last = self.chunk.num_envs, self._stranded_at
-        rows = iterate(batch_space(self.chunk.single_observation_space, envs), last)
+        envs, layout = self.chunk.num_envs, self._layout
+        finals = iterate(batch_space(layout.space, envs), layout.unpack(last))
         self._episodes_lost += envs
-        seed = derive_seed(zlib.crc32(encode(last)), "after a loss", self._episodes_lost)
+        seed = derive_seed(zlib.crc32(last.data), "after a loss", self._episodes_lost)
         every = np.ones(envs, bool)
-        infos = {"final_obs": np.fromiter(rows, object), "_final_obs": every}
-        return self.reset(seed)[0], np.zeros(envs), ~every, every, infos
+        observations, infos = self.reset(seed)
+        infos |= {"final_obs": np.fromiter(finals, object), "_final_obs": every}
+        return observations, np.zeros(envs), ~every, every, infos

@@ -1,11 +1,13 @@
 """Give each environment its own state of the global generators of NumPy, Python and torch."""
 
+import contextlib
 import random
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numpy.random.mtrand import set_bit_generator
+from numpy.random.mtrand import get_bit_generator, set_bit_generator
 
 _PYTHON: Any = random.gauss.__self__  # type: ignore[attr-defined]
 
@@ -47,6 +49,19 @@ class GlobalGenerators:
 
     def _keep_python(self) -> None:
         self._python, self._next_of_python = random.getstate(), random.getrandbits(64)
+
+
+@contextlib.contextmanager
+def generators_preserved() -> Iterator[None]:
+    """For whoever draws from them too, in the process of such environments."""
+    of_numpy, of_python, generator = get_bit_generator(), random.getstate(), _generator_of_torch()
+    of_torch = generator.get_state() if generator else None
+    yield
+    if get_bit_generator() is not of_numpy:
+        set_bit_generator(of_numpy)
+        random.setstate(of_python)
+        if generator:
+            generator.set_state(of_torch)
 
 
 def _generator_of_torch() -> Any:

@@ -1,9 +1,9 @@
-"""Find the objects that an environment holds, in which it may keep its state."""
+"""Find the objects that an environment or a learner holds, in which it may keep its state."""
 
 import functools
 import sys
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum
 from itertools import islice
 from pathlib import Path
@@ -28,7 +28,10 @@ class HeldObjects:
     instances of its own classes. A library's attributes may belong to one process.
     """
 
-    def __init__(self, layers: list[gym.Env]) -> None:
+    _left_out = _GYMNASIUMS_OWN
+    """Attributes of the layers."""
+
+    def __init__(self, layers: Sequence[Any]) -> None:
         self._packages = {"gymnasium", *(_package_of(type(each)) for each in layers)}
         self._layer_ids = set(map(id, layers))
         self.by_path = dict(islice(self._search(layers), _MOST_OBJECTS))
@@ -45,10 +48,10 @@ class HeldObjects:
         state: Any = object.__getstate__(helper)
         ordinary, slots = state if isinstance(state, tuple) else (state, None)
         found = {**(ordinary or {}), **(slots or {})}
-        left_out = _GYMNASIUMS_OWN if id(helper) in self._layer_ids else ()
+        left_out = self._left_out if id(helper) in self._layer_ids else ()
         return {name: value for name, value in found.items() if name not in left_out}
 
-    def _search(self, layers: list[gym.Env]) -> Iterator[tuple[str, Any]]:
+    def _search(self, layers: Sequence[Any]) -> Iterator[tuple[str, Any]]:
         """Breadth first, so that the limits cut off what is farthest from the environment."""
         seen = set(self._layer_ids)
         queue = deque((str(depth), layer, 1) for depth, layer in enumerate(layers))
@@ -63,15 +66,15 @@ class HeldObjects:
 
     def _parts_of(self, held: Any) -> Iterable[tuple[Any, Any]]:
         if self.is_helper(type(held)):
-            return () if has_state_dict(held) else self.attributes_of(held).items()
+            return () if has_state_dict(type(held)) else self.attributes_of(held).items()
         # A tenth, so that one long list leaves room for the other objects.
         if isinstance(held, list | tuple | deque | dict) and len(held) <= _MOST_OBJECTS // 10:
             return enumerate(held.values() if isinstance(held, dict) else held)
         return ()
 
 
-def has_state_dict(helper: Any) -> bool:
-    return hasattr(type(helper), "state_dict") and hasattr(type(helper), "load_state_dict")
+def has_state_dict(kind: type) -> bool:
+    return hasattr(kind, "state_dict") and hasattr(kind, "load_state_dict")
 
 
 @functools.cache

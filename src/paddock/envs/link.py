@@ -7,7 +7,9 @@ from typing import Any
 
 from paddock.envs.channels import Channel, HostLost
 from paddock.envs.chunks import Requests
-from paddock.envs.journal import Journal, with_outcome
+from paddock.envs.journal import Journal
+from paddock.envs.layout import RowLayout
+from paddock.envs.shared_rows import SharedRows
 from paddock.runtime import heartbeat
 from paddock.store.events import EPISODES_TRUNCATED
 
@@ -21,10 +23,19 @@ class Link:
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
         self._unanswered: deque[tuple[str, Requests]] = deque()
+        self._shared: tuple[SharedRows, Requests] | None = None
         channel.connect()
         self.chunks: list[dict[str, Any]] = self._request_with_retry("describe", ())
         """Each chunk's size and spaces."""
         self.restore([Journal()] * len(self.chunks))
+
+    def share(self, memory: SharedRows, layout: RowLayout, first_rows: Sequence[int]) -> None:
+        """Have each chunk write its observations into `memory`, from its first row on."""
+        place = {"shape": memory.rows.shape, "layout": layout.describe()}
+        self._shared = memory, [(i, place | {"first": row}) for i, row in enumerate(first_rows)]
+        if not self._hand_over_memory():
+            self._reconnect()
+            self.restore(self.journals)
 
     def send(self, command: str, requests: Requests) -> None:
         """Ask chunks to `reset` or `step`."""
@@ -39,16 +50,9 @@ class Link:
             replies = self._heal()
         command, requests = self._unanswered.popleft()
         for (index, argument), (result, fresh) in zip(requests, replies, strict=True):
-            journal = Journal(*fresh) if fresh else self.journals[index]
-            commands, checksum = journal.commands, journal.checksum
-            if not fresh:
-                commands, checksum = (
-                    [*commands, (command, argument)],
-                    with_outcome(checksum, result),
-                )
-            self.journals[index] = journal._replace(
-                commands=commands, observations=result[0], checksum=checksum
-            )
+            actions, slot = argument if command == "step" else (None, 0)
+            journal = Journal(*fresh) if fresh else self.journals[index].after(actions, result)
+            self.journals[index] = journal._replace(slot=slot)
         return [result for result, _ in replies]
 
     def restore(self, journals: Sequence[Journal]) -> None:
@@ -76,9 +80,25 @@ class Link:
                 self._saved_s[index] = now_s
         self._channel.send(command, requests, save, careful)
 
+    def _reconnect(self) -> None:
+        self._channel.connect()
+        while not self._hand_over_memory():
+            self._channel.connect()
+
+    def _hand_over_memory(self) -> bool:
+        """Returns whether the worker is still there."""
+        if self._shared:
+            memory, requests = self._shared
+            self._channel.send("share", requests, descriptor=memory.descriptor)
+            try:
+                self._channel.receive()
+            except HostLost:
+                return False
+        return True
+
     def _heal(self) -> list[Any]:
         while True:
-            self._channel.connect()
+            self._reconnect()
             self.restore(self.journals)
             for command, requests in self._unanswered:
                 self._post(command, requests)
@@ -96,4 +116,4 @@ class Link:
             try:
                 return self._channel.receive()
             except HostLost:
-                self._channel.connect()
+                self._reconnect()

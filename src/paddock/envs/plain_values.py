@@ -94,6 +94,8 @@ class TreeWriter:
             return ["mapping", kind.__name__, default and default.__name__, items]
         if kind is np.random.Generator:
             return ["generator", value.bit_generator.state]
+        if _is_torchs_generator(value):
+            return ["torch_generator", value.get_state().numpy(), str(value.device)]
         if kind is np.random.RandomState:
             return ["random_state", value.get_state(legacy=False)]
         if kind is random.Random:
@@ -115,8 +117,8 @@ class TreeWriter:
 
 
 class TreeReader:
-    def __init__(self, held: HeldObjects) -> None:
-        self._held, self._read = held, list[Any]()
+    def __init__(self, held: HeldObjects, gpu: str | None = None) -> None:
+        self._held, self._gpu, self._read = held, gpu, list[Any]()
 
     def read(self, tree: Any) -> Any:
         match tree:
@@ -134,7 +136,12 @@ class TreeReader:
             case ["tensor", array, device]:
                 import torch  # Whoever had a tensor has loaded it.
 
-                return torch.from_numpy(array.copy()).to(device)
+                target = device if device == "cpu" else self._gpu or device
+                return torch.from_numpy(array.copy()).to(target)
+            case ["torch_generator", array, device]:
+                import torch
+
+                return torch.Generator(device).set_state(torch.from_numpy(array.copy()))
             case ["mapping", kind, default, items]:
                 values = list(map(self.read, items))
                 pairs = dict(zip(values[::2], values[1::2], strict=True))
@@ -171,7 +178,8 @@ class TreeReader:
 def can_overwrite(value: Any) -> bool:
     if isinstance(value, np.ndarray):
         return value.flags.writeable
-    return isinstance(value, dict | set | list | deque | _GENERATORS) or _is_tensor(value)
+    is_torchs = _is_tensor(value) or _is_torchs_generator(value)
+    return is_torchs or isinstance(value, dict | set | list | deque | _GENERATORS)
 
 
 def overwrite(target: Any, value: Any) -> None:
@@ -188,6 +196,8 @@ def overwrite(target: Any, value: Any) -> None:
         target.extend(value)
     elif isinstance(target, np.random.Generator):
         target.bit_generator.state = value.bit_generator.state
+    elif _is_torchs_generator(target):
+        target.set_state(value.get_state())
     elif isinstance(target, np.random.RandomState):
         target.set_state(value.get_state(legacy=False))
     else:
@@ -204,6 +214,10 @@ def _is_tensor(value: Any) -> bool:
     return type(value).__name__ in ("Tensor", "Parameter") and hasattr(value, "detach")
 
 
+def _is_torchs_generator(value: Any) -> bool:
+    return type(value).__name__ == "Generator" and hasattr(value, "manual_seed")
+
+
 def _is_named_tuple(kind: type) -> bool:
     return issubclass(kind, tuple) and hasattr(kind, "_make")
 
@@ -212,7 +226,8 @@ def _can_be_copied(kind: Any, held: HeldObjects) -> bool:
     """What has to be closed holds something of its process, and a native base hides state."""
     is_all_python = kind is SimpleNamespace or kind.__new__ is object.__new__
     is_closed = hasattr(kind, "close") or hasattr(kind, "__del__")
-    return is_all_python and not is_closed and held.is_helper(kind)
+    is_network = hasattr(kind, "zero_grad")  # A copy would not be the one that is being trained.
+    return is_all_python and not (is_closed or is_network) and held.is_helper(kind)
 
 
 def _loaded_class(name: str) -> type:

@@ -1,4 +1,4 @@
-"""Many chunks as one Gymnasium vector environment."""
+"""Many chunks of environments, stepped as one."""
 
 import itertools
 import time
@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from gymnasium.vector import AutoresetMode, VectorEnv
-from gymnasium.vector.utils import batch_space, concatenate, create_empty_array
 
 from paddock.envs.channels import LocalChannel, WorkerChannel
-from paddock.envs.chunks import ChunkHost, Infos, Transition
+from paddock.envs.chunks import ChunkHost, Infos
 from paddock.envs.journal import Journal
+from paddock.envs.layout import RowLayout
 from paddock.envs.link import Link
 from paddock.envs.settings import ChunkSpec
+from paddock.envs.shared_rows import SharedRows
 from paddock.envs.spaces import build_space
 from paddock.seeds import derive_seed
 
@@ -26,15 +26,28 @@ class Group(NamedTuple):
     rows: slice
 
 
-class Pool(VectorEnv):
+class Outcome(NamedTuple):
+    """Of a step. The observations are in `Pool.rows`."""
+
+    rewards: np.ndarray
+    terminated: np.ndarray
+    truncated: np.ndarray
+    infos: Infos
+
+
+class Pool:
     """Results are bit-identical however chunks are spread over processes, and whichever die.
 
-    A finished episode is reset in the same step. Its last observation is in
-    `infos["final_obs"]`, so no transition ever spans two episodes.
+    Call `reset` and then `share`. From then on, workers write observations straight into `rows`.
+    A finished episode is reset in the same step. Its last observation is in `infos["final_obs"]`,
+    so no transition ever spans two episodes.
 
-    With `begin_step` and `finish_step`, a learner can choose actions for one of the `halves`
-    while the workers step the other. Steps must be finished in the order they were begun.
+    A learner can choose actions for one of the `halves` while the workers step the other. Steps
+    must be finished in the order they were begun.
     """
+
+    rows: np.ndarray
+    """Packed observations by (slot, environment)."""
 
     def __init__(self, links: Sequence[Link]) -> None:
         """Chunk `i` is behind link `i % len(links)`. All chunks have the same size and spaces."""
@@ -46,12 +59,9 @@ class Pool(VectorEnv):
         self.halves = [self._group(0, middle), self._group(middle, len(chunks))][middle == 0 :]
         self.waited_s = 0.0
         """The total time spent waiting for simulators."""
-        self.metadata = {"autoreset_mode": AutoresetMode.SAME_STEP}
         self.num_envs = len(chunks) * self._chunk_size
-        self.single_observation_space = build_space(chunks[0]["observation_space"])
-        self.single_action_space = build_space(chunks[0]["action_space"])
-        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
-        self.action_space = batch_space(self.single_action_space, self.num_envs)
+        self.observation_space = build_space(chunks[0]["observation_space"])
+        self.action_space = build_space(chunks[0]["action_space"])
 
     @classmethod
     def in_process(cls, chunks: Sequence[ChunkSpec]) -> Self:
@@ -61,52 +71,55 @@ class Pool(VectorEnv):
     def connect(cls, addresses: Sequence[Path]) -> Self:
         return cls([Link(WorkerChannel(address)) for address in addresses])
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Any, Infos]:
-        super().reset(seed=seed)
-        root = int(self.np_random.integers(2**63)) if seed is None else seed
-        self._send(self.whole, "reset", [derive_seed(root, "chunk", i) for i in self.whole.chunks])
+    def reset(self, seed: int) -> tuple[Any, Infos]:
+        """The observations come back whole, since the infos decide on their layout."""
+        self._send(self.whole, "reset", [derive_seed(seed, "chunk", i) for i in self.whole.chunks])
         observations, infos = zip(*self._receive(self.whole), strict=True)
         return self._join(observations), self._join(infos)
 
-    def step(self, actions: np.ndarray) -> Transition:
-        self.begin_step(self.whole, actions)
-        return self.finish_step(self.whole)
+    def share(self, layout: RowLayout, present: np.ndarray, slots: int = 2) -> None:
+        """Make `rows`, with the `present` observations in slot 0."""
+        memory = SharedRows((slots, self.num_envs, layout.row_bytes))
+        self.rows, count = memory.rows, len(self._links)
+        self.start_from(present)
+        for first, link in enumerate(self._links):
+            link.share(
+                memory, layout, [i * self._chunk_size for i in self.whole.chunks[first::count]]
+            )
 
-    def begin_step(self, group: Group, actions: np.ndarray) -> None:
+    def start_from(self, present: np.ndarray) -> None:
+        """Put the `present` observations in slot 0, which frees all others."""
+        self.rows[0] = present
+        for link in self._links:
+            link.journals = [each._replace(slot=0) for each in link.journals]
+
+    def begin_step(self, group: Group, actions: np.ndarray, slot: int) -> None:
+        """The next observations go into `slot`. Healing needs the present ones in another."""
         actions = np.array(actions)  # The journals keep them, so the caller's array will not do.
-        self._send(group, "step", actions.reshape(-1, self._chunk_size, *actions.shape[1:]))
+        by_chunk = actions.reshape(-1, self._chunk_size, *actions.shape[1:])
+        self._send(group, "step", [(each, slot) for each in by_chunk])
 
-    def finish_step(self, group: Group) -> Transition:
-        observations, rewards, terminated, truncated, infos = (
-            self._join(parts) for parts in zip(*self._receive(group), strict=True)
-        )
-        return observations, rewards, terminated, truncated, infos
-
-    def stack(self, observations: np.ndarray) -> Any:
-        """Single observations, such as some of `infos["final_obs"]`, as a batch."""
-        space = self.single_observation_space
-        empty: Any = create_empty_array(space, len(observations))
-        return concatenate(space, observations, empty)
+    def finish_step(self, group: Group) -> Outcome:
+        return Outcome(*map(self._join, zip(*self._receive(group), strict=True)))
 
     def snapshot(self) -> list[Journal]:
-        """The state of every chunk after its last finished step. It needs no living worker."""
+        """With the present observations, the state of every chunk. It needs no living worker."""
         count = len(self._links)
         return [self._links[chunk % count].journals[chunk // count] for chunk in self.whole.chunks]
 
-    def restore(self, snapshot: Sequence[Sequence[Any]]) -> None:
+    def restore(self, snapshot: Sequence[Sequence[Any]], present: np.ndarray) -> None:
+        self.rows[0], count = present, len(self._links)
         for first, link in enumerate(self._links):
-            link.restore([Journal(*each) for each in snapshot[first :: len(self._links)]])
+            link.restore([Journal(*each)._replace(slot=0) for each in snapshot[first::count]])
 
-    def close_extras(self, **_: Any) -> None:
+    def close(self) -> None:
         for link in self._links:
             link.close()
 
     def _group(self, first: int, end: int) -> Group:
         return Group(range(first, end), slice(first * self._chunk_size, end * self._chunk_size))
 
-    def _send(self, group: Group, command: str, arguments: Sequence[Any] | np.ndarray) -> None:
+    def _send(self, group: Group, command: str, arguments: Sequence[Any]) -> None:
         count = len(self._links)
         requests = [(i // count, each) for i, each in zip(group.chunks, arguments, strict=True)]
         for offset, chunk in enumerate(group.chunks[:count]):

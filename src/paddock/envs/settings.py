@@ -1,13 +1,29 @@
 """How many environments run, and how they are cut into chunks."""
 
-from typing import Any, Self
+from typing import Any, Literal, Self
 
-from pydantic import Field, JsonValue, PositiveInt, model_validator
+from pydantic import (
+    Field,
+    JsonValue,
+    NonNegativeInt,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
 from paddock.config.validation import Settings
 
 # Without any limit, a policy that stands still would make an evaluation last for ever.
 FALLBACK_STEPS = 10_000
+VELOCITIES = {
+    "Acrobot": (4, 5),
+    "CartPole": (1, 3),
+    "LunarLander": (2, 3, 5),
+    "LunarLanderContinuous": (2, 3, 5),
+    "MountainCar": (1,),
+    "MountainCarContinuous": (1,),
+    "Pendulum": (2,),
+}
 
 
 class PoolSettings(Settings):
@@ -41,6 +57,35 @@ class EnvSettings(Settings):
     """The entries of a Dict observation that the policy gets. Unset: all."""
     own_process: bool = False
     """Run each instance in a process of its own."""
+    action_masks: bool = True
+    """Heed `info["action_mask"]`, if the environment gives one."""
+    hide: Literal["velocities"] | tuple[NonNegativeInt, ...] = ()
+    """Entries of the flattened observation that the policy sees as zero."""
+
+    @field_validator("hide", mode="wrap")
+    @classmethod
+    def _one_message(cls, value: Any, validate: Any) -> Any:
+        try:
+            return validate(value)
+        except ValueError:
+            raise ValueError(f"give `velocities` or places such as [1, 3], not {value}.") from None
+
+    @property
+    def hidden(self) -> tuple[int, ...]:
+        return VELOCITIES[self._family] if self.hide == "velocities" else self.hide
+
+    @property
+    def _family(self) -> str:
+        return self.id.partition("-v")[0]
+
+    @model_validator(mode="after")
+    def _velocities_are_known(self) -> Self:
+        if self.hide == "velocities" and self._family not in VELOCITIES:
+            raise ValueError(
+                f"paddock knows the velocities of {', '.join(VELOCITIES)}, but not of {self.id}. "
+                "List their places in env.hide, or hide none with env.hide=[]."
+            )
+        return self
 
 
 class ChunkSpec(Settings):

@@ -24,6 +24,8 @@ def describe_space(space: spaces.Space) -> dict[str, Any]:
         return {"multi_binary": np.asarray(space.n).tolist()}
     if isinstance(space, spaces.Dict):
         return {"dict": {key: describe_space(part) for key, part in space.items()}}
+    if isinstance(space, spaces.Tuple):
+        return {"tuple": list(map(describe_space, space))}
     raise InputError(
         f"The space {space} is not supported. Wrap the environment so that it uses Box, "
         "Discrete, MultiDiscrete, MultiBinary or a Dict of those."
@@ -42,6 +44,8 @@ def build_space(description: dict[str, Any]) -> spaces.Space:
         return spaces.MultiDiscrete(sizes, description["dtype"], start=start)
     if "multi_binary" in description:
         return spaces.MultiBinary(description["multi_binary"])
+    if "tuple" in description:
+        return spaces.Tuple(map(build_space, description["tuple"]))
     return spaces.Dict([(key, build_space(part)) for key, part in description["dict"].items()])
 
 

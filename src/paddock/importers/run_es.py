@@ -13,6 +13,7 @@ from gymnasium.envs.registration import find_highest_version
 
 from paddock.config.user_files import read_yaml
 from paddock.config.validation import flatten
+from paddock.envs.settings import VELOCITIES
 from paddock.errors import InputError, suggestion
 from paddock.importers.writing import (
     FlagParser,
@@ -23,7 +24,7 @@ from paddock.importers.writing import (
     typed,
 )
 from paddock.studies.neuroevolution.arenas.batched import batched_spec
-from paddock.studies.neuroevolution.settings import VELOCITIES, SearchSettings
+from paddock.studies.neuroevolution.settings import SearchSettings
 from paddock.studies.neuroevolution.trials import design_of
 
 Config = dict[str, Any]

@@ -1,16 +1,17 @@
 """From a target's name to its plan: of an experiment, a sweep, one of its runs, or a suite."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from paddock.config.compose import compose
 from paddock.config.overrides import site_overrides, split_overrides
 from paddock.config.settings import ExperimentSettings
 from paddock.config.suites import DEFAULT_SUITE, PAPER, SUITE, SuiteOfExperiments, read_suite
 from paddock.config.sweeps import SEPARATOR, SWEEP, Run, SweepOfRuns, read_sweep, runs_of
 from paddock.errors import InputError, blaming, suggestion
+from paddock.planning.learners import compose_for_learner, without_others_settings
 from paddock.store.builds import LINKS
 from paddock.store.hashing import hashing_once
 from paddock.store.plans import Plan
@@ -114,7 +115,7 @@ def _plan_alone(name: str, overrides: str, studies: Studies) -> Plan:
         raise InputError(f"{RESULTS / name} is paddock's own. Give the experiment another name.")
     has_file = (_CONFIG / "experiment" / f"{name}.yaml").is_file()
     source = name if has_file else name.partition(SEPARATOR)[0]
-    composed = compose(_CONFIG, source, overrides)
+    composed = compose_for_learner(_CONFIG, source, overrides)
     if composed.get(SWEEP) is None and name == source:
         return _plan_steps(name, composed, studies)
 
@@ -132,9 +133,9 @@ def _plan_alone(name: str, overrides: str, studies: Studies) -> Plan:
     if name != source:
         if name not in runs:
             raise InputError(f"{source} has no run {name}. {suggestion(name, runs)}")
-        return _plan_run(source, runs[name], overrides, studies)
+        return _plan_runs(source, runs, [name], overrides, studies)[name]
 
-    members = {run.name: _plan_run(source, run, overrides, studies) for run in runs.values()}
+    members = _plan_runs(source, runs, list(runs), overrides, studies)
     _require_seeds_to_matter(members)
     first = next(iter(members.values())).settings
     if not (sweep.metric or find_study(first.study, studies).score):
@@ -157,10 +158,21 @@ def _require_seeds_to_matter(runs: Mapping[str, Plan]) -> None:
             )
 
 
-def _plan_run(source: str, run: Run, overrides: str, studies: Studies) -> Plan:
-    with blaming(f"In run {run.name}"):
-        composed = compose(_CONFIG, source, f"{overrides} {run.overrides}")
-        return _plan_steps(run.name, composed, studies)
+def _plan_runs(
+    source: str, runs: Mapping[str, Run], wanted: list[str], overrides: str, studies: Studies
+) -> dict[str, Plan]:
+    @functools.cache
+    def composed(name: str) -> dict[str, Any]:
+        with blaming(f"In run {name}"):
+            return compose_for_learner(_CONFIG, source, f"{overrides} {runs[name].overrides}")
+
+    by_learner = {str([e.values.get("algo"), e.values.get("algo.name")]): e for e in runs.values()}
+    rivals, plans = [composed(run.name) for run in by_learner.values()], {}
+    for name in wanted:
+        own = without_others_settings(composed(name), rivals)
+        with blaming(f"In run {name}"):
+            plans[name] = _plan_steps(name, own, studies)
+    return plans
 
 
 def _plan_steps(name: str, composed: dict[str, Any], studies: Studies) -> Plan:

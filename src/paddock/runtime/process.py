@@ -112,7 +112,9 @@ class Process:
         return False
 
     def memory_mb(self) -> float:
-        return sum(self._ask_each(lambda each: each.memory_info().rss)) / 2**20
+        # Shared pages are left out: they include the learner's rollout, which a simulator fills.
+        sizes = self._ask_each(lambda each: (info := each.memory_info()).rss - info.shared)
+        return sum(sizes) / 2**20
 
     def cpu_s(self) -> float:
         """With that of its descendants, living or ended."""

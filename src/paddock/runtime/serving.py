@@ -1,6 +1,7 @@
 """Worker processes that answer requests on a Unix socket: how they serve, and their spec."""
 
 import functools
+import os
 import selectors
 import socket
 import sys
@@ -40,12 +41,15 @@ def serve(answer: Callable[..., Any], address: Path) -> None:
 
 def _reply(answer: Callable[..., Any], client: Connection) -> bool:
     """Returns whether the client is still there."""
+    extra = {}
     try:
         with heartbeat.waiting():
-            request = client.recv_bytes()
+            if not (request := client.recv_bytes()):
+                extra["descriptor"] = _receive_descriptor(client)
+                request = client.recv_bytes()
     except (EOFError, OSError):
         return False
-    reply = encode(answer(*decode(request)))
+    reply = encode(answer(*decode(request), **extra))
     heartbeat.report_progress(0)  # It is ready, even if the learner got in before the probe.
     try:
         with heartbeat.waiting():
@@ -53,6 +57,21 @@ def _reply(answer: Callable[..., Any], client: Connection) -> bool:
     except OSError:
         return False
     return True
+
+
+def send_descriptor(connection: Connection, descriptor: int) -> None:
+    """The answer to the next request gets it, as its keyword `descriptor`."""
+    connection.send_bytes(b"")
+    with socket.socket(fileno=os.dup(connection.fileno())) as same:
+        socket.send_fds(same, [b"."], [descriptor])
+
+
+def _receive_descriptor(connection: Connection) -> int:
+    with socket.socket(fileno=os.dup(connection.fileno())) as same:
+        if not (descriptors := socket.recv_fds(same, 1, 1)[1]):
+            raise EOFError
+    os.set_inheritable(descriptors[0], False)
+    return descriptors[0]
 
 
 def served_worker(

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from paddock.config.factories import resolve, resolve_main
+from paddock.errors import InputError
 from paddock.runtime import heartbeat
 from paddock.runtime.endings import stop_on_signals
 from paddock.runtime.gpus import wait_for_gpu_slot
@@ -20,6 +21,10 @@ from paddock.store.steps import Result, Step
 
 
 def supervisor_for(step: Step, node: str = "") -> Supervisor:
+    if step.in_foreground:
+        raise InputError(
+            f"{step.title} starts programs of its own, so it cannot run in one process."
+        )
     enter(step)
     return Supervisor(step.folder, step.events_file, step.site, node)
 
@@ -49,8 +54,18 @@ def finish(step: Step, supervisor: Supervisor, worker: ProcessSpec) -> None:
     display.show()
 
 
+def work_here(step: Step, worker: ProcessSpec) -> None:
+    """Do in this process what one from `worker_for` would."""
+    work, _, *arguments = worker.argv[3:]
+    if result := resolve(work)(step, *arguments):
+        step.finish(result)
+
+
 def run_alone(step: Step, worker: ProcessSpec, *, wants_gpu: bool = False, index: int = 0) -> None:
     """With the step's server, if it has one, as this node's `index`-th client."""
+    if step.in_foreground:
+        work_here(step, worker)
+        return
     with supervisor_for(step) as supervisor:
         if wants_gpu:
             worker = dataclasses.replace(worker, gpus=wait_for_gpu_slot(supervisor, worker.name))

@@ -101,7 +101,8 @@ def in_words(names: Sequence[str]) -> str:
 def hash_of_file(name: str) -> str:
     try:
         if name.startswith(_RULE_PREFIX):
-            return read_json(_WORK_OF_RULES).get(name, ABSENT)
+            work = work_of_rules().get(name.removeprefix(_RULE_PREFIX))
+            return _hash_of_work(work) if work else ABSENT
         if name.endswith("/"):
             return recorder.short_hash(recorder.listing_of(name))
         return hash_content(path_of(name))[:16]
@@ -241,8 +242,11 @@ def note_files(step: Step, used: Iterable[Path], written: Iterable[Path] = ()) -
 
 def note_work_of_rules(work_by_rule: Mapping[str, str]) -> None:
     """The script or function that each rule names. Naming another is a change of code."""
-    hashes = {_RULE_PREFIX + rule: _hash_of_work(work) for rule, work in work_by_rule.items()}
-    write_json(_WORK_OF_RULES, hashes, durable=False)
+    write_json(_WORK_OF_RULES, work_by_rule, durable=False)
+
+
+def work_of_rules() -> dict[str, str]:
+    return read_json(_WORK_OF_RULES)
 
 
 def note_work(step: Step, work: str) -> None:

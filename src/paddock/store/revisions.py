@@ -144,7 +144,7 @@ class Revisions:
             other.folder
             for other in filter(None, (self._load(step.folder.with_name(name)) for name in names))
             if flatten(other.settings) | masked == wanted
-            and other.is_finished()
+            and other.has_started()
             and not self._changes(other, step)[0]
         )
 

@@ -122,7 +122,7 @@ class Step:
     wait_for: tuple[Path, ...] = ()
     """Steps that go first, though it does not read them."""
     may_continue: tuple[Path, ...] = ()
-    """Finished steps of the same code whose work it can take over."""
+    """Steps of the same code whose work it can take over."""
     dataset: Dataset | None = None
     fills_dataset: bool = False
     has_job: bool = True
@@ -141,6 +141,8 @@ class Step:
 
     # These are not stored.
     cores: Annotated[int, Field(exclude=True)] = 1
+    in_foreground: Annotated[bool, Field(exclude=True)] = False
+    """For `paddock debug`: all its work is done in this process, with no supervisor."""
     is_intermediate: Annotated[bool, Field(exclude=True)] = False
     """Only its digest is published."""
     milestone: Annotated[Milestone | None, Field(exclude=True)] = None

@@ -82,6 +82,14 @@ def list_metrics(results: Results) -> Presentation:
     return Presentation("It has finished.", [table] if rows else [])
 
 
+def ancestry(metrics: Mapping[str, Any]) -> str:
+    """A sentence to follow a headline, if the training started from another's model."""
+    if "ancestor_samples" not in metrics:
+        return ""
+    own, before = metrics["training_samples"], metrics["ancestor_samples"]
+    return f" It has learnt from {own + before:,} samples, {before:,} of them before init_from."
+
+
 def films_and_curves(results: Results) -> dict[str, str]:
     return {
         "More films": f"paddock play {results.folder.name}",

@@ -6,37 +6,57 @@ from pathlib import Path
 import torch
 
 from paddock.config.settings import SiteSettings
-from paddock.errors import InputError
+from paddock.errors import InputError, Unreadable
 from paddock.files import remove_partial_files
 from paddock.runtime import heartbeat
 from paddock.runtime.messages import decode, encode
-from paddock.training.checkpoints import Unreadable, latest_paths, load_checkpoint, save_checkpoint
+from paddock.training.checkpoints import latest_paths, load_checkpoint, save_checkpoint
+from paddock.training.history import HistoryLog
 from paddock.training.ranks import Ranks
 from paddock.training.trainer import State, Trainer
+
+# The most of a training's time that copying its state, and writing it, may take.
+_SHARE_FOR_CAPTURES, _SHARE_FOR_SAVES = 0.005, 0.015
+_NEGLIGIBLE_S = 0.002
 
 
 class Checkpointer:
     def __init__(self, trainer: Trainer, folder: Path, site: SiteSettings, ranks: Ranks) -> None:
         self._trainer, self._site, self._ranks, self._shared_folder = trainer, site, ranks, folder
         self._folder = folder if ranks.is_first else folder / f"rank_{ranks.index}"
-        self._unsaved: tuple[int, State] | None = None
-        self._saved_s = time.monotonic()
+        self._unsaved: tuple[int, int, State] | None = None
+        self._history = HistoryLog(self._folder)
+        self._captured_s = self._saved_s = time.monotonic()
+        self._capturing_s = self._saving_s = 0.0
 
     def capture(self) -> None:
         """Copy the trainer's state, so that SIGTERM can save it in the middle of an iteration."""
-        self._unsaved = self._trainer.position().iteration, self._trainer.state()
+        trainer, start_s = self._trainer, time.monotonic()
+        self._unsaved = trainer.position().iteration, len(trainer.history), trainer.state()
+        self._captured_s = time.monotonic()
+        self._capturing_s = self._captured_s - start_s
 
-    def save_if_due(self) -> None:
-        """Every rank must call it. They all save the same iterations."""
-        is_due = time.monotonic() - self._saved_s > self._site.checkpoint_every_s
-        if any(self._ranks.gather(is_due)):
+    def keep_up(self) -> None:
+        """Every rank calls it after each iteration. They all capture and save the same ones."""
+        now_s, every_s = time.monotonic(), self._site.checkpoint_every_s
+        pause_s = max(every_s, self._saving_s / _SHARE_FOR_SAVES) if every_s else 0
+        own = (
+            now_s - self._saved_s > pause_s or self._trainer.is_finished(),
+            self._capturing_s
+            < max(_NEGLIGIBLE_S, _SHARE_FOR_CAPTURES * (now_s - self._captured_s)),
+        )
+        should_save, may_capture = zip(*self._ranks.gather(own), strict=True)
+        if any(should_save) or all(may_capture):
+            self.capture()
+        if any(should_save):
             self.save()
 
     def save(self) -> None:
         """Write the captured state, unless it has been written already."""
-        if self._unsaved is None:
+        if self._unsaved is None or not self._trainer.can_save(self._unsaved[2]):
             return
-        iteration, state = self._unsaved
+        (iteration, rows, state), start_s = self._unsaved, time.monotonic()
+        state = state | {"history_log": self._history.extend(self._trainer.history, rows)}
         if "arrays" in state:  # torch loads NumPy arrays only by unpickling them.
             packed = torch.frombuffer(bytearray(encode(state["arrays"])), dtype=torch.uint8)
             state = state | {"arrays": packed}
@@ -47,6 +67,7 @@ class Checkpointer:
             for path in latest_paths(self._folder)[:-kept]:
                 path.unlink()
         self._unsaved, self._saved_s = None, time.monotonic()
+        self._saving_s = self._saved_s - start_s
         print(f"Rank {self._ranks.index} saved checkpoint {iteration}.")
 
     def resume(self) -> bool:
@@ -73,6 +94,7 @@ class Checkpointer:
                 path.unlink()
         if "arrays" in state:
             state["arrays"] = decode(state["arrays"].numpy().tobytes())
+        self._trainer.history = state.get("history", [])
         self._trainer.restore(state)
         heartbeat.beat()
         self._saved_s = time.monotonic()
@@ -84,6 +106,8 @@ class Checkpointer:
         for path in reversed(paths):
             try:
                 self._trainer.load_files(state := load_checkpoint(path), self._folder)
+                if "history_log" in state:  # In version 1, the state holds the history itself.
+                    state["history"] = self._history.go_back_to(state["history_log"])
             except Unreadable as error:
                 damaged[path] = error
                 continue

@@ -10,18 +10,17 @@ from typing import Any, Literal
 
 import torch
 
-from paddock.errors import InputError
+from paddock.errors import InputError, Unreadable
 from paddock.files import atomic_write, require_format
 
 CHECKPOINT_FORMAT = 2
-"""Version 1 is read too. It lacks an agent's `action_mapping`, and environments' state."""
+"""Version 1 is read too. docs/api.md says what it lacks."""
 # A network disk can raise these for a file that is not damaged.
 _PASSING_ERRORS = (errno.EIO, errno.ESTALE)
-_MODELS = {"agent": "a policy of PPO or SAC", "cilrs": "a camera policy of an imitation experiment"}
-
-
-class Unreadable(InputError):
-    """The file is damaged, or is no checkpoint."""
+_MODELS = {
+    "agent": "a policy of PPO, SAC or your own learner",
+    "cilrs": "a camera policy of an imitation experiment",
+}
 
 
 def save_checkpoint(path: Path, state: Mapping[str, Any]) -> None:

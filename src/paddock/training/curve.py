@@ -1,20 +1,24 @@
-"""The learning curve."""
+"""The learning curve, and that of the held-out scores."""
 
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from paddock.figures import new_figure
-from paddock.training.history import History
+from paddock.training.history import CUMULATIVE, History
 
 _ENDING = "ending/"
 _WINDOWS_PER_RUN = 25
 
 
-def plot_learning_curve(history: History, title: str) -> Figure:
+def _samples_of(row: dict[str, float]) -> float:
+    return row[CUMULATIVE] if CUMULATIVE in row else row["samples"]
+
+
+def plot_learning_curve(history: History, title: str, ancestors: History) -> Figure:
     """The return and, if the environment reports an `ending`, how episodes end."""
     rows = [row for row in history if "episode/return" in row]
-    samples, counts = ([row[key] for row in rows] for key in ("samples", "episode/count"))
+    samples, counts = list(map(_samples_of, rows)), [row["episode/count"] for row in rows]
     window = np.ones(max(len(rows) // _WINDOWS_PER_RUN, 1))
 
     def smoothed(key: str) -> np.ndarray:
@@ -30,12 +34,35 @@ def plot_learning_curve(history: History, title: str) -> Figure:
         panels[0].plot(samples, smoothed("episode/return"), color="C0")
     else:
         panels[0].set_title("No episode ended during training.")
+    if ancestors:
+        returns = [row["episode/return"] for row in ancestors]
+        panels[0].plot(list(map(_samples_of, ancestors)), returns, color="grey")
+    if before := _samples_of(history[0]) - history[0]["samples"]:
+        panels[0].axvspan(0, before, color="grey", alpha=0.15, lw=0, label="before init_from")
+        panels[0].legend(frameon=False)
     if endings:
         labels = [key.removeprefix(_ENDING).replace("_", " ") for key in endings]
         panels[1].stackplot(samples, [100 * smoothed(key) for key in endings], labels=labels)
         panels[1].set(ylabel="how they ended (%)", ylim=(0, 100))
         panels[1].legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, reverse=True)
     for panel in panels:
-        panel.set(xlabel="samples", xlim=(0, history[-1]["samples"]))
+        panel.set(xlabel="samples", xlim=(0, _samples_of(history[-1])))
         panel.xaxis.set_major_formatter(EngFormatter())
+    return figure
+
+
+def score_name(validations: History) -> str:
+    return next(key for key in validations[0] if key not in ("samples", CUMULATIVE))
+
+
+def plot_validation(validations: History) -> Figure:
+    name, (figure, [panel]) = score_name(validations), new_figure()
+    samples, scores = list(map(_samples_of, validations)), [row[name] for row in validations]
+    best = int(np.argmax(scores))
+    figure.suptitle("Held-out episodes")
+    panel.plot(samples, scores, ".-")
+    panel.plot(samples[best], scores[best], "*", ms=14, color="C1", label="model_best")
+    panel.set(xlabel="samples", ylabel=name.replace("_", " "), xlim=(0, None))
+    panel.xaxis.set_major_formatter(EngFormatter())
+    panel.legend(frameon=False)
     return figure

@@ -78,7 +78,7 @@ def _check_that_it_repeats(player: Player, first: Record, name: str) -> None:
 def _metrics_of(records: Sequence[Record], baselines: Sequence[str]) -> dict[str, float]:
     returns = [record["return"] for record in records]
     metrics = {
-        **_means_of([record["info"] for record in records]),
+        **means_of([record["info"] for record in records]),
         "test_return": fmean(returns),
         "test_deviation": pstdev(returns),
         "test_length": fmean(record["length"] for record in records),
@@ -89,13 +89,13 @@ def _metrics_of(records: Sequence[Record], baselines: Sequence[str]) -> dict[str
     return {key: rounded(value) for key, value in metrics.items()}
 
 
-def _means_of(infos: Sequence[Mapping[str, float]]) -> dict[str, float]:
+def means_of(infos: Sequence[Mapping[str, float]], prefix: str = "test_") -> dict[str, float]:
     """A flag that an episode leaves out is false there. Of any other number, the count is given."""
     means: dict[str, float] = {}
     for key in sorted({key for info in infos for key in info} - {CUT}):
         values = [info[key] for info in infos if key in info]
         is_flag = set(values) <= {0, 1}
-        means[f"test_{key}"] = sum(values) / len(infos) if is_flag else fmean(values)
+        means[f"{prefix}{key}"] = sum(values) / len(infos) if is_flag else fmean(values)
         if not is_flag and len(values) < len(infos):
-            means[f"test_{key}_episodes"] = len(values)
+            means[f"{prefix}{key}_episodes"] = len(values)
     return means

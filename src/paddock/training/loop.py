@@ -46,14 +46,15 @@ def train(
         try:
             while not trainer.is_finished():
                 numbers, note = trainer.advance()
-                checkpointer.capture()
                 now = trainer.position()
                 heartbeat.report_progress(now.done)
                 if log:
                     rate_per_s = (now.done - start.done) / (time.monotonic() - start_s)
                     log({**numbers, f"time/{trainer.unit}_per_s": rate_per_s}, now.on_axis)
-                checkpointer.save_if_due()
+                checkpointer.keep_up()
                 if ranks.is_first:
                     meter.report(now.done, note)
         finally:  # Also on SIGTERM, which a rank may first notice as the loss of its peers.
             checkpointer.save()
+        if (numbers := trainer.closing_numbers()) and log:
+            log(numbers, trainer.position().on_axis)

@@ -28,6 +28,7 @@ class Ranks:
         self.index, self.count, self.device = 0, 1, torch.device("cpu")
         self.count_here = 1
         """The ranks on this node. Every node has the same number, with consecutive indices."""
+        self.count_on_device = 1
         self._store: Any = None
         self._for_tensors: dist.ProcessGroup | None = None
 
@@ -49,6 +50,7 @@ class Ranks:
         backend = choose_backend(ranks.gather(gpu), ranks.count_here)
         if gpu is not None:
             ranks.device = repeatable_gpu(gpu)
+        ranks.count_on_device = ranks.gather_here(gpu).count(gpu)
         if ranks.count > 1 and backend == "nccl":
             ranks._for_tensors = dist.new_group(backend=backend, timeout=_NO_DEADLINE)
         heartbeat.announce("placed", rank=ranks.index, device=str(ranks.device), backend=backend)
@@ -69,13 +71,13 @@ class Ranks:
     def sum(self, tensor: Tensor) -> Tensor:
         """Sum `tensor` over the ranks, in place."""
         if self.count > 1:
-            dist.all_reduce(tensor, group=self._for_tensors)
+            dist.all_reduce(tensor, group=self._for_tensors if tensor.is_cuda else None)
         return tensor
 
     def moments(self, rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The count, mean and variance of all ranks' rows together."""
         rows = rows.double()
-        count = self.sum(rows.new_tensor(len(rows)))
+        count = self.sum(rows.new_full((), len(rows)))
         mean = self.sum(rows.sum(0)) / count
         return count, mean, self.sum((rows - mean).square().sum(0)) / count
 

@@ -7,6 +7,8 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from paddock.training.history import History
+
 State = dict[str, Any]
 """Tensors and plain values by name. Only the entry `arrays` may hold NumPy arrays."""
 
@@ -36,6 +38,10 @@ class Trainer(ABC):
     axis = "samples"
     """What the logger plots against."""
 
+    def __init__(self) -> None:
+        self.history: History = []
+        """Rows that are only ever added. The checkpointer saves and restores them."""
+
     @abstractmethod
     def position(self) -> Position: ...
 
@@ -45,7 +51,7 @@ class Trainer(ABC):
 
     @abstractmethod
     def state(self) -> State:
-        """A copy of all that later iterations depend on. It is taken after every iteration."""
+        """A copy of all that later iterations depend on, but for the `history`."""
 
     @abstractmethod
     def restore(self, state: State) -> None: ...
@@ -53,6 +59,14 @@ class Trainer(ABC):
     def is_finished(self) -> bool:
         position = self.position()
         return position.done >= position.total
+
+    def closing_numbers(self) -> Mapping[str, float]:
+        """For the logger, after the last checkpoint. A longer run would not have these."""
+        return {}
+
+    def can_save(self, state: State) -> bool:
+        """Whether the files for a `state` from some iterations ago can still be written."""
+        return True
 
     def saving(self, state: State, folder: Path, kept: int) -> AbstractContextManager[State]:
         """Surrounds the writing of a checkpoint, and gives what to write in it.

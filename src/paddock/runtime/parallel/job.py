@@ -12,11 +12,12 @@ from paddock.runtime import slurm
 from paddock.runtime.parallel.plan import ParallelMap, find_mpiexec, uses_mpi
 from paddock.runtime.serving import served_worker
 from paddock.runtime.spec import ProcessSpec, maths_threads
-from paddock.runtime.supervised import finish, supervisor_for, worker_for
+from paddock.runtime.supervised import finish, supervisor_for, work_here, worker_for
 from paddock.runtime.supervisor import Supervisor
 from paddock.store.steps import Step
 
 log = logging.getLogger(__name__)
+_DRIVE_LOCALLY = "paddock.runtime.parallel.driver:drive_locally"
 # MPICH would otherwise ask SLURM for a step inside this one, and open its ranks to the network.
 _ON_ONE_MACHINE = {
     "HYDRA_IFACE": "lo",
@@ -38,6 +39,9 @@ _NAPS = {"MPI4PY_FUTURES_BACKOFF": "0.005"}
 
 
 def work_in_parallel(step: Step) -> None:
+    if step.in_foreground:
+        work_here(step, worker_for(step, "lead", _DRIVE_LOCALLY))
+        return
     with supervisor_for(step) as supervisor:
         driver = _on_mpi(step) if uses_mpi(step.site) else _with_workers(step, supervisor)
         finish(step, supervisor, driver)
@@ -55,7 +59,7 @@ def _with_workers(step: Step, supervisor: Supervisor) -> ProcessSpec:
         )
         supervisor.add(worker)
         addresses.append(str(address))
-    driver = worker_for(step, "lead", "paddock.runtime.parallel.driver:drive_locally", *addresses)
+    driver = worker_for(step, "lead", _DRIVE_LOCALLY, *addresses)
     container = site.containers.learner
     if container and site.wandb.project and not container.network:
         container = container.model_copy(update={"network": "host"})

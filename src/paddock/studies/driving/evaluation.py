@@ -4,19 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from paddock.algos.evaluation import agent_to_evaluate, plot_training
-from paddock.driving.observers import ACTION_SPACE, Observer
+from paddock.algos.evaluation import plot_training
 from paddock.driving.pictures.drives import Recorder
 from paddock.driving.routes.course import SCRIPTS_WITHOUT_DRIVERS, Script
 from paddock.driving.routes.stage import Stage
-from paddock.driving.scene import Scene
-from paddock.driving.settings import TaskSettings
-from paddock.driving.task.simulator import Simulator
-from paddock.driving.task.state import Outcome
 from paddock.driving.trials import (
-    BATCH,
     RULE_BASED,
     Driver,
     Trial,
@@ -27,32 +19,8 @@ from paddock.driving.trials import (
 )
 from paddock.runtime import heartbeat
 from paddock.store.steps import Result, Step
+from paddock.studies.driving.policies import policy_driver
 from paddock.studies.driving.results import score_drivers
-
-
-def policy_driver(step: Step) -> Driver:
-    """The policy that an evaluation step scores."""
-    task, traffic = TaskSettings.parse(step.settings["task"]), traffic_of(step)
-    observe = Observer(task, Stage.load(step.after["routes"][0]), traffic)
-    agent = agent_to_evaluate(step, observe.space, ACTION_SPACE)
-    # A network gives other bits at another batch size, so the size is fixed. Then a drive that is
-    # filmed alone is the very one that was scored among others. Images are too costly to pad.
-    size = 1 if agent.layout.has_images else BATCH
-
-    def drive(simulator: Simulator) -> np.ndarray:
-        observations = observe(Scene(simulator, task.birds_eye))
-        running = simulator.episodes["outcome"] == Outcome.RUNNING.value
-        actions = np.zeros((len(running), 2), np.float32)
-        for first in range(0, len(running), size):
-            if running[rows := slice(first, first + size)].any():
-                padded = {
-                    key: np.resize(part[rows], (size, *part.shape[1:]))
-                    for key, part in observations.items()
-                }
-                actions[rows] = agent.act(padded)[: len(running[rows])]
-        return actions
-
-    return drive
 
 
 def film(step: Step, trial: Trial, driver: Driver, duration_s: float, path: Path) -> dict[str, Any]:

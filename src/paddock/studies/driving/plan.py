@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from paddock.algos.needs import SampleCost
-from paddock.algos.plan import plan_evaluation, plan_training
+from paddock.algos.plan import Validation, plan_evaluation, plan_training
+from paddock.config.calls import Call
 from paddock.config.keying import for_step
 from paddock.driving.carla.server import SERVE, require_carla
 from paddock.driving.routes.plan import plan_routes
@@ -32,12 +33,12 @@ def plan(steps_folder: Path, composed: dict[str, Any]) -> Plan:
         "evaluation.towns", scoring.towns, scoring.routes, settings.site, EVALUATION_TOWNS
     )
     planner, shared = Planner(steps_folder, settings.site), [*downloads, *routes]
-    model: Path | tuple[Step, str]
-    if isinstance(scoring.model, Path):
-        model = scoring.model
-    else:
+    model: Path | Call | tuple[Step, str]
+    if isinstance(scoring.model, str):
         train, before = _training(planner, settings, routes)
         shared, model = [*before, *shared], (train, scoring.model)
+    else:
+        model = scoring.model
     _plan_scoring(planner, settings, routes, model)
     return Plan(settings, shared, planner.own)
 
@@ -47,8 +48,9 @@ def _training(
 ) -> tuple[Step, list[Step]]:
     """The training step, and those that make its routes."""
     in_carla, task, given = settings.simulator == "carla", settings.task, settings.training
+    every_samples = settings.evaluation.every_samples
     if in_carla:
-        require_carla(settings.site, settings.carla.servers)
+        require_carla(settings.site, settings.carla.servers + bool(every_samples))
     downloads, routes = plan_routes(
         "training.towns", given.towns, given.routes, settings.site, TRAINING_TOWNS
     )
@@ -57,8 +59,14 @@ def _training(
             f"Setting '{'carla.servers' if in_carla else 'pool.envs'}' is {settings.pool.envs}, "
             f"too few for one in each of the {len(routes)} training towns."
         )
-    references = {"task.observation": task.observation, "task.reward": task.reward}
-    references |= {f"task.reward_terms.{name}": each for name, each in task.reward_terms.items()}
+    references = {"task.observation": task.observation.name, "task.reward": task.reward.name}
+    references |= {f"task.reward_terms.{key}": each.name for key, each in task.reward_terms.items()}
+    after, validation = {"routes": routes}, None
+    if every_samples:
+        further, after["validation_routes"] = _validation_routes(settings, routes, test_routes)
+        downloads += further
+        function = "paddock.studies.driving.validation:validate"
+        validation = Validation(function, {"every_samples": every_samples})
     train = plan_training(
         planner,
         settings,
@@ -66,24 +74,48 @@ def _training(
         "paddock.studies.driving.chunks:chunks_of",
         _sample_cost(settings, in_carla),
         references,
-        after={"routes": routes},
+        after=after,
+        validation=validation,
         wait_for=test_routes,
         not_repeatable=NOT_REPEATABLE if in_carla else None,
     )
-    return train, [*downloads, *routes]
+    return train, [*downloads, *(step for steps in after.values() for step in steps)]
+
+
+def _validation_routes(
+    settings: DrivingSettings, training: list[Step], test: list[Step]
+) -> tuple[list[Step], list[Step]]:
+    """Their downloads, and a step for each town."""
+    scoring, towns = settings.evaluation, [step.settings["town"] for step in training]
+    key, wanted = "evaluation.validation_towns", scoring.validation_routes
+    downloads, routes = plan_routes(key, scoring.validation_towns, wanted, settings.site, towns)
+
+    def source_of(step: Step) -> tuple[object, ...]:
+        """With the same seed, one set of random routes would begin as the other does."""
+        files = [step.hashes[role] for role in sorted(step.hashes)]
+        return step.settings["town"], files, step.settings.get("random", {}).get("seed")
+
+    for purpose, others in {"training": training, "the test": test}.items():
+        for step in routes:
+            if source_of(step) in map(source_of, others):
+                raise InputError(
+                    f"Setting 'evaluation.validation_routes': in {step.settings['town']}, they are "
+                    f"those of {purpose}. Give them another seed, file or town."
+                )
+    return downloads, routes
 
 
 def _plan_scoring(
     planner: Planner,
     settings: DrivingSettings,
     routes: list[Step],
-    model: Path | tuple[Step, str],
+    model: Path | Call | tuple[Step, str],
 ) -> None:
     """The evaluation and the baselines."""
     in_carla = (settings.evaluation.simulator or settings.simulator) == "carla"
     trials: dict[str, Any] = {
         "seed": settings.evaluation.seed,
-        "traffic": for_step(settings.traffic),
+        "traffic": for_step(settings.evaluation.traffic or settings.traffic),
     }
     fields: dict[str, Any] = {"after": {"routes": routes}}
     if in_carla:
@@ -101,7 +133,7 @@ def _plan_scoring(
         {**trials, "task": sight, "film_s": settings.evaluation.film_s},
         needs_of(cost),
         model,
-        references={"task.observation": settings.task.observation},
+        references={"task.observation": settings.task.observation.name},
         **fields,
     )
     takes_turns = in_carla and settings.site.carla.addresses  # On the user's one server.
@@ -112,7 +144,7 @@ def _plan_scoring(
 def _sample_cost(settings: DrivingSettings, in_carla: bool) -> SampleCost:
     """The user's own observation is taken to be as large as the bird's-eye view."""
     cost, task, carla = _VECTOR_COST, settings.task, settings.site.carla
-    if task.observation != "vector":
+    if task.observation.name != "vector":
         cost = cost._replace(observation_bytes=_VIEW_CHANNELS * task.birds_eye.size_px**2)
     if in_carla:
         cost = cost._replace(simulation_s=CARLA_STEP_S)

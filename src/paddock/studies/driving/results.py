@@ -35,6 +35,15 @@ def score_drivers(step: Step, drivers: Mapping[str, Driver]) -> dict[str, Result
     return results
 
 
+def mean_scores(leaderboard: Mapping[str, Any]) -> dict[str, float]:
+    means = leaderboard["_checkpoint"]["global_record"]["scores_mean"]
+    return {
+        "driving_score": means["score_composed"],
+        "route_completion": means["score_route"],
+        "infraction_penalty": means["score_penalty"],
+    }
+
+
 def _sum_up(step: Step, prefix: str, records: list[dict[str, Any]]) -> Result:
     if (crashed := sum(record["status"] == CRASHED for record in records)) == len(records):
         raise PaddockError(
@@ -44,9 +53,7 @@ def _sum_up(step: Step, prefix: str, records: list[dict[str, Any]]) -> Result:
     write_json(step.folder / name, content)
     overall = content["_checkpoint"]["global_record"]
     metrics = {
-        "driving_score": overall["scores_mean"]["score_composed"],
-        "route_completion": overall["scores_mean"]["score_route"],
-        "infraction_penalty": overall["scores_mean"]["score_penalty"],
+        **mean_scores(content),
         "routes": len(records),
         "routes_failed": len(overall["meta"]["exceptions"]),
         "routes_set_aside": crashed,

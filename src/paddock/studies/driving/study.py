@@ -1,5 +1,6 @@
 """The driving study, and how its results are shown."""
 
+from paddock.driving.settings import TaskSettings
 from paddock.studies.driving.plan import plan
 from paddock.studies.presentation import (
     Failures,
@@ -7,6 +8,7 @@ from paddock.studies.presentation import (
     Published,
     Results,
     Table,
+    ancestry,
     films_and_curves,
 )
 from paddock.studies.study import Score, Study
@@ -25,11 +27,12 @@ def present(results: Results) -> Presentation:
     )
     return Presentation(
         f"The policy's driving score is {metrics['driving_score']:.1f}, beside "
-        f"{metrics['expert_driving_score']:.1f} for the expert.",
+        f"{metrics['expert_driving_score']:.1f} for the expert.{ancestry(metrics)}",
         [scores],
         {
             "drive.gif": "The policy, in orange, on the first route, however it went.",
             "learning_curve.png": "Return in training, and how its episodes ended.",
+            "validation_curve.png": "The driving score on the validation routes, during training.",
         },
         _published(results),
         Failures(int(metrics["routes_failed"]), routes, "routes"),
@@ -41,8 +44,9 @@ def _published(results: Results) -> Published:
     settings, metrics = results.settings, results.metrics
     in_carla = (settings["evaluation"]["simulator"] or settings["simulator"]) == "carla"
     seen = {"vector": "a vector of numbers", "birds_eye": "a bird's-eye view"}
-    observation = settings["task"]["observation"]
-    samples = metrics.get("training_samples")
+    observation = TaskSettings.parse(settings["task"]).observation.name
+    samples = metrics.get("cumulative_samples", metrics.get("training_samples"))
+    name = settings["algo"]["name"]
     return Published(
         "CaRL v1.1, Jaeger et al. 2025",
         "https://github.com/autonomousvision/CaRL",
@@ -62,7 +66,9 @@ def _published(results: Results) -> Published:
             (
                 "Training",
                 "PPO, 300,000,000 samples",
-                f"{settings['algo']['name'].upper()}, {samples:,} samples" if samples else "none",
+                f"{name if ':' in name else name.upper()}, {samples:,} samples"
+                if samples
+                else "none",
             ),
         ],
     )

@@ -4,59 +4,33 @@ import base64
 import contextlib
 import zlib
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import gymnasium as gym
-import numpy as np
 
-from paddock.algos.evaluation import agent_to_evaluate
-from paddock.envs.actions import random_actions
+from paddock.envs.action_masks import ACTION_MASK
 from paddock.envs.environments import make_env
 from paddock.envs.replayable import Replayable
 from paddock.envs.settings import EnvSettings
 from paddock.runtime import heartbeat
 from paddock.runtime.messages import decode, encode
 from paddock.runtime.records import Record
-from paddock.seeds import derive_seed
-from paddock.store.steps import Step
+from paddock.studies.gymnasium.policies import PolicyForEpisode
 from paddock.training.evaluator import PRIVATE, PlayEpisodes, went_alike
-
-Policy = Callable[[Any], Any]
-PolicyForEpisode = Callable[[int], Policy]
-"""Takes the episode's seed."""
-
-
-def trained_policy(step: Step, env: gym.Env) -> PolicyForEpisode:
-    agent = agent_to_evaluate(step, env.observation_space, env.action_space)
-
-    def act(observation: Any) -> Any:
-        if isinstance(observation, dict):
-            return agent.act({key: np.asarray(part)[None] for key, part in observation.items()})[0]
-        return agent.act(np.asarray(observation)[None])[0]
-
-    return lambda _: act
-
-
-def random_policy(env: gym.Env) -> PolicyForEpisode:
-    def for_episode(seed: int) -> Policy:
-        # With the episode's own seed, the actions would repeat the environment's draws.
-        sample = random_actions(env.action_space, derive_seed(seed, "random actions"))
-        return lambda _: sample()
-
-    return for_episode
 
 
 def play_episode(
     env: Replayable, policies: PolicyForEpisode, seed: int, watch: Callable[[], None] = lambda: None
 ) -> Record:
     """`watch` is called before every step."""
-    policy, (observation, _) = policies(seed), env.reset(seed=seed)
-    total, steps, terminated, truncated, info = 0.0, 0, False, False, {}
+    policy, (observation, info) = policies(seed), env.reset(seed=seed)
+    total, steps, terminated, truncated = 0.0, 0, False, False
     while not (terminated or truncated):
         watch()
-        observation, reward, terminated, truncated, info = env.step(policy(observation))
+        action = policy(observation, info.get(ACTION_MASK))
+        observation, reward, terminated, truncated, info = env.step(action)
         total, steps = total + float(reward), steps + 1
     episode = env.episode()
+    info.pop(ACTION_MASK, None)
     private = {
         "state": base64.b64encode(encode(episode["state"])).decode(),
         "checksum": zlib.crc32(encode([observation, episode["actions"]]), episode["checksum"]),

@@ -7,7 +7,8 @@ from paddock.envs.settings import EnvSettings
 from paddock.envs.video import Video
 from paddock.seeds import episode_seed
 from paddock.store.steps import Step
-from paddock.studies.gymnasium.episodes import play_episode, trained_policy
+from paddock.studies.gymnasium.episodes import play_episode
+from paddock.studies.gymnasium.policies import policy_to_evaluate
 from paddock.studies.playing import Films, Request
 
 
@@ -27,6 +28,6 @@ def _record(step: Step, seed: int, index: int, duration_s: float, path: Path) ->
     with make_env(settings, render_mode="rgb_array") as env:
         video = Video(env, settings.id, duration_s)
         own_seed = episode_seed(seed, "evaluation", index)
-        record = play_episode(env, trained_policy(step, env), own_seed, video.watch)
+        record = play_episode(env, policy_to_evaluate(step, env), own_seed, video.watch)
     video.save(path)
     return record["return"]

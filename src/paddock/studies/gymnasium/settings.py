@@ -1,8 +1,9 @@
 """The Gymnasium study's settings."""
 
-from pydantic import Field, NonNegativeInt
+from pydantic import Field, NonNegativeInt, PositiveInt
 
-from paddock.algos.settings import LearningSettings, ModelChoice
+from paddock.algos.choice import LearningSettings
+from paddock.algos.settings import ModelChoice
 from paddock.config.validation import Settings
 from paddock.envs.settings import EnvSettings
 
@@ -12,6 +13,9 @@ class EvaluationSettings(Settings):
     seed: NonNegativeInt = 0
     """Apart from the training seed, so all policies meet the same starts."""
     model: ModelChoice = "final"
+    every_samples: PositiveInt | None = None
+    """How often the policy is scored on validation episodes during training."""
+    validation_episodes: int = Field(default=20, ge=1, le=100_000)
 
 
 class GymnasiumSettings(LearningSettings):

@@ -6,6 +6,7 @@ from paddock.studies.presentation import (
     Published,
     Results,
     Table,
+    ancestry,
     films_and_curves,
 )
 from paddock.studies.study import Score, Study
@@ -33,9 +34,12 @@ def present(results: Results) -> Presentation:
     )
     return Presentation(
         f"In {task}, the policy's return is {metrics['test_return']:,.5g}, beside "
-        f"{metrics['random_return']:,.5g} for random actions.",
+        f"{metrics['random_return']:,.5g} for random actions.{ancestry(metrics)}",
         [returns],
-        {"learning_curve.png": "Return in training."},
+        {
+            "learning_curve.png": "Return in training.",
+            "validation_curve.png": "Return on the validation episodes, during training.",
+        },
         _published(results),
         hints=films_and_curves(results),
     )
@@ -47,12 +51,13 @@ def _published(results: Results) -> Published | None:
     if key not in _YARDSTICKS or "training_samples" not in metrics:
         return None
     source, their_return, their_samples = _YARDSTICKS[key]
+    samples = metrics.get("cumulative_samples", metrics["training_samples"])
     return Published(
         *source,
         "The learner is of the same kind. Its settings and the task's version may differ.",
         [
             ("Return", their_return, f"{metrics['test_return']:,.5g}"),
-            ("Samples", f"{their_samples:,}", f"{metrics['training_samples']:,}"),
+            ("Samples", f"{their_samples:,}", f"{samples:,}"),
         ],
     )
 

@@ -27,7 +27,7 @@ from paddock.studies.imitation.policy import MODEL_FILE, Policy
 from paddock.studies.imitation.samples import Samples
 from paddock.studies.imitation.settings import EYE, LossSettings, NetworkSettings, TrainingSettings
 from paddock.training.checkpoints import hash_weights
-from paddock.training.history import HISTORY_FILE, History, write_history
+from paddock.training.history import HISTORY_FILE, write_history
 from paddock.training.loop import train
 from paddock.training.ranks import Ranks
 from paddock.training.trainer import Position, Report, State, Trainer
@@ -55,6 +55,7 @@ class Training(Trainer):
     unit = "steps"
 
     def __init__(self, step: Step, device: torch.device) -> None:
+        super().__init__()
         self._step, self._device = step, device
         self._settings = settings = TrainingSettings.parse(step.settings["training"])
         self._seed = derive_seed(step.settings["seed"], "round", len(step.after["samples"]) - 1)
@@ -67,7 +68,6 @@ class Training(Trainer):
             [getattr(settings.loss, key) for key in _ERRORS], device=device
         )
         self._done = 0
-        self.history: History = []
 
     def _first_network(self) -> CILRS:
         if earlier := self._step.after["policy"]:
@@ -118,12 +118,12 @@ class Training(Trainer):
 
     def state(self) -> State:
         live = {"weights": self.network.state_dict(), "optimiser": self._optimiser.state_dict()}
-        return {"done": self._done, **copy.deepcopy(live), "history": [*self.history]}
+        return {"done": self._done, **copy.deepcopy(live)}
 
     def restore(self, state: State) -> None:
         self.network.load_state_dict(state["weights"])
         self._optimiser.load_state_dict(state["optimiser"])
-        self._done, self.history = state["done"], state["history"]
+        self._done = state["done"]
 
     @torch.inference_mode()
     def held_out_errors(self) -> np.ndarray:

@@ -40,6 +40,7 @@ def evaluate(
     seed = derive_seed(seed_of(step, birth) if seed is None else seed, "evaluation")
     observations, _ = envs.reset(seed=seed)
     measures: dict[str, np.ndarray] = {}
+    agent.reset()
     while running.any():
         watch(envs, running)
         observations, _, terminated, truncated, infos = envs.step(agent.act(observations))

@@ -4,8 +4,8 @@ import shutil
 import statistics
 from pathlib import Path
 
-from paddock.algos.ppo import PPO
-from paddock.algos.settings import PPOSettings
+from paddock.algos.choice import parse_algo
+from paddock.algos.runner import Runner
 from paddock.algos.training import Training
 from paddock.envs.pool import Pool
 from paddock.envs.settings import ChunkSpec
@@ -81,18 +81,18 @@ def _live_one(step: Step, birth: Birth, index: int, group_size: int) -> None:
     known = {**birth.without_genome(), "world": step.settings["world"]}
     known["limbs"] = birth.genome.limb_count
     try:
-        learner = learner_for(step, birth)
-        training = _Lifetime(learner, birth, index, group_size)
+        runner = runner_for(step, birth)
+        training = _Lifetime(runner, birth, index, group_size)
         checkpoints = _checkpoints_of(step, birth)
         train(training, step.folder, step.site, logged_settings=None, checkpoint_folder=checkpoints)
-        by_episode = evaluate(step, birth, learner.agent)
+        by_episode = evaluate(step, birth, runner.agent.eval())
     except BlowUp as error:
         store(path("error_metadata"), known | {"error": str(error)})
         warning = f"Body {birth.id} has failed. {error}"
         heartbeat.announce("body_failed", body=birth.id, warning=warning)
         return
 
-    save_checkpoint(path("models"), {"agent": learner.agent.export(), "samples": training.samples})
+    save_checkpoint(path("models"), {"agent": runner.agent.export(), "samples": training.samples})
     curves = _curves(training.history)
     store(path("rewards"), curves)
     measures = {"fitness": by_episode["task"], **by_episode}
@@ -104,7 +104,7 @@ def _live_one(step: Step, birth: Birth, index: int, group_size: int) -> None:
         | {
             "training_fitness": training_fitness(curves["task"]),
             "episode_fitness": by_episode["task"].round(3).tolist(),
-            "weights": hash_weights(learner.agent.state_dict()),
+            "weights": hash_weights(runner.agent.state_dict()),
         },
     )
 
@@ -112,8 +112,8 @@ def _live_one(step: Step, birth: Birth, index: int, group_size: int) -> None:
 class _Lifetime(Training):
     """Reports the whole group's progress, since restarts go on only while progress rises."""
 
-    def __init__(self, learner: PPO, birth: Birth, index: int, group_size: int) -> None:
-        super().__init__(learner)
+    def __init__(self, runner: Runner, birth: Birth, index: int, group_size: int) -> None:
+        super().__init__(runner)
         self._birth, self._index, self._group_size = birth, index, group_size
 
     def position(self) -> Position:
@@ -122,18 +122,18 @@ class _Lifetime(Training):
         return own._replace(done=done, total=self._group_size * own.total)
 
     def is_finished(self) -> bool:
-        return self._learner.updates >= self._learner.total_updates
+        return self.samples >= self._runner.total_samples
 
     def advance(self) -> Report:
         return super().advance()._replace(note=f"body {self._birth.id}")
 
 
-def learner_for(step: Step, birth: Birth) -> PPO:
+def runner_for(step: Step, birth: Birth) -> Runner:
     arguments = env_arguments(step, birth, step.settings["lifetime"]["envs"])
     pool = Pool.in_process(
         [ChunkSpec(factory=f"{BodyVectorEnv.__module__}:BodyVectorEnv", arguments=arguments)]
     )
-    return PPO(pool, PPOSettings.parse(step.settings["algo"]), seed_of(step, birth), Ranks())
+    return Runner(pool, parse_algo(step.settings["algo"]), seed_of(step, birth), Ranks())
 
 
 def training_fitness(curve: list[float | None]) -> float | None:

@@ -71,11 +71,7 @@ class _Planner(Planner):
         """The user's code for the world of the evolution, and for `tasks`."""
         named = {f"transfer.tasks.{index}": task for index, task in enumerate(tasks)}
         named |= {"world": self._settings.world}
-        return {
-            "modules": source_files(
-                named | {"algo.network.encoder": self._settings.algo.network.encoder}
-            )
-        }
+        return {"modules": source_files({**named, **self._settings.algo.modules()})}
 
     def _births(
         self,

@@ -4,9 +4,10 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
 
-from paddock.algos.settings import PPOSettings
+from paddock.algos.choice import HasAlgo
 from paddock.config.settings import ExperimentSettings
 from paddock.config.validation import Settings, name_or_reference
+from paddock.envs.settings import PoolSettings
 from paddock.studies.morphology.bodies.space import Choices, DesignSpace, Mutation
 from paddock.studies.morphology.worlds.catalogue import TEST_TASKS, WORLDS
 
@@ -91,19 +92,18 @@ class TransferSettings(Settings):
     """Unset: `algo.total_samples`."""
 
 
-class MorphologySettings(ExperimentSettings):
+class MorphologySettings(HasAlgo, ExperimentSettings):
     world: WorldName = "FT"
     bodies: DesignSpace = DesignSpace()
     evolution: EvolutionSettings = EvolutionSettings()
     selection: SelectionSettings = SelectionSettings()
     lifetime: LifetimeSettings = LifetimeSettings()
-    algo: PPOSettings = PPOSettings()
     retraining: RetrainingSettings = RetrainingSettings()
     transfer: TransferSettings = TransferSettings()
 
     @model_validator(mode="after")
     def _fits_a_lifetime(self) -> Self:
-        if self.algo.ranks != 1 or self.algo.preempt_stragglers:
+        if self.algo.ranks != 1 or getattr(self.algo, "preempt_stragglers", False):
             raise ValueError("A lifetime is one process. Remove algo.ranks and preempt_stragglers.")
-        self.algo.check_minibatches(self.lifetime.envs, "lifetime.envs")
+        self.algo.check_against(PoolSettings(envs=self.lifetime.envs, chunk_size=1))
         return self

@@ -28,8 +28,9 @@ def film(
 ) -> float:
     """In real time. Returns the whole episode's fitness."""
     torch.set_num_threads(1)
-    encoder = lifetimes.settings["algo"]["network"]["encoder"]
-    agent = Agent.load(lifetimes.folder / file_of("models", body_id), encoder)
+    agent = Agent.load_for(
+        lifetimes.folder / file_of("models", body_id), lifetimes.settings["algo"]
+    )
     frames: list[Image.Image] = []
 
     def watch(envs: BodyVectorEnv, running: np.ndarray) -> None:

@@ -12,14 +12,13 @@ from paddock.files import hash_json
 from paddock.runtime.parallel.driver import Map
 from paddock.seeds import EpisodePurpose, episode_seed
 from paddock.store.steps import Result, Step
-from paddock.studies.neuroevolution.lengthening import take_over_shorter_run
 from paddock.studies.neuroevolution.policies.design import Genes
 from paddock.studies.neuroevolution.policies.model import Model
 from paddock.studies.neuroevolution.settings import SearchSettings
 from paddock.studies.neuroevolution.strategies.interface import make_strategy
 from paddock.studies.neuroevolution.trials import design_of, try_one, try_population
-from paddock.training.checkpoints import latest_paths
-from paddock.training.history import HISTORY_FILE, History, rounded, write_history
+from paddock.training.history import HISTORY_FILE, rounded, write_history
+from paddock.training.lengthening import take_over_shorter_run
 from paddock.training.loop import train
 from paddock.training.trainer import Position, Report, State, Trainer
 
@@ -32,10 +31,10 @@ class Evolution(Trainer):
     def __init__(
         self, settings: SearchSettings, map_tasks: Map, folder: Path, site: SiteSettings
     ) -> None:
+        super().__init__()
         self._settings, self._map, self._folder, self._site = settings, map_tasks, folder, site
         self._design = design_of(settings)
         self._strategy = make_strategy(settings.strategy, self._design, settings.seed)
-        self.history: History = []
         self._champions: dict[str, Genes] = {}
         """The latest champion as `final`, and the one with the highest validation as `best`."""
 
@@ -61,12 +60,13 @@ class Evolution(Trainer):
 
     def state(self) -> State:
         strategy, champions = self._strategy.state(), {**self._champions}
-        arrays = {"strategy": strategy, "history": [*self.history], "champions": champions}
+        arrays = {"strategy": strategy, "champions": champions}
         return {"done": len(self.history), "arrays": arrays}
 
     def restore(self, state: State) -> None:
         arrays = state["arrays"]
-        self.history, self._champions = arrays["history"], arrays["champions"]
+        self._champions = arrays["champions"]
+        self.history = arrays.get("history", self.history)  # Version 1 has it there.
         self._strategy.restore(arrays["strategy"])
 
     def _run_generation(self, generation: int) -> dict[str, float]:
@@ -156,6 +156,5 @@ def _model_of(generation: int) -> str:
 
 
 def evolve(step: Step, map_tasks: Map) -> Result:
-    if not latest_paths(step.folder):
-        take_over_shorter_run(step)
+    take_over_shorter_run(step, "evolution.generations", folders=["models"])
     return Evolution(SearchSettings.parse(step.settings), map_tasks, step.folder, step.site).run()

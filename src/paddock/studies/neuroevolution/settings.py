@@ -1,6 +1,6 @@
 """The neuroevolution study's settings."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import (
     Discriminator,
@@ -11,7 +11,6 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     Tag,
-    field_validator,
     model_validator,
 )
 
@@ -22,45 +21,11 @@ from paddock.envs.settings import EnvSettings
 
 Probability = Annotated[float, Field(ge=0, le=1)]
 Activation = Literal["tanh", "sigmoid", "relu", "identity", "clamped", "sin", "gauss", "abs"]
-VELOCITIES = {
-    "Acrobot": (4, 5),
-    "CartPole": (1, 3),
-    "LunarLander": (2, 3, 5),
-    "LunarLanderContinuous": (2, 3, 5),
-    "MountainCar": (1,),
-    "MountainCarContinuous": (1,),
-    "Pendulum": (2,),
-}
 
 
 class TaskSettings(EnvSettings):
-    hide: Literal["velocities"] | tuple[NonNegativeInt, ...] = ()
-    """Entries of the flattened observation that the policy sees as zero."""
-
-    @field_validator("hide", mode="wrap")
-    @classmethod
-    def _one_message(cls, value: Any, validate: Any) -> Any:
-        try:
-            return validate(value)
-        except ValueError:
-            raise ValueError(f"give `velocities` or places such as [1, 3], not {value}.") from None
-
-    @property
-    def hidden(self) -> tuple[int, ...]:
-        return VELOCITIES[self._family] if self.hide == "velocities" else self.hide
-
-    @property
-    def _family(self) -> str:
-        return self.id.partition("-v")[0]
-
-    @model_validator(mode="after")
-    def _velocities_are_known(self) -> Self:
-        if self.hide == "velocities" and self._family not in VELOCITIES:
-            raise ValueError(
-                f"paddock knows the velocities of {', '.join(VELOCITIES)}, but not of {self.id}. "
-                "List their places in env.hide, or hide none with env.hide=[]."
-            )
-        return self
+    action_masks: Literal[False] = False
+    """Evolved policies take none."""
 
 
 class PolicySettings(Settings):

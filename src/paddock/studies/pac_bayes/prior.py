@@ -15,7 +15,7 @@ from paddock.store.steps import Result, Step
 from paddock.studies.pac_bayes.policies import PRIOR_FORMAT
 from paddock.studies.pac_bayes.robot import make_robot
 from paddock.studies.pac_bayes.settings import PriorSettings, RobotSettings
-from paddock.training.history import HISTORY_FILE, History, write_history
+from paddock.training.history import HISTORY_FILE, write_history
 from paddock.training.loop import train
 from paddock.training.trainer import Position, Report, State, Trainer
 
@@ -26,12 +26,12 @@ class _Search(Trainer):
     unit, axis = "iterations", "iteration"
 
     def __init__(self, settings: PriorSettings, weights: int, map_tasks: Map) -> None:
+        super().__init__()
         self._settings, self._map = settings, map_tasks
         self._parts = [torch.zeros(weights), torch.full([weights], 2 * math.log(settings.sigma))]
         rates = settings.mu_learning_rate, settings.logvar_learning_rate
         groups = zip(self._parts, rates, strict=True)
         self._adam = torch.optim.Adam([{"params": part, "lr": rate} for part, rate in groups])
-        self.history: History = []
         self._best = self._latest()
 
     def _latest(self) -> np.ndarray:
@@ -77,11 +77,12 @@ class _Search(Trainer):
     def state(self) -> State:
         moments = [[self._adam.state[part][key] for key in _MOMENTS] for part in self._parts]
         arrays = {"latest": self._latest(), "best": self._best, "moments": np.array(moments)}
-        return {"done": len(self.history), "arrays": {**arrays, "history": [*self.history]}}
+        return {"done": len(self.history), "arrays": arrays}
 
     def restore(self, state: State) -> None:
         arrays = state["arrays"]
-        self.history, self._best = arrays["history"], arrays["best"]
+        self._best = arrays["best"]
+        self.history = arrays.get("history", self.history)  # Version 1 has it there.
         for part, value, moments in zip(
             self._parts, arrays["latest"], arrays["moments"], strict=True
         ):

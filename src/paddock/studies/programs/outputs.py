@@ -1,10 +1,15 @@
 """Take what the programs have made. This is a step of its own, so a typo costs no rerun."""
 
+import itertools
 import json
 import logging
 import math
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
+from paddock.config.user_files import MOST_LEVELS
 from paddock.errors import InputError
 from paddock.files import copy_file, hash_file, hash_json
 from paddock.store.steps import Result
@@ -17,7 +22,7 @@ _PADDOCKS_OWN = {
     *("step.json", "result.json", "origin.json", "progress.json", "outputs", "job.log"),
     *("error.txt", ".lock", "cost.json", "index.html", "tables", "dependencies", "data"),
 }
-_MOST_METRICS_BYTES = 2**24
+_MOST_METRICS_BYTES, _MOST_METRICS = 2**24, 100_000
 
 
 def collect_outputs(
@@ -45,5 +50,20 @@ def _read_metrics(path: Path) -> dict[str, float]:
         raise InputError(f"Setting 'metrics': cannot read {path}: {error.strerror}.") from None
     except (ValueError, TypeError, RecursionError) as error:
         raise InputError(f"{path} must be a JSON object of up to 16 MiB: {error}") from None
-    numbers = {key: each for key, each in given.items() if type(each) in (int, float)}
-    return {key: each for key, each in numbers.items() if abs(each) < math.inf}
+    numbers = list(itertools.islice(_numbers_in(given, path), _MOST_METRICS + 1))
+    if len(numbers) > _MOST_METRICS:
+        raise InputError(f"{path} has over {_MOST_METRICS:,} numbers. Publish long series apart.")
+    if twins := [key for key, count in Counter(key for key, _ in numbers).items() if count > 1]:
+        raise InputError(f"In {path}, two numbers would be called {twins[0]}. Rename one.")
+    return dict(numbers)
+
+
+def _numbers_in(value: Any, path: Path, keys: tuple[str, ...] = ()) -> Iterator[tuple[str, float]]:
+    """{"test": {"loss": [3, 2]}} gives test/loss/0 and test/loss/1."""
+    if len(keys) > MOST_LEVELS:
+        raise InputError(f"{path} is nested deeper than {MOST_LEVELS} levels. Flatten it.")
+    if isinstance(value, dict | list):
+        for key, each in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _numbers_in(each, path, (*keys, str(key)))
+    elif type(value) in (int, float) and abs(value) < math.inf:
+        yield "/".join(keys), value

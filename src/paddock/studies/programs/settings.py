@@ -19,9 +19,9 @@ from paddock.errors import suggestion
 
 
 def _text(value: Any) -> str:
-    if isinstance(value, bool | float):
+    if isinstance(value, bool):
         raise ValueError(f"YAML has read a word as {value}. Put it in quotes, to keep it as typed.")
-    if not isinstance(value, str | int):
+    if not isinstance(value, str | int | float):
         raise ValueError(
             f"{value!r} is not a word. Put it in quotes, as YAML reads {{x}} as a mapping."
         )

@@ -20,6 +20,7 @@ def make_task(
 ) -> Replayable:
     """A Gymnasium environment or a `Team`. One member's blow-up must not stop the others."""
     adapter = f"{__name__}:_as_task"
+    settings = settings.model_copy(update={"hide": ()})  # An evolved policy hides them itself.
     return make_env(settings, render_mode, seed=seed, adapter=adapter, must_be_finite=False)
 
 

@@ -1,0 +1,2 @@
+# @package _global_
+pool: {envs: 128, chunk_size: 64}
