@@ -6,7 +6,9 @@ import typer
 
 from paddock.cli.bound import bound
 from paddock.cli.clean import clean
+from paddock.cli.debug import debug
 from paddock.cli.doctor import doctor
+from paddock.cli.export import export
 from paddock.cli.importing import TAKES_FOREIGN_FLAGS, import_script
 from paddock.cli.init import init
 from paddock.cli.join import join
@@ -26,7 +28,21 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (init, doctor, status, stop, verify, keep, clean, play, replay, join, bound):
+for command in (
+    init,
+    doctor,
+    status,
+    stop,
+    verify,
+    keep,
+    clean,
+    play,
+    export,
+    debug,
+    replay,
+    join,
+    bound,
+):
     app.command()(command)
 app.command("map")(map_town)
 app.command("import", context_settings=TAKES_FOREIGN_FLAGS)(import_script)

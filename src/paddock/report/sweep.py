@@ -97,6 +97,7 @@ class Comparison:
             {
                 "comparison.png": "Each run's score, and the interquartile mean with its interval.",
                 "curves.png": "Training, with a line for each run.",
+                "validation_curves.png": "Held-out scores during training.",
             },
             failures=Failures(self._failed, len(self._outcomes), "runs"),
         )

@@ -9,17 +9,25 @@ from matplotlib.ticker import EngFormatter
 
 from paddock.figures import literally, new_figure, save_figure
 from paddock.report.sweep import Comparison, Variant
-from paddock.training.history import HISTORY_FILE, read_history
+from paddock.training.curve import score_name
+from paddock.training.history import (
+    CUMULATIVE,
+    HISTORY_FILE,
+    VALIDATION_FILE,
+    History,
+    read_history,
+)
 
-_POINTS_PER_CURVE = 60
+_POINTS_PER_CURVE, _MOST_PANELS = 60, 4
 # Beyond the ten colours, a legend would not tell the lines apart.
 _MOST_VARIANTS_NAMED = 10
 
 
 def draw_sweep(comparison: Comparison, folder: Path) -> list[str]:
     files = save_figure(_scores(comparison), folder, "comparison")
-    if curves := _curves(comparison):
-        files += save_figure(curves, folder, "curves")
+    for stem, file in {"curves": HISTORY_FILE, "validation_curves": VALIDATION_FILE}.items():
+        if curves := _curves(comparison, file):
+            files += save_figure(curves, folder, stem)
     return files
 
 
@@ -47,21 +55,42 @@ def _scores(comparison: Comparison) -> Figure:
     return figure
 
 
-def _curves(comparison: Comparison) -> Figure | None:
-    if not comparison.study.curve:
+def _curves(comparison: Comparison, file: str) -> Figure | None:
+    """A panel for each column that is plotted, with a line for each run."""
+    runs = [
+        (place, _label(variant), history)
+        for place, variant in enumerate(comparison.variants.values())
+        for each in variant.outcomes
+        if file in each.member.manifest.get("files", ())
+        and (history := read_history(each.member.folder, file))
+    ]
+    histories = [history for *_, history in runs]
+    if not (runs and (columns := _columns(comparison, file, histories))[1:]):
         return None
-    (across, up), (figure, [panel]), lines = comparison.study.curve, new_figure(), {}
-    for place, variant in enumerate(comparison.variants.values()):
-        for member in (each.member for each in variant.outcomes if each.score is not None):
-            history = read_history(member.folder) if (member.folder / HISTORY_FILE).exists() else []
-            if points := [(row[across], row[up]) for row in history if up in row]:
+    across, *ups = columns
+    figure, panels = new_figure(max(4 * len(ups), 6.4), 4, panels=len(ups))
+    lines = {}
+    for panel, up in zip(panels, ups, strict=True):
+        for place, label, history in runs:
+            rows = (row for row in history if {across, up} <= row.keys())
+            if points := [(row.get(CUMULATIVE, row[across]), row[up]) for row in rows]:
                 windows = np.array_split(np.array(points), min(len(points), _POINTS_PER_CURVE))
                 means = np.array([each.mean(axis=0) for each in windows])
                 style = ".-" if len(means) < 10 else "-"
-                [lines[_label(variant)]] = panel.plot(*means.T, style, color=f"C{place}", lw=1)
-    panel.set(xlabel=across, ylabel=up.replace("/", " "))
-    panel.xaxis.set_major_formatter(EngFormatter())
+                [lines[label]] = panel.plot(*means.T, style, color=f"C{place}", lw=1)
+        panel.set(xlabel=literally(across), ylabel=literally(up.replace("/", " ")))
+        panel.xaxis.set_major_formatter(EngFormatter())
     if comparison.keys and 0 < len(lines) <= _MOST_VARIANTS_NAMED:
         title = ", ".join(comparison.keys)
-        panel.legend(lines.values(), lines, title=title, frameon=False, fontsize="small")
+        panels[-1].legend(lines.values(), lines, title=title, frameon=False, fontsize="small")
     return figure if lines else None
+
+
+def _columns(comparison: Comparison, file: str, histories: list[History]) -> list[str]:
+    """The one across, and those up. Of a program's own file, the first few with numbers."""
+    if file == VALIDATION_FILE and comparison.study.curve:
+        return ["samples", score_name(histories[0])]
+    if comparison.study.curve:
+        return list(comparison.study.curve)
+    found = dict.fromkeys(key for history in histories for row in history for key in row)
+    return list(found)[: 1 + _MOST_PANELS]
