@@ -92,7 +92,7 @@ def watched(supervisor, work):
 
 
 def make_repository(folder):
-    for name in ("config", "workflow", "profiles"):
+    for name in ("config", "workflow", "profiles", "examples"):
         shutil.copytree(ROOT / name, folder / name)
     shutil.copy(ROOT / "Snakefile", folder)
     shutil.copy(ROOT / "slurm", folder, follow_symlinks=False)

@@ -93,6 +93,49 @@ gym.register("TrueEnd-v0", Counter, kwargs={"time_limit": False})
 gym.register("Aim-v0", Aim)
 
 
-def speed_of(scene):
+def speed_of(scene, weight=0.01):
     """A driving reward."""
-    return scene.ego.speed_mps / 100
+    return weight * scene.ego.speed_mps
+
+
+class Recall(gym.Env):
+    """Shows a cue, then nothing for up to three steps, and then pays for naming the cue."""
+
+    observation_space, action_space = spaces.Box(-1, 1, (2,)), spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self._cue, self._left = int(self.np_random.integers(2)), int(self.np_random.integers(1, 5))
+        return np.float32([2 * self._cue - 1, 0]), {}
+
+    def step(self, action):
+        self._left -= 1
+        reward = float(self._left < 0 and action == self._cue)
+        return np.float32([0, self._left == 0]), reward, self._left < 0, False, {}
+
+
+class Menu(gym.Env):
+    """Higher options pay more, but the observation does not show which of them are allowed."""
+
+    observation_space = spaces.Box(0, 1, (1,))
+
+    def __init__(self, sizes=(4,), broken=None):
+        self._sizes, self._broken = sizes, broken
+        self.action_space = spaces.MultiDiscrete(sizes) if sizes[1:] else spaces.Discrete(sizes[0])
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self._steps = 0
+        return np.ones(1, np.float32), {} if self._broken == "late" else self._offer()
+
+    def _offer(self):
+        self._masks = tuple(np.int8(self.np_random.permutation(n) < 2) for n in self._sizes)
+        given = self._masks if self._sizes[1:] else self._masks[0]
+        return {"action_mask": {"empty": [0] * 4, "short": [1]}.get(self._broken, given)}
+
+    def step(self, action):
+        if not self._broken:
+            assert all(mask[e] for mask, e in zip(self._masks, np.ravel(action), strict=True))
+        self._steps += 1
+        reward = float(np.sum(action))
+        return np.ones(1, np.float32), reward, False, self._steps == 4, self._offer()

@@ -14,6 +14,7 @@ class Counter(Trainer):
     unit = "beans"
 
     def __init__(self, count=0, stop_in=None, weights=999):
+        super().__init__()
         self.count, self.advances = np.array([count]), 0
         self._stop_in, self._weights = stop_in, weights
 
@@ -26,6 +27,7 @@ class Counter(Trainer):
         self.advances += 1
         if self.count == self._stop_in:
             raise Stopped(143)
+        self.history.append({"count": self.count.item()})
         return Report({"count": self.count.item()}, "counting")
 
     def state(self):

@@ -6,40 +6,43 @@ from pathlib import Path
 import numpy as np
 import psutil
 import torch
-from learning import checkpointer_of, make_ppo, make_sac
+from learning import checkpointer_of, make_ppo, make_sac, make_td3
 
-from paddock.algos.ppo import Batch
-from paddock.algos.replay import Transitions
+from paddock.algos.replay import Samples
 from paddock.config.settings import SiteSettings
 from paddock.training.ranks import Ranks
 
 
-class Noise:
-    """Hands a rank its rows of the noise that a single one would draw."""
-
-    def __init__(self, rows):
-        self._rows = rows
-
-    def standard_normal(self, shape, dtype):
-        return np.random.default_rng(0).standard_normal((2, 64, 1), dtype)[:, self._rows].copy()
-
-
 def updates(ranks):
     """The weights after PPO and SAC have learnt from this rank's share of one fixed batch."""
-    batch = make_ppo("Pendulum-v1").collect()
-    rows = slice(*(len(batch.inputs) * (ranks.index + end) // ranks.count for end in (0, 1)))
+    batch = make_ppo("Pendulum-v1").learner.collect()
+    share = batch.take(np.array_split(np.arange(len(batch)), ranks.count)[ranks.index], stride=8)
     network = {"normalise_inputs": True}
-    ppo = make_ppo("Pendulum-v1", 8 // ranks.count, ranks=ranks, minibatches=1, network=network)
-    ppo.learn(Batch(*(part[rows] for part in batch)))
-    ppo.agent.adapt_to(batch.inputs[rows], ranks)
+    ppo = make_ppo(
+        "Pendulum-v1",
+        8 // ranks.count,
+        ranks=ranks,
+        minibatches=1,
+        learning_rate=0.002,
+        network=network,
+    )
+    ppo.learner.learn(share)
+    ppo.agent.adapt_to(ppo.agent.numbers_of(share.observations), ranks)
 
-    source, sac = make_sac("Pendulum-v1"), make_sac("Pendulum-v1", ranks=ranks)
-    source.update()
-    transitions = source.replay.sample(np.random.default_rng(0), 64, 1, 0.9)
-    rows = slice(*(64 * (ranks.index + end) // ranks.count for end in (0, 1)))
+    # With Discrete actions, SAC draws no noise that would differ among the ranks.
+    (source := make_sac("CartPole-v1")).update()
+    samples, sac = source.learner.buffer.sample(64), make_sac("CartPole-v1", ranks=ranks)
     for _ in range(3):
-        sac.learn(Transitions(*(part[rows] for part in transitions)), Noise(rows))
+        sac.learner.learn(Samples(*(part.chunk(ranks.count)[ranks.index] for part in samples)))
     return {"ppo": ppo.agent.state_dict(), "sac": sac.agent.state_dict()}
+
+
+def own_learner(ranks):
+    """Its code has no word of ranks."""
+    runner = make_td3(ranks=ranks)
+    report = runner.update()
+    weights = [each.state_dict() for each in (runner.agent, runner.learner.critics)]
+    return weights, report, runner.envs.observations
 
 
 def steps_of_a_straggler(ranks):
@@ -48,11 +51,11 @@ def steps_of_a_straggler(ranks):
     if ranks.index == 1:
         ranks.gather(None)
         ranks.report_done("rollout 0", 0.6)
-    batch = ppo.collect()
+    batch = ppo.learner.collect()
     if ranks.index == 0:
         ranks.gather(None)
-    ppo.learn(batch)
-    return len(batch.inputs) // 8, ppo.agent.state_dict()
+    ppo.learner.learn(batch)
+    return len(batch) // 8, ppo.agent.state_dict()
 
 
 def resumed_after_saving(updates, ranks, folder):
@@ -74,6 +77,7 @@ if __name__ == "__main__":
         sockets = [each for process in processes for each in process.net_connections("inet")]
         found = {
             "updates": updates(ranks),
+            "own": own_learner(ranks),
             "straggler": steps_of_a_straggler(ranks),
             "resumed": resumed_after_saving([(1, 2), (1, 2, 3)], ranks, folder / "late"),
             "afresh": resumed_after_saving([(2,), (3,)], ranks, folder / "early"),

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import data_equivalence
 from helpers import events, python, supervisor_in, wait_until, watched
+from pools import SteppedPool
 
 from paddock.envs.gymnasium_chunk import gymnasium_chunks
 from paddock.envs.launch import add_workers
-from paddock.envs.pool import Pool
 from paddock.envs.settings import EnvSettings, PoolSettings
 from paddock.files import atomic_write
 from paddock.runtime.process import ProcessFailed
@@ -45,12 +45,12 @@ def plant(tmp_path, monkeypatch):
     ],
 )
 def test_a_failed_worker_is_replaced_alone_and_exactly(tmp_path, plant, fault, cause):
-    calm = Pool.in_process(chunks_of("Faulty"))
+    calm = SteppedPool.in_process(chunks_of("Faulty"))
     calm.reset(seed=0)
     expected = list(map(calm.step, ACTIONS))
 
     def play():
-        pool = Pool.connect(addresses)
+        pool = SteppedPool.connect(addresses)
         pool.reset(seed=0)
         steps = list(map(pool.step, ACTIONS[:30]))
         plant(fault)
@@ -71,7 +71,7 @@ def test_a_failed_worker_is_replaced_alone_and_exactly(tmp_path, plant, fault, c
 @pytest.mark.parametrize("name", ["Unrepeatable", "SecretlyUnrepeatable"])
 def test_episodes_that_cannot_be_restored_are_truncated(tmp_path, plant, name):
     def play():
-        pool = Pool.connect(addresses)
+        pool = SteppedPool.connect(addresses)
         pool.reset(seed=0)
         before = pool.step(ACTIONS[0])
         plant("abort")
@@ -93,8 +93,8 @@ def test_episodes_that_cannot_be_restored_are_truncated(tmp_path, plant, name):
 def test_truncated_episodes_are_no_progress(tmp_path):
     code = """import sys
 from pathlib import Path
-from paddock.envs.pool import Pool
-pool = Pool.connect([Path(sys.argv[1])])
+from pools import SteppedPool
+pool = SteppedPool.connect([Path(sys.argv[1])])
 pool.reset(seed=0)
 while True:
     pool.step([0] * 8)"""

@@ -23,11 +23,21 @@ def test_a_stop_saves_the_last_whole_iteration_and_the_next_run_resumes_it(tmp_p
     train(resumed := Counter(), tmp_path, site, {})
     assert resumed.advances == 3 and saved_in(tmp_path) == [2, 5]
     assert "resumed, done: 20, unit: beans" in capsys.readouterr().out
+    assert [row["count"] for row in resumed.history] == [1, 2, 3, 4, 5]
     assert "50 of 50 beans" in str(read_progress(tmp_path))
     logged = EventAccumulator(str(tmp_path / "tensorboard")).Reload().Scalars("count")
     assert [(each.step, each.value) for each in logged] == [(100 * n, n) for n in range(1, 6)]
     train(finished := Counter(), tmp_path, site, {})
     assert finished.advances == 0
+
+
+def test_a_checkpoint_does_not_grow_with_the_history_and_notices_damage_to_it(tmp_path):
+    train(Counter(), tmp_path, SiteSettings(checkpoint_every_s=0, checkpoints_kept=5), None)
+    assert len({path.stat().st_size for path in latest_paths(tmp_path)}) == 1
+    log = tmp_path / "history.jsonl"
+    log.write_text(log.read_text().replace("5", "7"))
+    train(resumed := Counter(), tmp_path, SiteSettings(), None)
+    assert resumed.advances == 1 and log.read_text().count("\n") == 5 and "7" not in log.read_text()
 
 
 def test_timed_saves_keep_the_newest_and_may_have_their_own_folder(tmp_path):

@@ -6,11 +6,12 @@ from helpers import ROOT
 from torch import nn
 
 from paddock.algos.agent import Agent
+from paddock.algos.choice import parse_algo
 from paddock.algos.dense import Dense, Tanh
-from paddock.algos.inputs import InputLayout
 from paddock.algos.moments import RewardScaler, RunningMoments
-from paddock.algos.settings import NetworkSettings, parse_algo
+from paddock.algos.settings import NetworkSettings
 from paddock.config.compose import compose
+from paddock.envs.layout import RowLayout
 from paddock.errors import InputError
 from paddock.training.checkpoints import save_checkpoint
 from paddock.training.ranks import Ranks
@@ -24,9 +25,11 @@ def image(*shape):
 
 def test_dense_layers_equal_torchs_in_value_and_gradient():
     torch.manual_seed(0)
+    torch.set_num_threads(1)
     layer, wide = Dense(93, 128), torch.randn(600, 103, requires_grad=True)
     weights, pull = [wide, layer.weight, layer.bias], torch.randn(600, 128)
     ours, theirs = layer(wide[:, :93]), nn.Linear.forward(layer, wide[:, :93])
+    assert ours.grad_fn.name() != theirs.grad_fn.name()
     close = {"atol": 1e-4, "rtol": 1e-4}
     torch.testing.assert_close(ours, theirs, **close)
     gradients = (torch.autograd.grad(each, weights, pull) for each in (ours, theirs))
@@ -37,11 +40,15 @@ def test_dense_layers_equal_torchs_in_value_and_gradient():
 
 def test_rows_keep_images_as_bytes_and_give_every_part_back():
     space = spaces.Dict(view=image(3, 5, 5), speed=spaces.Box(-9, 9, (2, 2)), critic_only=ACTIONS)
-    layout, batch = InputLayout(space), [space.sample() for _ in range(3)]
+    layout, batch = RowLayout(space), [space.sample() for _ in range(3)]
     given = {key: np.stack([each[key] for each in batch]) for key in space}
-    rows = torch.from_numpy(layout.pack(given))
-    assert rows.dtype == torch.uint8 and rows.shape == (3, 4 * 6 + 75 + 1)
-    parts = layout.public_parts(rows, layout.numbers_of(rows))
+    rows = layout.pack(given)
+    assert rows.dtype == np.uint8 and rows.shape == (3, 4 * 6 + 75 + 1)
+    np.testing.assert_equal(layout.unpack(rows), given)
+    agent = Agent(space, ACTIONS, NetworkSettings(convolutions=[(2, 3, 1)]))
+    agent.encoder.register_forward_pre_hook(lambda _, inputs: parts.update(inputs[0]))
+    parts = {}
+    agent.features(torch.from_numpy(rows))
     assert set(parts) == {"view", "speed"}
     np.testing.assert_allclose(parts["view"], given["view"] / 255, rtol=1e-6)
     np.testing.assert_array_equal(parts["speed"], given["speed"])
@@ -60,7 +67,7 @@ def test_ppo_paper_has_carls_network():
     given["critic_only"][1] += 1
     features = agent.features(torch.from_numpy(agent.layout.pack(given)))
     torch.testing.assert_close(*agent.policy(features))
-    assert not torch.allclose(*agent.value(features))
+    assert not torch.allclose(*agent.critic(features.critic))
 
 
 @pytest.mark.parametrize(
@@ -94,9 +101,9 @@ def test_running_moments_equal_those_of_all_rows():
 
 
 def test_rewards_are_divided_by_the_deviation_of_discounted_returns():
-    ended = np.array([[False], [True], [False], [False]])
-    scaled = RewardScaler(1, 0.5).scale(np.ones((4, 1)), ended, Ranks())
-    np.testing.assert_allclose(scaled, 1 / np.std([1, 1.5, 1, 1.5]))
+    ended = torch.tensor([[False], [True], [False], [False]])
+    scaled = RewardScaler(1, 0.5).scale(torch.ones(4, 1), ended, Ranks())
+    np.testing.assert_allclose(scaled, 1 / np.std([1, 1.5, 1, 1.5]), rtol=1e-6)
 
 
 def test_entries_can_have_layers_of_their_own_and_one_alone_be_normalised():
@@ -108,9 +115,9 @@ def test_entries_can_have_layers_of_their_own_and_one_alone_be_normalised():
         assert shapes[:3] == [(7, 3), (7, 5), (4, 14)]
     values = np.random.default_rng(0).normal(20, 5, (100, 8)).astype(np.float32)
     rows = torch.from_numpy(agent.layout.pack({"body": values[:, :3], "map": values[:, 3:]}))
-    agent.adapt_to(rows, Ranks())
+    agent.adapt_to(agent.numbers_of(rows), Ranks())
     body = (values[:, :3] - values[:, :3].mean(0)) / values[:, :3].std(0)
-    assert np.allclose(agent.features(rows), np.c_[body, values[:, 3:]], atol=1e-4)
+    assert np.allclose(agent.features(rows).actor, np.c_[body, values[:, 3:]], atol=1e-4)
     with pytest.raises(InputError, match="Did you mean 'body'"):
         Agent(spaces.Dict(parts), spaces.Discrete(2), NetworkSettings(normalise_inputs="bodi"))
 

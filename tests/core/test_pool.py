@@ -6,10 +6,10 @@ from helpers import supervisor_in
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
+from pools import SteppedPool
 
 from paddock.envs.gymnasium_chunk import gymnasium_chunks
 from paddock.envs.launch import add_workers
-from paddock.envs.pool import Pool
 from paddock.envs.settings import EnvSettings, PoolSettings
 from paddock.envs.spaces import build_space, describe_space
 from paddock.runtime.messages import decode, encode
@@ -52,11 +52,11 @@ def test_spaces_survive_description():
 
 @pytest.mark.parametrize("workers", [1, 2])
 def test_workers_give_the_same_bits_as_one_process(tmp_path, workers):
-    local = Pool.in_process(CHUNKS)
+    local = SteppedPool.in_process(CHUNKS)
     with supervisor_in(tmp_path) as supervisor:
         addresses = add_workers(supervisor, CHUNKS, workers)
         supervisor.wait_until_ready()
-        remote = Pool.connect(addresses)
+        remote = SteppedPool.connect(addresses)
         assert len(addresses) == workers
         assert data_equivalence(remote.reset(seed=1), local.reset(seed=1), exact=True)
         steps = play(remote)
@@ -65,13 +65,13 @@ def test_workers_give_the_same_bits_as_one_process(tmp_path, workers):
 
 
 def test_environments_get_different_episodes():
-    observations, _ = Pool.in_process(CHUNKS).reset(seed=0)
+    observations, _ = SteppedPool.in_process(CHUNKS).reset(seed=0)
     assert len(np.unique(observations, axis=0)) == 6
 
 
 def test_a_snapshot_continues_exactly_in_a_new_pool():
-    first, second = Pool.in_process(CHUNKS), Pool.in_process(CHUNKS)
+    first, second = SteppedPool.in_process(CHUNKS), SteppedPool.in_process(CHUNKS)
     first.reset(seed=0)
     play(first)
-    second.restore(decode(encode(first.snapshot())))
+    second.take_over(decode(encode(first.state())))
     assert data_equivalence(play(first), play(second), exact=True)

@@ -23,21 +23,29 @@ def test_advantages_equal_the_definition():
     rewards, values, next_values = rng.normal(size=(3, 20, 4))
     ended = rng.random((20, 4)) < 0.2
     errors = rewards + 0.9 * next_values - values
-    found = estimate_advantages(rewards, values, next_values, ended, 0.9, 0.8)
+    found = estimate_advantages(*map(torch.tensor, (rewards, values, next_values, ended)), 0.9, 0.8)
     for step, env in np.ndindex(20, 4):
         last = next((t for t in range(step, 20) if ended[t, env]), 19)
         expected = sum(0.72 ** (t - step) * errors[t, env] for t in range(step, last + 1))
-        assert found[step, env] == pytest.approx(expected)
+        assert found[step, env].item() == pytest.approx(expected, abs=1e-6)
 
 
 @pytest.mark.parametrize(("env_id", "bootstraps"), [("TimeLimit", True), ("TrueEnd", False)])
 def test_only_a_time_limit_bootstraps_and_no_transition_spans_episodes(env_id, bootstraps):
     learner = make_ppo(f"toy_envs:{env_id}-v0", envs=1, rollout_steps=7, discount=0.5, gae_lambda=1)
-    batch = learner.collect()
-    assert learner.agent.features(batch.inputs).flatten().tolist() == [0, 1, 2, 0, 1, 2, 0]
-    last = 1 + 0.5 * learner.agent.value(torch.tensor([[3.0]])).item() * bootstraps
+    batch = learner.learner.collect()
+    assert learner.agent.features(batch.observations).actor.flatten().tolist() == [
+        0,
+        1,
+        2,
+        0,
+        1,
+        2,
+        0,
+    ]
+    last = 1 + 0.5 * learner.agent.critic(torch.tensor([[3.0]])).item() * bootstraps
     expected = [1.5 + last / 4, 1 + last / 2, last] * 2
-    assert (batch.values + batch.advantages)[:6].tolist() == pytest.approx(expected, abs=1e-5)
+    assert batch.returns[:6].tolist() == pytest.approx(expected, abs=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -59,11 +67,12 @@ def test_heads_agree_with_torch_distributions(kind, space, reference):
     for weights in head.parameters():
         weights.normal_(std=0.5)
     parameters = head(torch.randn(4).expand(20_000, 4))
-    raw_actions = torch.from_numpy(head.sample(parameters.numpy(), np.random.default_rng(0)))
+    raw_actions = head.sample(parameters)
     log_probs, entropies = head.log_prob(parameters, raw_actions), head.entropy(parameters)
     expected = reference(parameters)
     torch.testing.assert_close(log_probs, expected.log_prob(raw_actions).reshape(20_000, -1).sum(1))
     torch.testing.assert_close(entropies, expected.entropy().reshape(20_000, -1).sum(1))
+    torch.testing.assert_close(head.distribution(parameters).log_prob(raw_actions), log_probs)
     # Only samples from the right distribution have a mean surprise equal to its entropy.
     assert -log_probs.mean().item() == pytest.approx(entropies[0].item(), abs=0.03)
 
@@ -75,7 +84,7 @@ def test_the_actor_cannot_see_critic_only_inputs():
         torch.from_numpy(agent.layout.pack({"view": np.ones((2, 3)), "critic_only": np.eye(2, 3)}))
     )
     assert torch.equal(*agent.policy(inputs))
-    assert not torch.equal(*agent.value(inputs))
+    assert not torch.equal(*agent.critic(inputs.critic))
 
 
 def test_two_threads_take_the_same_step_as_one():
@@ -122,19 +131,18 @@ def test_cartpole_is_learned_logged_and_saved(tmp_path):
     assert [each.step for each in logged] == [row["samples"] for row in history]
 
 
-def test_nan_stops_training_before_it_reaches_the_weights():
+def test_nan_stops_training_before_it_reaches_a_checkpoint(tmp_path):
     learner = make_ppo("CartPole-v1")
-    batch = learner.collect()
-    batch.advantages[0] = torch.nan
+    learner.learner.value_loss = lambda batch, new: new.values.mean() * torch.nan
     with pytest.raises(PaddockError, match="not finite"):
-        learner.learn(batch)
-    assert all(weights.isfinite().all() for weights in learner.agent.parameters())
+        Training(learner).run(tmp_path, SiteSettings(checkpoint_every_s=0), {})
+    assert not list(tmp_path.glob("*.pth"))
 
 
 def test_an_update_stops_once_it_exceeds_max_kl():
     def optimiser_steps(max_kl):
         learner = make_ppo("CartPole-v1", learning_rate=0.01, max_kl=max_kl)
         learner.update()
-        return next(iter(learner.optimiser.state.values()))["step"].item()
+        return next(iter(learner.learner.optimiser.state.values()))["step"].item()
 
     assert optimiser_steps(None) == optimiser_steps(100.0) > optimiser_steps(1e-6) == 2

@@ -34,6 +34,12 @@ def test_two_ranks_give_the_same_update_as_one(found):
     assert moved.abs().mean() > 10 * 5e-6
 
 
+def test_the_users_learner_is_kept_in_step_on_other_episodes(found):
+    (weights, report, seen), (their_weights, their_report, they_saw) = (e["own"] for e in found)
+    torch.testing.assert_close(weights, their_weights, atol=0, rtol=0)
+    assert report == their_report and "loss/policy" in report and not torch.equal(seen, they_saw)
+
+
 def test_a_straggler_stops_at_a_quarter_and_still_shares_the_update(found):
     (steps, weights), (slow_steps, slow_weights) = (each["straggler"] for each in found)
     assert (steps, slow_steps) == (32, 8)

@@ -8,6 +8,7 @@ from paddock.config.compose import compose
 from paddock.config.sweeps import read_sweep
 from paddock.driving.settings import DrivingSettings
 from paddock.errors import InputError
+from paddock.planning.learners import compose_for_learner
 from paddock.planning.targets import choices_from
 from paddock.studies.gymnasium.settings import GymnasiumSettings
 from paddock.studies.imitation.settings import CollectionSettings, ImitationSettings
@@ -49,8 +50,9 @@ def test_shipped_experiments_are_valid(config, path):
         assert "CentralRGB" in model.parse(composed).dataset.cameras.names
         return
     models = {"driving": DrivingSettings, "gymnasium": GymnasiumSettings}
+    composed = compose_for_learner(ROOT / "config", path.stem, "")
     parsed = (models | {"morphology": MorphologySettings})[composed["study"]].parse(composed)
-    assert parsed.algo.name == ("sac" if "SAC" in path.stem else "ppo")
+    assert parsed.algo.name == {"SAC": "sac", "TD3": "examples.td3:TD3"}.get(path.stem[:3], "ppo")
 
 
 def test_the_other_learner_comes_with_its_own_settings(config):
@@ -64,7 +66,7 @@ def test_the_other_learner_comes_with_its_own_settings(config):
         ("algo=sac algo.epochs=2", "'algo.epochs' does not apply to sac"),
         ("algo=sac algo.bufer_size=2", "Did you mean 'algo.buffer_size'"),
         ("algo=sac algo.total_samples=400", "leaves nothing"),
-        ("algo.name=td3", "should be ppo or sac"),
+        ("algo.name=td3", "should be ppo, sac or"),
         ("algo.ranks=3", "Setting 'algo.ranks': 3 cannot share 4 chunks"),
         ("algo.network.encoder=mine.py", "'algo.network.encoder': 'mine.py' is not of the form"),
     ],

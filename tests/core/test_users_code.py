@@ -7,11 +7,14 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 import pytest
-from learning import make_pool, make_ppo, make_sac
+from learning import make_ppo, make_sac
+from pools import SteppedPool
 
 from paddock.config.user_modules import source_files
+from paddock.driving.env import DrivingVectorEnv
 from paddock.envs.environments import make_env
-from paddock.envs.settings import EnvSettings
+from paddock.envs.gymnasium_chunk import gymnasium_chunks
+from paddock.envs.settings import EnvSettings, PoolSettings
 from paddock.errors import InputError
 
 FILES = {
@@ -53,13 +56,34 @@ def test_either_learner_takes_any_kind_of_space(make, env_id):
     assert all((a != b).any() for a, b in zip(before, learner.agent.parameters(), strict=True))
 
 
+def test_terms_observations_and_encoders_get_their_arguments():
+    def paid(**arguments):
+        term = {"name": "toy_envs:speed_of", "arguments": arguments}
+        seen = {"name": "toy_envs:speed_of", "arguments": {"weight": 2}}
+        env = DrivingVectorEnv(
+            task={"reward": term, "reward_terms": {"a": term}, "observation": seen}
+        )
+        env.reset(seed=0)
+        return env.step(np.float32([[0, 1]]))[:2], env.simulator.actors["speed_mps"][0, 0]
+
+    (observations, rewards), speed_mps = paid(weight=3)
+    assert speed_mps > 0 and rewards[0] == pytest.approx(6 * speed_mps)
+    assert observations["observation"].item() == pytest.approx(2 * speed_mps)
+    with pytest.raises(InputError, match=r"'task.reward'.*'wieght'.*task.reward.arguments"):
+        paid(wieght=3)
+    encoder = {"name": "own_learners:wide_encoder", "arguments": {"width": 7}}
+    assert make_ppo("CartPole-v1", network={"encoder": encoder}).agent.actor_inputs == 7
+
+
 def test_reward_terms_are_summed_and_other_infos_survive_if_they_are_numbers():
     report = make_ppo("toy_envs:Messy").update()
     assert (report["reward/alive"], report["episode/length"], report["episode/won"]) == (5, 5, 1)
 
 
 def test_the_last_observation_survives_a_reset_that_reuses_its_array():
-    pool = make_pool("toy_envs:Thrifty", 1)
+    pool = SteppedPool.in_process(
+        gymnasium_chunks(EnvSettings(id="toy_envs:Thrifty"), PoolSettings(envs=1, chunk_size=1))
+    )
     pool.reset(seed=0)
     observations, *_, infos = pool.step([0])
     assert (observations.item(), infos["final_obs"][0].item()) == (0, 1)

@@ -6,9 +6,9 @@ import shutil
 import numpy as np
 import pytest
 from helpers import events, read, supervisor_in, watched
+from pools import SteppedPool
 
 from paddock.envs.launch import add_workers
-from paddock.envs.pool import Pool
 from paddock.envs.settings import ChunkSpec
 from paddock.runtime.supervised import finish, worker_for
 from paddock.store.steps import Step
@@ -32,7 +32,7 @@ def test_in_training_only_the_simulator_that_crashes_leaves_it_out(scored, tmp_p
     ]
 
     def play():
-        pool = Pool.connect(addresses)
+        pool = SteppedPool.connect(addresses)
         pool.reset(seed=0)
         steps = [pool.step(np.tile(np.float32([0, 0.3]), (32, 1))) for _ in range(20)]
         return steps, pool.snapshot()

@@ -11,7 +11,8 @@ from learning import make_ppo, make_sac, trained
 
 from paddock import Agent, InputError, Model
 from paddock.algos.heads import make_head
-from paddock.algos.settings import NetworkSettings
+from paddock.algos.settings import NetworkSettings, PPOSettings
+from paddock.algos.warm_start import WarmStart
 from paddock.envs.actions import BoxActions, random_actions
 from paddock.envs.environments import make_env
 from paddock.envs.settings import EnvSettings
@@ -55,7 +56,7 @@ def test_several_choices_have_the_density_and_entropy_of_independent_ones():
     head, features = make_head(3, spaces.MultiDiscrete([2, 4]), ""), 100 * torch.randn(5, 3)
     logits, parameters = head.linear(features), head(features)
     parts = [torch.distributions.Categorical(logits=e) for e in (logits[:, :2], logits[:, 4:])]
-    taken = torch.from_numpy(head.sample(parameters.detach().numpy(), np.random.default_rng(0)))
+    taken = head.sample(parameters.detach())
     expected = parts[0].log_prob(taken[:, 0]) + parts[1].log_prob(taken[:, 1])
     torch.testing.assert_close(head.log_prob(parameters, taken), expected)
     torch.testing.assert_close(head.entropy(parameters), parts[0].entropy() + parts[1].entropy())
@@ -87,7 +88,7 @@ def test_models_of_version_1_act_as_they_did(tmp_path):
     exported = {key: each for key, each in agent.export().items() if key != "action_mapping"}
     torch.save({"format": 1, "agent": exported}, path)
     assert (agent.act([[0]]), Agent.load(path).act([[0]])) == (1, 0.5)
-    agent.take_weights(path)
+    WarmStart(path, PPOSettings()).give_weights_to(agent)
     assert agent.act([[0]]) == 0.5 and agent.export()["action_mapping"] == 1
 
     plain = {key: each for key, each in Design(box, box).plain().items() if key != "action_mapping"}

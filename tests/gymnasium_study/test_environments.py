@@ -9,13 +9,13 @@ import pytest
 from gymnasium.utils.env_checker import data_equivalence
 from helpers import make_repository, paddock, read, snakemake
 from learning import make_ppo, trained
+from pools import SteppedPool
 
 from paddock import Agent, InputError
 from paddock.algos.settings import NetworkSettings
 from paddock.envs.checks import CUT
 from paddock.envs.environments import make_env
 from paddock.envs.gymnasium_chunk import gymnasium_chunks
-from paddock.envs.pool import Pool
 from paddock.envs.settings import EnvSettings, PoolSettings
 from paddock.runtime.messages import decode, encode
 from paddock.seeds import episode_seed
@@ -32,7 +32,7 @@ def habit(name, **arguments):
 
 
 def pool_of(env):
-    pool = Pool.in_process(gymnasium_chunks(env, PoolSettings(envs=4, chunk_size=2)))
+    pool = SteppedPool.in_process(gymnasium_chunks(env, PoolSettings(envs=4, chunk_size=2)))
     pool.reset(seed=0)
     return pool
 
@@ -57,10 +57,10 @@ def test_it_repeats_and_is_restored_in_new_and_in_used_environments(
     assert len({step[0].tobytes() for step in expected}) > 8
     first = pool_of(env)
     assert data_equivalence(list(map(first.step, ACTIONS[:21])), expected[:21], exact=True)
-    snapshot = decode(encode(first.snapshot()))
+    snapshot = decode(encode(first.state()))
     first.step(ACTIONS[0])
     for pool in (pool_of(env), first):
-        pool.restore(snapshot)
+        pool.take_over(snapshot)
         assert data_equivalence(list(map(pool.step, ACTIONS[21:])), expected[21:], exact=True)
     assert "episodes_truncated" not in capsys.readouterr().out
 
@@ -72,14 +72,14 @@ def test_lost_state_that_only_the_reward_shows_is_noticed(steps, monkeypatch, ca
     if steps == 24:  # An episode has just begun.
         monkeypatch.setattr("paddock.envs.link._SNAPSHOT_EVERY_S", 1000)
         first.step(ACTIONS[0])
-    pool_of(habit("Hidden")).restore(first.snapshot())
+    pool_of(habit("Hidden")).take_over(first.state())
     assert "4 episodes of this process cannot be restored" in capsys.readouterr().out
 
 
 def test_state_that_has_outgrown_the_limit_is_named(monkeypatch, capsys):
     monkeypatch.setattr("paddock.envs.link._SNAPSHOT_EVERY_S", 0)
     list(map((first := pool_of(habit("Hoarder"))).step, ACTIONS[:20]))
-    pool_of(habit("Hoarder")).restore(first.snapshot())
+    pool_of(habit("Hoarder")).take_over(first.state())
     assert re.search("not_repeatable.* attribute history, which", capsys.readouterr().out)
 
 

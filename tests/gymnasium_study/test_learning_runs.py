@@ -141,6 +141,8 @@ def test_a_deleted_run_of_weights_and_biases_is_replaced_once(tmp_path, monkeypa
     [
         ("Pendulum", "algo=sac", 20_000, -200),
         ("Pendulum", "", 100_000, -200),
+        ("TD3_Pendulum", "", 20_000, -200),
+        ("CartPole_memory", "", 61_000, 475),
         ("CartPole", "", 100_000, 495),
         ("Hopper", "", 1_000_000, 2000),
     ],

@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 from carla_helpers import STAND_IN, misbehave, port_of, stand_in
 from helpers import events, family_of, supervisor_in, wait_until, wait_until_gone, watched
+from pools import SteppedPool
 
 from paddock.config.settings import SiteSettings
 from paddock.driving.carla.one_off_client import call_with_carla
 from paddock.driving.carla.server import SERVE, require_carla, server_spec
 from paddock.envs.launch import add_workers
-from paddock.envs.pool import Pool
 from paddock.envs.settings import ChunkSpec
 from paddock.errors import InputError, PaddockError
 from paddock.runtime.claims import Claims
@@ -38,7 +38,7 @@ def fleet(folder, stage, carla, servers=2, vehicles=0, **site):
     with supervisor_in(folder, carla=carla, **{"freeze_timeout_s": 4, **site}) as supervisor:
         addresses = add_workers(supervisor, chunks, cores=1)
         supervisor.wait_until_ready()
-        pool = watched(supervisor, lambda: Pool.connect(addresses))
+        pool = watched(supervisor, lambda: SteppedPool.connect(addresses))
         watched(supervisor, lambda: pool.reset(seed=0))
         yield supervisor, pool
 

@@ -8,7 +8,7 @@ import pytest
 from helpers import ROOT, make_repository, placed, read
 from unimals import QUADRUPED
 
-from paddock.algos.ppo import PPO
+from paddock.algos.runner import Runner
 from paddock.config.compose import compose
 from paddock.errors import InputError, PaddockError
 from paddock.store.steps import Result
@@ -191,7 +191,7 @@ def group_of(folder, genomes, overrides=""):
 
 def test_a_lifetime_resumes_and_a_finished_one_is_not_repeated(tmp_path, monkeypatch):
     calm = lifetimes.live(group_of(tmp_path / "calm", [QUADRUPED] * 2))
-    step, updates, update = group_of(tmp_path, [QUADRUPED] * 2), [], PPO.update
+    step, updates, update = group_of(tmp_path, [QUADRUPED] * 2), [], Runner.update
 
     def counted(learner):
         updates.append(learner.updates)
@@ -199,7 +199,7 @@ def test_a_lifetime_resumes_and_a_finished_one_is_not_repeated(tmp_path, monkeyp
             raise KeyboardInterrupt
         return update(learner)
 
-    monkeypatch.setattr(PPO, "update", counted)
+    monkeypatch.setattr(Runner, "update", counted)
     with pytest.raises(KeyboardInterrupt):
         lifetimes.live(step)
     assert lifetimes.live(step) == calm
@@ -225,7 +225,7 @@ def test_a_body_that_is_still_among_the_best_is_not_retrained_again(tmp_path, mo
     first = retrain("", QUADRUPED)
     assert retrain("evolution.generations=3", QUADRUPED._replace(head_density=900.0)) != first
     assert retrain("lifetime.max_episode_steps=9", QUADRUPED) != first
-    monkeypatch.setattr(lifetimes, "learner_for", None)
+    monkeypatch.setattr(lifetimes, "runner_for", None)
     assert retrain("evolution.generations=4", QUADRUPED) == first
 
 

@@ -97,6 +97,37 @@ def test_probes_environments_and_outputs(repository, experiment):
     assert (repository / "seen").read_text().split() == ["0", "1", "2"]
 
 
+SCRIPT = """
+import json, sys
+output, rate, version, steps = sys.argv[1:]
+assert (rate, version, steps) in [("1e-3", "3.10", "0.5"), ("1e-3", "3.10", "2")]
+metrics = {"test": {"loss": [3, float(steps)], "ok": True}, "name": "x"}
+json.dump(metrics, open(output + "/m.json", "w"))
+curve = open(output + "/training.csv", "w")
+curve.write("\\ufeffphase, epoch, loss\\r\\nwarm, 1, 3\\r\\nmain, 2, \\r\\n")
+"""
+SWEEP = """
+study: programs
+values: {steps: 1}
+groups:
+  main:
+    command: [python, fit.py, "{output}", 1e-3, 3.10, "{steps}"]
+until: main
+metrics: "{output}/m.json"
+publish: ["{output}/training.csv"]
+sweep: {metric: test/loss/1, vary: {values.steps: [0.5, 2]}}
+"""
+
+
+def test_a_script_gets_numbers_as_typed_and_its_metrics_and_curves_reach_a_sweep(repository):
+    Path("fit.py").write_text(SCRIPT)
+    Path("config/experiment/Fit.yaml").write_text(SWEEP)
+    build(repository, "Fit")
+    found = read(repository / "results/Fit@values.steps-0.5@seed-0/metrics.json")
+    assert found == {"test/loss/0": 3, "test/loss/1": 0.5}
+    assert "curves.png" in read(repository / "results/Fit/manifest.json")["files"]
+
+
 def test_a_silent_copy_is_restarted_with_its_team_alone(experiment):
     worker = 'if [ "$1$2" = 1False ]; then sleep 99; else touch "done$1"; fi'
     step = experiment(
@@ -176,7 +207,7 @@ def test_gpus_are_spread(monkeypatch):
         ({"comand": 1}, {}, "Did you mean 'groups.main.command'"),
         ({"command": ["{prot.a}"], "ports": ["a"]}, {}, "main.command'.*Did you mean 'port.a'"),
         ({"command": [{"rank": None}]}, {}, "Put it in quotes"),
-        ({"command": ["echo", 3.10]}, {}, "read a word as 3.1"),
+        ({"command": ["echo", True]}, {}, "read a word as True"),
         ({"command": "echo hi"}, {}, "must be a list"),
         ({"count": "{x}"}, {"values": {"x": "many"}}, "main.count.*gives 'many'"),
         ({"count": "5000"}, {}, "from 1 to 4096"),
