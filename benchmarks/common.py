@@ -29,9 +29,11 @@ def medians(*rounds: Callable[[], float]) -> list[float]:
     return [median(column) for column in zip(*rates[1:], strict=True)]
 
 
-def plan_ppo_000(folder: Path, overrides: str = "") -> tuple[Step, DrivingSettings]:
+def plan_driving(
+    folder: Path, overrides: str = "", name: str = "PPO_000"
+) -> tuple[Step, DrivingSettings]:
     """Its training step, as an experiment in `folder`, with the routes made."""
-    experiment = plan(folder / "PPO_000" / "steps", compose(Path("config"), "PPO_000", overrides))
+    experiment = plan(folder / name / "steps", compose(Path("config"), name, overrides))
     for routes in experiment.shared:
         if not routes.is_finished():
             routes.save()

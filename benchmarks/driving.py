@@ -8,7 +8,7 @@ from pathlib import Path
 import envpool
 import numpy as np
 import torch
-from common import CORES, Figure, medians, plan_ppo_000
+from common import CORES, Figure, medians, plan_driving
 from sb3_peer import make_peer
 
 from paddock.algos.job import chunks_of
@@ -27,7 +27,7 @@ _UPDATES_PER_ROUND = 6
 
 def simulator() -> Iterator[Figure]:
     """Replays the expert's actions, so that the ego meets junctions and queues."""
-    train, settings = plan_ppo_000(RESULTS)
+    train, settings = plan_driving(RESULTS)
     worlds, steps = settings.pool.chunk_size, 200
     envs = [
         DrivingVectorEnv(
@@ -68,7 +68,7 @@ def simulator() -> Iterator[Figure]:
 
 def views() -> Iterator[Figure]:
     """Beside the least that any renderer must do, which is to fill that many bytes."""
-    train, _ = plan_ppo_000(RESULTS)
+    train, _ = plan_driving(RESULTS)
     stages = [folder for folder in train.after["routes"] for _ in range(4)]
     env, full = DrivingVectorEnv(town=stages, autoreset_mode="SameStep"), BirdsEyeSettings()
     env.reset(seed=0)
@@ -94,7 +94,7 @@ def views() -> Iterator[Figure]:
 
 
 def training() -> Iterator[Figure]:
-    train, settings = plan_ppo_000(RESULTS)
+    train, settings = plan_driving(RESULTS)
     assert isinstance(settings.algo, PPOSettings)
     chunks = chunks_of(train)
     towns = [town for chunk in chunks for town in chunk.arguments["town"]]

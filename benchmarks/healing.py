@@ -11,7 +11,7 @@ from pathlib import Path
 from statistics import median
 
 import psutil
-from common import CORES, Figure, plan_ppo_000
+from common import CORES, Figure, plan_driving
 
 from paddock.runtime.job import PARENT_VARIABLE
 from paddock.runtime.progress import read_progress
@@ -55,7 +55,7 @@ class _Job:
 def _training(overrides: str = "") -> Iterator[_Job]:
     """From the moment that the learner is ready."""
     with tempfile.TemporaryDirectory() as folder:
-        step, _ = plan_ppo_000(Path(folder), overrides)
+        step, _ = plan_driving(Path(folder), overrides)
         step.save()
         command = [sys.executable, "-m", "paddock.runtime.job", "workflow/scripts/train.py"]
         command += [f"--log={step.folder}/job.log", f"--cores={CORES}"]
@@ -94,7 +94,7 @@ def kills() -> Iterator[Figure]:
 
 def memory() -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as folder:
-        usual = plan_ppo_000(Path(folder))[1].algo.total_samples
+        usual = plan_driving(Path(folder))[1].algo.total_samples
     readings_mb = []
     with _training(f"algo.total_samples={_LONGER * usual}") as job:
         while job.goes_on_for(2):

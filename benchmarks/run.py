@@ -3,6 +3,7 @@
 import sys
 
 import driving
+import feeding
 import healing
 import imitation
 import learners
@@ -21,6 +22,7 @@ _BENCHMARKS = {
         driving.simulator,
         driving.views,
         driving.training,
+        feeding.feeding,
         learners.sac,
         learners.recurrent,
         imitation.cameras,

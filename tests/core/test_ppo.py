@@ -87,8 +87,9 @@ def test_the_actor_cannot_see_critic_only_inputs():
     assert not torch.equal(*agent.critic(inputs.critic))
 
 
-def test_two_threads_take_the_same_step_as_one():
-    one, two = (make_ppo("CartPole-v1", threads=n, epochs=1, minibatches=3) for n in (1, 2))
+@pytest.mark.parametrize("key", ["threads", "accumulation_steps"])
+def test_a_minibatch_in_two_parts_gives_the_step_of_a_whole_one(key):
+    one, two = (make_ppo("CartPole-v1", epochs=1, minibatches=3, **{key: n}) for n in (1, 2))
     one.update(), two.update()
     for ours, theirs in zip(one.agent.parameters(), two.agent.parameters(), strict=True):
         torch.testing.assert_close(ours.grad, theirs.grad, atol=1e-6, rtol=1e-3)

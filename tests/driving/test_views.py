@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib.path import Path as Polygon
+from pools import SteppedPool
 from scipy.spatial import KDTree
 from straight_road import coast, start, straight_stage
 from xodr import lane, places, section, signal
@@ -17,7 +18,9 @@ from paddock.driving.settings import BirdsEyeSettings, TrafficSettings
 from paddock.driving.task.birds_eye import CHANNELS, Frame, draw_birds_eye
 from paddock.driving.task.raster import fill_quad
 from paddock.driving.task.state import ACTOR, LIGHT, Kind, Lamp, Light, Outcome
+from paddock.envs.settings import ChunkSpec
 from paddock.errors import InputError
+from paddock.seeds import derive_seed
 
 
 @pytest.fixture(scope="module")
@@ -148,3 +151,22 @@ def test_a_scene_gives_the_route_ahead_and_cannot_be_changed(tmp_path):
     np.testing.assert_allclose(scene.route_ahead([0, 7.2, 999]).x, [[10, 17, 210]], atol=1)
     with pytest.raises(ValueError, match="read-only"):
         scene.ego.speed_mps[0] = 1
+
+
+def test_views_that_are_drawn_into_the_pools_memory_are_those_of_the_environment():
+    """Steering hard, the cars soon leave the road, so last observations are among them."""
+    task = {"observation": "birds_eye", "birds_eye": {"size_px": 128, "behind_px": 20}}
+    arguments = {"num_envs": 3, "autoreset_mode": "SameStep", "task": task, "vehicles": 5}
+    spec = ChunkSpec(factory="paddock.driving.env:DrivingVectorEnv", arguments=arguments)
+    pool, env, ends = SteppedPool.in_process([spec]), DrivingVectorEnv(**arguments), 0
+    pool.reset(seed=0)
+    env.reset(seed=derive_seed(0, "chunk", 0))
+    for _ in range(60):
+        found, expected = (
+            each.step(np.float32([[1, 1], [0, 0.5], [-1, 1]])) for each in (pool, env)
+        )
+        np.testing.assert_equal(found[0], expected[0])
+        for world in np.flatnonzero(expected[2] | expected[3]):
+            np.testing.assert_equal(*(each[4]["final_obs"][world] for each in (found, expected)))
+            ends += 1
+    assert ends and found[0]["birds_eye"].any()

@@ -43,6 +43,8 @@ class Features(NamedTuple):
 
 class Agent(nn.Module):
     _is_shown: Tensor
+    uses_bfloat16 = False
+    """In the encoder. Only training sets it."""
 
     def __init__(
         self,
@@ -163,13 +165,14 @@ class Agent(nn.Module):
         flat.pop(CRITIC_ONLY, None)
         parts = {key: part.reshape(count, *layout.shapes[key]) for key, part in flat.items()}
         assert self.encoder is not None
-        encoded = self.encoder(parts if layout.is_dict else parts[""])
+        with torch.autocast(numbers.device.type, torch.bfloat16, enabled=self.uses_bfloat16):
+            encoded = self.encoder(parts if layout.is_dict else parts[""])
         if not (isinstance(encoded, Tensor) and encoded.dim() == 2 and encoded.shape[0] == count):
             raise InputError(
                 "algo.network.encoder must return a tensor with one flat row for each of the "
                 f"{count} observations, not {getattr(encoded, 'shape', encoded)}."
             )
-        return encoded
+        return encoded.float()
 
     def policy(self, features: Features) -> Tensor:
         """The actor's output, with forbidden actions ruled out."""

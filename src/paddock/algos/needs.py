@@ -39,7 +39,7 @@ def training_needs(settings: LearningSettings, cost: SampleCost, validates: bool
         sample_s += algo.gradient_steps_per_sample * _GRADIENT_STEP_S
     elif isinstance(algo, PPOSettings):
         stored = algo.rollout_steps * pool.envs
-        in_use = stored // algo.minibatches
+        in_use = stored // (algo.minibatches * algo.accumulation_steps)
     else:  # The user's is taken to make a gradient step for each step of the environments.
         in_use = algo.rollout_steps * pool.envs
         stored = min(getattr(algo, "buffer_size", in_use), 2 * algo.total_samples)

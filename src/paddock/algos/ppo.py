@@ -4,6 +4,9 @@ On several ranks it is DD-PPO (Wijmans et al. 2020): each collects its own sampl
 and advantage statistics are averaged.
 """
 
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -41,12 +44,20 @@ class PPO(Learner):
     def setup(self) -> None:
         settings, agent, envs = self.settings, self.agent, self.envs
         torch.set_num_threads(1)  # `ThreadedPass` has its own.
-        minibatch = settings.rollout_steps * envs.num_envs / settings.minibatches
+        minibatch = (
+            settings.rollout_steps
+            * envs.num_envs
+            / settings.minibatches
+            / settings.accumulation_steps
+        )
         batch_bytes = envs.rollout_bytes(settings.rollout_steps)
         require_room(
             self.ranks,
             {"the batch (lower algo.rollout_steps or pool.envs)": batch_bytes},
-            {"a minibatch (raise algo.minibatches)": minibatch * working_bytes_per_sample(agent)},
+            {
+                "a minibatch (raise algo.accumulation_steps)": minibatch
+                * working_bytes_per_sample(agent)
+            },
         )
         weights = [each for each in agent.parameters() if each.requires_grad]
         self.optimiser = torch.optim.Adam(weights, settings.learning_rate, eps=1e-5, fused=True)
@@ -148,35 +159,43 @@ class PPO(Learner):
         shape = settings.rollout_steps, self.envs.num_envs
         for _ in range(settings.epochs):
             for rows in minibatch_rows(len(batch), shape, settings.minibatches, is_recurrent):
-                kl = self._optimiser_step(batch.take(rows, stride=self.envs.num_envs))
+                kl = self._optimiser_step(batch, rows)
                 # Only with this setting does the host wait for the device between minibatches.
                 if settings.max_kl and self.ranks.sum(kl) / self.ranks.count > settings.max_kl:
                     return
 
-    def _optimiser_step(self, batch: Batch) -> Tensor:
+    def _optimiser_step(self, batch: Batch, rows: np.ndarray) -> Tensor:
         """Returns the approximate KL divergence from the policy that collected the batch."""
         settings, weights = self.settings, parameters_of(self.optimiser)
+        advantages = batch.advantages[torch.from_numpy(rows).to(self.device, non_blocking=True)]
         if settings.normalise_advantages:
-            count, mean, variance = self.ranks.moments(batch.advantages)
-            deviation = (variance * count / (count - 1)).sqrt()
-            batch.advantages = (batch.advantages - mean) / (deviation + 1e-8)
+            count, mean, variance = self.ranks.moments(advantages)
+            advantages = (advantages - mean) / ((variance * count / (count - 1)).sqrt() + 1e-8)
 
-        forward = ThreadedPass(
-            lambda rows: self._predict(batch, rows), len(batch), settings.threads
-        )
-        new = Prediction(self.head, *forward.outputs)
-        forward.backward(loss := self.loss(batch, new), weights)
+        self.optimiser.zero_grad()
+        parts, kl = settings.accumulation_steps, advantages.new_zeros(())
+        for some, own in zip(
+            np.array_split(rows, parts), advantages.tensor_split(parts), strict=True
+        ):
+            part = replace(batch.take(some, stride=self.envs.num_envs), advantages=own)
+            kl += self._add_gradients(part, weights, share=len(some) / len(rows))
         self.average_gradients(self.optimiser)
         norm = torch.nn.utils.clip_grad_norm_(weights, settings.max_gradient_norm, foreach=True)
         self.optimiser.step()
+        self.log("learner/kl", kl)
+        self.log("learner/gradient_norm", norm)
+        return kl
 
+    def _add_gradients(self, batch: Batch, weights: list[Tensor], share: float) -> Tensor:
+        """Of this `share` of a minibatch. Returns its share of the KL divergence."""
+        forward = ThreadedPass(partial(self._predict, batch), len(batch), self.settings.threads)
+        new = Prediction(self.head, *forward.outputs)
+        forward.backward(loss := self.loss(batch, new), weights, share)
         log_ratio = new.log_probs.detach() - batch.log_probs
         change = log_ratio.expm1()
         self.log("loss/total", loss)
-        self.log("learner/kl", kl := (change - log_ratio).mean())
-        self.log("learner/clip_fraction", change.abs() > settings.clip_range)
-        self.log("learner/gradient_norm", norm)
-        return kl
+        self.log("learner/clip_fraction", change.abs() > self.settings.clip_range)
+        return share * (change - log_ratio).mean()
 
     def _predict(self, batch: Batch, rows: slice) -> tuple[Tensor, Tensor, Tensor]:
         agent = self.agent

@@ -57,6 +57,7 @@ class Runner:
             hidden_places=hidden_places,
             learner=None if kind.make_actor is Learner.make_actor else settings,
         )
+        self.agent.uses_bfloat16 = settings.precision == "bfloat16"
         if start:
             start.give_weights_to(self.agent)
         first_rows = self.agent.layout.pack(observations, masks)

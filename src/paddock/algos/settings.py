@@ -107,6 +107,8 @@ class AlgoSettings(Settings):
     discount: float = Field(default=0.99, ge=0, le=1)
     schedule: Literal["constant", "linear", "cosine"] = "constant"
     """Of every optimiser's learning rate. All but `constant` reach zero at `total_samples`."""
+    precision: Literal["float32", "bfloat16"] = "float32"
+    """Of the agent's encoder during training. Weights, heads and losses are always float32."""
     ranks: Annotated[int, Field(ge=1, le=4096)] | Literal["per_simulator"] = 1
     """Processes that share the chunks and each batch. Like threads, they change float sums."""
     threads: int = Field(default=1, ge=1, le=1024)
@@ -148,6 +150,8 @@ class PPOSettings(AlgoSettings):
     name: str = "ppo"
     network: PPONetworkSettings = PPONetworkSettings()
     minibatches: PositiveInt = 4
+    accumulation_steps: PositiveInt = 1
+    """Parts of a minibatch that go through the network one after another, to save memory."""
     epochs: PositiveInt = 4
     learning_rate: PositiveFloat = 2.5e-4
     schedule: Literal["constant", "linear", "cosine"] = "linear"
@@ -170,7 +174,7 @@ class PPOSettings(AlgoSettings):
     def check_against(self, pool: PoolSettings) -> None:
         super().check_against(pool)
         samples = self.rollout_steps * pool.envs // self.rank_count(pool.chunks)
-        if samples < 2 * self.minibatches:
+        if samples < self.minibatches * max(self.accumulation_steps, 2):
             raise bad_setting(
                 "algo.minibatches",
                 f"{self.minibatches} are too many for a rank's rollout of {samples} samples. "

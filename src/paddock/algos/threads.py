@@ -42,15 +42,18 @@ class ThreadedPass:
             )
             self.outputs = [each.requires_grad_() for each in joined]
 
-    def backward(self, loss: Tensor, weights: Sequence[Tensor]) -> None:
-        """Set each weight's `grad`. The loss may also use the weights apart from the outputs."""
+    def backward(self, loss: Tensor, weights: Sequence[Tensor], share: float = 1.0) -> None:
+        """Add that `share` of the gradient to each weight's `grad`.
+
+        The loss may also use the weights apart from the outputs.
+        """
         if not (isinstance(loss, Tensor) and loss.numel() == 1 and loss.requires_grad):
             raise InputError(
                 "The loss must be a tensor of one number that depends on the network, such as a "
                 f"mean(), but it is {getattr(loss, 'shape', loss)}."
             )
         leaves = self.outputs if len(self._shares) > 1 else []
-        found = torch.autograd.grad(loss, [*leaves, *weights], allow_unused=True)
+        found = torch.autograd.grad(loss * share, [*leaves, *weights], allow_unused=True)
         used = [(at, pull) for at, pull in enumerate(found[: len(leaves)]) if pull is not None]
 
         def of_share(thread: int) -> Iterable[Tensor | None]:
@@ -60,6 +63,7 @@ class ThreadedPass:
 
         by_thread = _map(of_share, range(len(self._shares))) if used else []
         for weight, *parts in zip(weights, found[len(leaves) :], *by_thread, strict=True):
-            given = [each for each in parts if each is not None] or [torch.zeros_like(weight)]
+            given = [each for each in (weight.grad, *parts) if each is not None]
+            total = functools.reduce(torch.add, given) if given else torch.zeros_like(weight)
             # The fused optimiser requires it to be contiguous.
-            weight.grad = functools.reduce(torch.add, given).contiguous()
+            weight.grad = total.contiguous()

@@ -44,7 +44,7 @@ class DrivingVectorEnv(VectorEnv):
     environment's `seed=s + i`. It also takes a list with a seed for each world.
     """
 
-    takes_seed_lists = True
+    takes_seed_lists = takes_out = True
 
     def __init__(
         self,
@@ -145,7 +145,7 @@ class DrivingVectorEnv(VectorEnv):
         return worlds[outcomes[worlds] == Outcome.CRASHED.value]
 
     def step(
-        self, actions: np.ndarray
+        self, actions: np.ndarray, out: Observations | None = None
     ) -> tuple[Observations, np.ndarray, np.ndarray, np.ndarray, Infos]:
         if not self._episodes_begun.all():
             raise gym.error.ResetNeeded("Call reset before step.")
@@ -160,13 +160,13 @@ class DrivingVectorEnv(VectorEnv):
         rewards = self._rewards.pay(self._scene, ~idle)
         ended = episodes["outcome"] != Outcome.RUNNING.value
         truncated = self._truncates[episodes["outcome"]]
-        observations, infos = self._observe(self._scene), {}
+        observations, infos = self._observe(self._scene, out), {}
         if ended.any():
             infos = self._ending_infos(ended)
             if self._autoreset_mode == AutoresetMode.SAME_STEP:
                 final = np.full(self.num_envs, None, object)
                 for world in (worlds := np.flatnonzero(ended)):
-                    final[world] = {key: rows[world] for key, rows in observations.items()}
+                    final[world] = {key: rows[world].copy() for key, rows in observations.items()}
                 infos = {
                     "final_obs": final,
                     "_final_obs": ended,
@@ -174,7 +174,7 @@ class DrivingVectorEnv(VectorEnv):
                     "_final_info": ended,
                 }
                 self._begin(worlds)
-                observations = self._observe(self._scene)
+                observations = self._observe(self._scene, out)
         return observations, rewards, ended & ~truncated, truncated, infos
 
     def _ending_infos(self, ended: np.ndarray) -> Infos:

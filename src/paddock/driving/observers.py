@@ -14,6 +14,7 @@ from paddock.errors import InputError
 
 Observations = dict[str, np.ndarray]
 ACTION_SPACE = spaces.Box(-1, 1, (2,))
+_LARGE_VIEW_PX = 128
 _BUILT_IN = {"vector": Scene.vector, "birds_eye": Scene.birds_eye}
 
 
@@ -29,7 +30,10 @@ class Observer:
             {key: self._space_of(rows) for key, rows in self(Scene(trial, task.birds_eye)).items()}
         )
 
-    def __call__(self, scene: Scene) -> Observations:
+    def __call__(self, scene: Scene, out: Observations | None = None) -> Observations:
+        """Large views are drawn straight into those of `out`. Small ones are cheaper to copy."""
+        if out and self._name == "birds_eye" and out["birds_eye"].shape[-1] >= _LARGE_VIEW_PX:
+            return scene.birds_eye(out["birds_eye"])
         given = self._function(scene)
         if self._name in _BUILT_IN:
             return given

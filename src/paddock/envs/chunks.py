@@ -44,7 +44,8 @@ class Chunk(Protocol):
 
     def reset(self, *, seed: int) -> tuple[Any, Infos]: ...
 
-    def step(self, actions: np.ndarray) -> Transition: ...
+    def step(self, actions: np.ndarray) -> Transition:
+        """If the chunk's `takes_out` is true, it is also given `out`: the observations' place."""
 
     def snapshot(self) -> Any:
         """Everything that the future depends on, as arrays and JSON values."""
@@ -136,7 +137,9 @@ class _Hosted:
         if self._stranded_at is not None:
             observations, *outcome, infos = self._truncate(self._stranded_at)
         else:
-            observations, *outcome, infos = self.chunk.step(actions)
+            takes_out = getattr(self.chunk, "takes_out", False)
+            place = {"out": self._layout.unpack(self._rows[slot])} if takes_out else {}
+            observations, *outcome, infos = self.chunk.step(actions, **place)
             self._on_step()  # Replays and truncations are no progress: they could go on for ever.
         if (masks := masks_in(infos)) is not None and not self._layout.mask_size:
             raise InputError(f"An {ACTION_MASK} must also be in the info that `reset` returns.")

@@ -62,7 +62,7 @@ class RowLayout:
         count = len(parts[next(iter(self.shapes))])
         rows = np.zeros((count, self.row_bytes), np.uint8) if out is None else out
         for key, target in self._views(rows).items():
-            target[:] = np.reshape(parts[key], target.shape)
+            target[:] = np.reshape(parts[key], target.shape)  # NumPy skips what is already there.
         if self.mask_size:
             rows[:, self.forbidden] = False if action_masks is None else ~action_masks
         return rows

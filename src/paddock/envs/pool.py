@@ -100,7 +100,9 @@ class Pool:
         self._send(group, "step", [(each, slot) for each in by_chunk])
 
     def finish_step(self, group: Group) -> Outcome:
-        return Outcome(*map(self._join, zip(*self._receive(group), strict=True)))
+        rewards, terminated, truncated, infos = zip(*self._receive(group), strict=True)
+        joined = np.concatenate(rewards), np.concatenate(terminated), np.concatenate(truncated)
+        return Outcome(*joined, self._join(infos))
 
     def snapshot(self) -> list[Journal]:
         """With the present observations, the state of every chunk. It needs no living worker."""

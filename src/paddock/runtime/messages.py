@@ -1,5 +1,6 @@
 """Trees of arrays and JSON values as bytes. Nothing that is decoded can run code."""
 
+import functools
 import json
 import math
 import struct
@@ -9,6 +10,11 @@ import numpy as np
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
 _HEADER_LENGTH = struct.Struct("<I")
+
+
+@functools.cache
+def _described(dtype: np.dtype) -> Any:
+    return dtype_to_descr(dtype)
 
 
 def encode(tree: Any) -> bytes:
@@ -23,7 +29,7 @@ def encode(tree: Any) -> bytes:
         if value.dtype == object:
             return {"$objects": list(value)}
         buffers.append(value.tobytes())
-        return {"$array": dtype_to_descr(value.dtype), "shape": value.shape}
+        return {"$array": _described(value.dtype), "shape": value.shape}
 
     header = json.dumps(tree, default=placeholder).encode()
     return b"".join([_HEADER_LENGTH.pack(len(header)), header, *buffers])
@@ -38,9 +44,9 @@ def decode(message: bytes) -> Any:
             return np.fromiter(node["$objects"], object)
         if "$array" not in node:
             return node
-        array = np.frombuffer(
-            message, descr_to_dtype(node["$array"]), math.prod(node["shape"]), offset
-        )
+        kind = node["$array"]  # The plain kinds go by a name, which is quicker to look up.
+        dtype = kind if isinstance(kind, str) else descr_to_dtype(kind)
+        array = np.frombuffer(message, dtype, math.prod(node["shape"]), offset)
         offset += array.nbytes
         return array.reshape(node["shape"]).copy()
 

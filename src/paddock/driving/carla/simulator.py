@@ -113,6 +113,7 @@ class CarlaSimulator(Simulator):
     @leaving_on_failure()
     def _draw(self, frame: Frame, views: np.ndarray) -> None:
         self._bodies.read_lamps()
+        views.fill(0)
         self._records.draw_view(frame, views[0])
 
     def _drive_by_rule(self, *, blind: bool) -> np.ndarray:

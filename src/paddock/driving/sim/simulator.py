@@ -1,5 +1,6 @@
 """The embedded simulator: many worlds, stepped by one kernel call per town."""
 
+import functools
 import itertools
 import zlib
 from collections.abc import Callable, Sequence
@@ -19,6 +20,8 @@ from paddock.driving.task.simulator import Simulator, blank_lights
 from paddock.driving.task.state import Light, Outcome, Rules
 from paddock.errors import InputError
 from paddock.runtime import heartbeat
+
+_CACHED_BYTES = 2**17
 
 
 class EmbeddedSimulator(Simulator):
@@ -60,7 +63,6 @@ class EmbeddedSimulator(Simulator):
         self._no_actions = np.zeros((len(stages), 2), np.float32)
         self._kernel = bind(advance, batch, self._no_actions, self._none, self._all)
         self._draw_views: Callable[..., None] | None = None
-        self._lights: list[np.ndarray] = []
         self._bytes = [array.view(np.uint8).reshape(len(stages), -1) for array in self.state]
 
     def _start(self, episodes: dict[int, tuple[int, int]]) -> None:
@@ -104,11 +106,25 @@ class EmbeddedSimulator(Simulator):
                     self._kernel(batch, actions[rows], *masks)
 
     def _draw(self, frame: Frame, views: np.ndarray) -> None:
-        if self._draw_views is None:
-            self._lights = [blank_lights(batch.town, self.rules) for _, batch in self._batches]
-            self._draw_views = bind(draw_views, self._batches[0][1], frame, self._lights[0], views)
-        for (rows, batch), lights in zip(self._batches, self._lights, strict=True):
-            self._draw_views(batch, frame, lights, views[rows])
+        # A large view is drawn alone, while clearing it has left it in the cache.
+        is_alone = views[0].nbytes > _CACHED_BYTES or not views.flags.c_contiguous
+        for rows, batch, lights in self._worlds_to_draw if is_alone else self._towns_to_draw:
+            arguments = batch, frame, lights, views[rows]
+            self._draw_views = self._draw_views or bind(draw_views, *arguments)
+            views[rows].fill(0)
+            self._draw_views(*arguments)
+
+    @functools.cached_property
+    def _towns_to_draw(self) -> list[tuple[slice, Batch, np.ndarray]]:
+        return [(rows, each, blank_lights(each.town, self.rules)) for rows, each in self._batches]
+
+    @functools.cached_property
+    def _worlds_to_draw(self) -> list[tuple[slice, Batch, np.ndarray]]:
+        return [
+            (one, batch._replace(state=Worlds(*(array[one] for array in self.state))), lights)
+            for rows, batch, lights in self._towns_to_draw
+            for one in (slice(world, world + 1) for world in range(rows.start, rows.stop))
+        ]
 
     def light_of(self, world: int, lane: int) -> Light:
         now_s = clock_s(self.state.worlds[world], self.episodes[world])

@@ -82,9 +82,12 @@ class Simulator(ABC):
     def observations(self) -> dict[str, np.ndarray]:
         return {"critic_only": self._critic_inputs.copy(), "scene": self._scenes.copy()}
 
-    def birds_eye_views(self, settings: BirdsEyeSettings) -> np.ndarray:
-        size_px = settings.size_px
-        views = np.zeros((len(self.stages), len(CHANNELS), size_px, size_px), np.uint8)
+    def birds_eye_views(
+        self, settings: BirdsEyeSettings, out: np.ndarray | None = None
+    ) -> np.ndarray:
+        """In `out`, only each world's own view need be contiguous."""
+        shape = len(self.stages), len(CHANNELS), settings.size_px, settings.size_px
+        views = np.empty(shape, np.uint8) if out is None else out
         self._draw(Frame(settings.px_per_m, float(settings.behind_px)), views)
         return views
 
@@ -122,7 +125,8 @@ class Simulator(ABC):
     def _step(self, actions: np.ndarray) -> None: ...
 
     @abstractmethod
-    def _draw(self, frame: Frame, views: np.ndarray) -> None: ...
+    def _draw(self, frame: Frame, views: np.ndarray) -> None:
+        """Clear the `views`, and draw them."""
 
     @abstractmethod
     def _drive_by_rule(self, *, blind: bool) -> np.ndarray: ...
