@@ -1,9 +1,10 @@
 """A pool carries on when a worker fails."""
 
 import numpy as np
+import psutil
 import pytest
 from gymnasium.utils.env_checker import data_equivalence
-from helpers import events, python, supervisor_in, wait_until, watched
+from helpers import events, is_running, python, supervisor_in, wait_until, watched
 from pools import SteppedPool
 
 from paddock.envs.gymnasium_chunk import gymnasium_chunks
@@ -66,6 +67,34 @@ def test_a_failed_worker_is_replaced_alone_and_exactly(tmp_path, plant, fault, c
     assert data_equivalence(steps, expected, exact=True)
     [restart] = events(tmp_path, "restarted")
     assert cause in restart["cause"]
+
+
+def test_replacements_are_forked_while_the_fork_server_lives_and_leave_nothing(tmp_path, plant):
+    calm = SteppedPool.in_process(chunks_of("Faulty"))
+    calm.reset(seed=0)
+
+    def play():
+        pool, steps, commands = SteppedPool.connect(addresses), [], []
+        pool.reset(seed=0)
+        for number, fault in enumerate(["abort", "exception", "deadlock", "exit"]):
+            if fault == "exit":
+                supervisor.fork_server.process.kill()
+            plant(fault)
+            steps += map(pool.step, ACTIONS[20 * number :][:20])
+            restart = wait_until(lambda: events(tmp_path, "restarted")[number:])[0]  # noqa: B023
+            commands.append(psutil.Process(restart["pid"]).cmdline()[2])
+        return steps, commands
+
+    with supervisor_in(tmp_path, freeze_timeout_s=1) as supervisor:
+        addresses = add_workers(supervisor, chunks_of("Faulty"), cores=1, forks=True)
+        supervisor.wait_until(lambda: supervisor.fork_server and supervisor.fork_server.is_ready())
+        steps, commands = watched(supervisor, play)
+    assert data_equivalence(steps, list(map(calm.step, ACTIONS)), exact=True)
+    assert commands == ["paddock.runtime.fork_server"] * 3 + ["paddock.envs.worker"]
+    restarts = events(tmp_path, "restarted")
+    for each, cause in zip(restarts, ["SIGABRT", "status 1", "frozen", "status 0"], strict=True):
+        assert cause in each["cause"] and not is_running(each["pid"])
+    assert "Traceback" in supervisor.log_of("simulator-0").read_text()
 
 
 @pytest.mark.parametrize("name", ["Unrepeatable", "SecretlyUnrepeatable"])

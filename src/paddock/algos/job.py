@@ -27,6 +27,7 @@ from paddock.store.steps import Step
 
 VALIDATOR = "validator"
 _LEARN = "paddock.algos.training:learn"
+_WORTH_A_FORK_SERVER_MIN = 2
 _NVIDIA_DRIVER = Path("/dev/nvidiactl")
 _ON_LOOPBACK = {
     "TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1",
@@ -68,7 +69,8 @@ def _add_simulators(step: Step, supervisor: Supervisor, node: int) -> ProcessSpe
     here = ranks // site.nodes
     # Chunk i belongs to rank i % ranks, on however many nodes.
     own = [chunk for index, chunk in enumerate(chunks) if index % ranks // here == node]
-    addresses = add_workers(supervisor, own, step.cores, here)
+    is_long = step.needs.minutes > _WORTH_A_FORK_SERVER_MIN
+    addresses = add_workers(supervisor, own, step.cores, here, forks=is_long)
     if "validation" in step.settings and node == 0:
         worker, _ = served_worker(
             supervisor, VALIDATOR, "paddock.algos.validation", str(step.folder)

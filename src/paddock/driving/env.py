@@ -84,6 +84,12 @@ class DrivingVectorEnv(VectorEnv):
         self.set_aside: set[str] = set()
         """Routes that keep crashing the simulator, and are not driven again."""
 
+    @classmethod
+    def warm_up(cls, town: Sequence[str], task: Mapping[str, Any], **_: Any) -> None:
+        """Load the kernels that a chunk with these arguments needs."""
+        seen = "vector" if task["observation"] == "vector" else "birds_eye"
+        cls(town=town[:1], task={"observation": seen}).reset(seed=0)
+
     @property
     def careful(self) -> bool:
         return self.simulator.careful

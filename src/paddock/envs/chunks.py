@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
@@ -17,6 +18,7 @@ from paddock.envs.settings import ChunkSpec
 from paddock.envs.shared_rows import SharedRows
 from paddock.envs.spaces import describe_space
 from paddock.errors import InputError
+from paddock.files import read_json
 from paddock.runtime import heartbeat
 from paddock.seeds import derive_seed
 
@@ -54,6 +56,13 @@ class Chunk(Protocol):
         """Returns the observations in the restored state, or None if it is not quite that."""
 
     def close(self) -> None: ...
+
+
+def preload(recipe: str) -> None:
+    """For a fork server. A chunk's class may have a `warm_up`, which runs none of the user's code."""
+    spec = ChunkSpec.parse(read_json(Path(recipe))[0])
+    if warm_up := getattr(resolve(spec.factory), "warm_up", None):
+        warm_up(**spec.arguments)
 
 
 class ChunkHost:

@@ -78,14 +78,20 @@ class Briefing(NamedTuple):
     """The factor on its time limits, which grows while its predecessors keep exceeding them."""
 
 
-_encoded = os.environ.get(BRIEFING_VARIABLE)
-briefing = Briefing(*json.loads(_encoded)) if _encoded else None
-if briefing and not Path(briefing.heartbeat_file).exists():  # An MPI rank on another machine.
-    briefing = None
-_heartbeat = Heartbeat.open(Path(briefing.heartbeat_file)) if briefing else Heartbeat()
-_is_waiting = False
-if briefing:
-    faulthandler.register(SHOW_STACK, file=2)
+briefing: Briefing | None = None
+_heartbeat, _is_waiting = Heartbeat(), False
+
+
+def read_briefing() -> None:
+    """As this module is loaded, and again in a process that was forked with other variables."""
+    global briefing, _heartbeat
+    given = Briefing(*json.loads(e)) if (e := os.environ.get(BRIEFING_VARIABLE)) else None
+    if given and Path(given.heartbeat_file).exists():  # Not for an MPI rank on another machine.
+        briefing, _heartbeat = given, Heartbeat.open(Path(given.heartbeat_file))
+        faulthandler.register(SHOW_STACK, file=2)
+
+
+read_briefing()
 
 
 def keep_to_self() -> None:

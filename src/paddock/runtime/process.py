@@ -1,6 +1,7 @@
 """The supervisor's handle on one running process and its reaper."""
 
 import contextlib
+import math
 import os
 import re
 import signal
@@ -15,7 +16,8 @@ from typing import TypeVar
 import psutil
 
 from paddock.errors import PaddockError
-from paddock.runtime.endings import wait_for_ends
+from paddock.runtime.endings import is_alive, wait_for_ends
+from paddock.runtime.fork_server import ForkServer
 from paddock.runtime.heartbeat import SHOW_STACK
 from paddock.runtime.logs import tail
 
@@ -73,6 +75,30 @@ def _kill(processes: list[psutil.Process]) -> None:
             process.kill()
 
 
+def variables_for(environment: Mapping[str, str], log_file: Path) -> dict[str, str]:
+    return {**os.environ, **environment, _OWNER_VARIABLE: str(log_file.resolve())}
+
+
+class _ForkedReaper:
+    """As much of `subprocess.Popen` as is needed, for a process that is the fork server's child."""
+
+    def __init__(self, pid: int) -> None:
+        self.pid, self._process = pid, None
+        with contextlib.suppress(psutil.NoSuchProcess):
+            self._process = psutil.Process(pid)
+
+    def poll(self) -> int | None:
+        return None if self._process and is_alive(self._process) else 0
+
+    def wait(self) -> None:
+        wait_for_ends([self._process] if self._process else [], math.inf)
+
+    def send_signal(self, number: int) -> None:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if self._process:
+                self._process.send_signal(number)
+
+
 class Process:
     def __init__(
         self,
@@ -82,21 +108,35 @@ class Process:
         private_folder: Path,
         grace_s: float,
         claims: Sequence[socket.socket],
+        fork_server: ForkServer | None = None,
     ) -> None:
         """The reaper holds `claims` too, so that they last until the process is really gone."""
         self._log_file = log_file.resolve()
         self._status: int | None = None
         self._lifeline, theirs = socket.socketpair()
-        reaper = [sys.executable, "-m", "paddock.runtime.reaper"]
+        arguments = [*map(str, (private_folder, log_file, grace_s, *argv))]
+        variables, forked = variables_for(environment, log_file), None
         with theirs, log_file.open("ab") as log:
-            self._reaper = subprocess.Popen(
-                [*reaper, *map(str, (theirs.fileno(), private_folder, log_file, grace_s)), *argv],
-                env={**os.environ, **environment, _OWNER_VARIABLE: str(self._log_file)},
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                pass_fds=[each.fileno() for each in (theirs, *claims)],
-                start_new_session=True,
+            if fork_server and fork_server.is_ready() and not claims:
+                forked = fork_server.fork_reaper(theirs.fileno(), arguments, variables)
+            self._reaper = (
+                _ForkedReaper(forked)
+                if forked
+                else subprocess.Popen(
+                    [
+                        sys.executable,
+                        "-m",
+                        "paddock.runtime.reaper",
+                        str(theirs.fileno()),
+                        *arguments,
+                    ],
+                    env=variables,
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=log,
+                    pass_fds=[each.fileno() for each in (theirs, *claims)],
+                    start_new_session=True,
+                )
             )
         self._reports = self._lifeline.makefile("rb")
         self.pid = int(self._reports.readline() or 0)

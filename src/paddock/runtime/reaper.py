@@ -21,6 +21,7 @@ import sys
 import threading
 import time
 from pathlib import Path
+from typing import Protocol
 
 import psutil
 
@@ -43,10 +44,24 @@ def _kill_descendants() -> None:
         os.wait()
 
 
+class Child(Protocol):
+    pid: int
+
+    def poll(self) -> int | None: ...
+
+    def wait(self) -> int: ...
+
+    def send_signal(self, number: int, /) -> None: ...
+
+
+def inherit_orphans() -> None:
+    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1)
+
+
 def main(
     lifeline: socket.socket, private_folder: str, log_file: Path, grace_s: float, argv: list[str]
 ) -> None:
-    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1)
+    inherit_orphans()
     child = subprocess.Popen(
         argv,
         stdout=subprocess.PIPE,
@@ -55,10 +70,21 @@ def main(
         preexec_fn=functools.partial(die_with, os.getpid()),
     )
     assert child.stdout is not None
-    copier = threading.Thread(target=copy_to_log, args=(child.stdout.fileno(), log_file))
+    watch(child, child.stdout.fileno(), lifeline, private_folder, log_file, grace_s)
+
+
+def watch(
+    child: Child,
+    output: int,
+    lifeline: socket.socket,
+    private_folder: str,
+    log_file: Path,
+    grace_s: float,
+) -> None:
+    copier = threading.Thread(target=copy_to_log, args=(output, log_file))
     copier.start()
     # A shutdown or a scheduler signals everyone. Dying of that would take the child's last save.
-    signal.signal(signal.SIGTERM, lambda *_: child.terminate())
+    signal.signal(signal.SIGTERM, lambda *_: child.send_signal(signal.SIGTERM))
     supervisor_lives = False
     try:
         lifeline.sendall(b"%d\n" % child.pid)
@@ -79,7 +105,7 @@ def main(
             while any(map(is_alive, _descendants())) and time.monotonic() < deadline_s:
                 time.sleep(_POLL_S)
     finally:
-        child.kill()
+        child.send_signal(signal.SIGKILL)
         status = child.wait()
         _kill_descendants()
         copier.join()

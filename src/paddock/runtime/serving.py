@@ -45,7 +45,7 @@ def _reply(answer: Callable[..., Any], client: Connection) -> bool:
     try:
         with heartbeat.waiting():
             if not (request := client.recv_bytes()):
-                extra["descriptor"] = _receive_descriptor(client)
+                extra["descriptor"] = receive_descriptor(client)
                 request = client.recv_bytes()
     except (EOFError, OSError):
         return False
@@ -66,7 +66,7 @@ def send_descriptor(connection: Connection, descriptor: int) -> None:
         socket.send_fds(same, [b"."], [descriptor])
 
 
-def _receive_descriptor(connection: Connection) -> int:
+def receive_descriptor(connection: Connection) -> int:
     with socket.socket(fileno=os.dup(connection.fileno())) as same:
         if not (descriptors := socket.recv_fds(same, 1, 1)[1]):
             raise EOFError

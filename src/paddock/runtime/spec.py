@@ -44,6 +44,11 @@ class ProcessSpec:
     """When one of the processes with this label fails, all are replaced."""
     start_interval_s: float = 0.0
     """The least time since the start of another `NAME-N` with the same name."""
+    preload: tuple[str, ...] = ()
+    """For a `python -m` process: a `module:function` and its arguments, for its slow imports.
+
+    Its replacements are then forked from a process that has called that.
+    """
     argv_now: Callable[[], Sequence[str]] | None = None
     """Is added to `argv`, for arguments that differ from one start to the next."""
     before_start: Callable[[], None] | None = None

@@ -17,9 +17,10 @@ from typing import Any, NoReturn, Self, TypeVar
 from paddock.config.settings import SiteSettings
 from paddock.runtime.budget import RestartBudget
 from paddock.runtime.claims import Claims
+from paddock.runtime.fork_server import ForkServer
 from paddock.runtime.heartbeat import BRIEFING_VARIABLE, Briefing, Fault, Heartbeat
 from paddock.runtime.launchers import command_for
-from paddock.runtime.process import Process, ProcessFailed, end_strays
+from paddock.runtime.process import Process, ProcessFailed, end_strays, variables_for
 from paddock.runtime.spec import ProcessSpec
 from paddock.runtime.watch import Watch
 from paddock.store.events import EventReader, append_event
@@ -75,6 +76,7 @@ class Supervisor:
         self.gauged = -1
         """The highest `progress` of any process that keeps no heartbeat."""
         self.claims = Claims()
+        self.fork_server: ForkServer | None = None
         self.culprits: set[str] = set()
         """Those whose own failure led to the latest restart of their team."""
 
@@ -99,6 +101,8 @@ class Supervisor:
                 process.ask_to_stop(max(deadline_s - time.monotonic(), _LEAST_GRACE_S))
             for process in wave:
                 process.wait()
+        if self.fork_server:
+            self.fork_server.close()
         shutil.rmtree(self.private_folder, ignore_errors=True)
         self.claims.release()
         with contextlib.suppress(OSError):  # A full disk must not hide why we are leaving.
@@ -182,11 +186,20 @@ class Supervisor:
                 self._replace(post, watch, cause)
             elif watch.has_become_ready():
                 self._record("ready", name, watch.process.pid)
+                self._start_fork_server(post.spec)
         if time.monotonic() - self._gauged_s > _GAUGE_EVERY_S:
             self._gauge()
         for event in self._events.news():
             if "warning" in event and event["step"] == self._folder.name:
                 log.warning("Warning: %s", event["warning"])
+
+    def _start_fork_server(self, spec: ProcessSpec) -> None:
+        """Not before a process is ready, which has then compiled whatever they both need."""
+        if spec.preload and not (spec.container or self.fork_server):
+            log_file = self.log_of("fork-server")
+            variables = variables_for({**spec.environment, "PYTHONUNBUFFERED": "1"}, log_file)
+            variables.pop(BRIEFING_VARIABLE, None)
+            self.fork_server = ForkServer(spec.preload, variables, log_file)
 
     def _gauge(self) -> None:
         gauges = {post.spec.progress for post in self._posts.values()}
@@ -228,6 +241,7 @@ class Supervisor:
             self.private_folder,
             self.site.stop_timeout_s,
             self.claims.held,
+            self.fork_server if spec.preload else None,
         )
         post.watch = Watch(spec, process, heartbeat, budget.patience)
         self._started_s[kind] = time.monotonic()
