@@ -73,6 +73,22 @@ class Ring:
         self.rewards, self.at = np.zeros(50), 0
 
 
+class SelfTraining(nn.Module):
+    """It holds its own optimiser, and a count that is in no `state_dict`."""
+
+    def __init__(self):
+        super().__init__()
+        self.linear, self.calls = nn.Linear(1, 1), 0
+        self.optimiser = torch.optim.Adam(self.parameters(), 0.1)
+
+    def forward(self, rewards):
+        self.calls += 1
+        self.optimiser.zero_grad()
+        (self.linear(rewards[:, None]) - self.calls).square().mean().backward()
+        self.optimiser.step()
+        return self.linear.bias
+
+
 class Hoarder(paddock.Learner):
     """Every kind of state and of randomness goes into its loss."""
 
@@ -83,6 +99,7 @@ class Hoarder(paddock.Learner):
         self.rng, self.generator = np.random.default_rng(self.seed), torch.Generator()
         self.ring, self.recent = Ring(), collections.deque([0.0], maxlen=5)
         self.nested = {"networks": [nn.Linear(1, 1)], "count": 0}
+        self.critics = nn.ModuleList([SelfTraining()])
 
     def update(self):
         for _ in range(self.settings.rollout_steps):
@@ -96,6 +113,7 @@ class Hoarder(paddock.Learner):
             draws += torch.rand(1) + torch.rand(1, generator=self.generator)
             memory = self.ring.rewards.mean() + sum(self.recent) + self.nested["count"]
             target = draws + memory / 99 + before.rewards[0] + self.nested["networks"][0].bias
+            target += self.critics[0](step.rewards).detach()
             actions = self.agent.policy(self.agent.features(step.observations))
             self.optimiser.zero_grad()
             (actions + self.scale - target.detach().sin()).square().mean().backward()
@@ -150,6 +168,46 @@ class WrongActions(Idle):
 
 class WrongActor(Idle):
     make_actor = staticmethod(lambda inputs, outputs, _: nn.Linear(inputs, outputs + 1))
+
+
+class OtherPolicy(Idle):
+    def setup(self):
+        self.policy = SelfTraining()
+
+    def update(self):
+        self.policy(self.envs.step(self.envs.random_actions()).rewards)
+
+
+class ReplacesAgent(Idle):
+    def setup(self):
+        self.agent = nn.Linear(4, 2)
+
+
+class LeavesAStepOpen(Idle):
+    def update(self):
+        super().update()
+        self.envs.send(self.envs.random_actions())
+
+
+class IgnoresMasks(Idle):
+    def update(self):
+        for _ in range(9):
+            self.envs.step([3] * self.envs.num_envs)
+
+
+class Halves(paddock.PPO):
+    def update(self):
+        super().update()
+        self.optimiser.param_groups[0]["lr"] /= 2
+
+
+class ForgetsSetup(paddock.PPO):
+    def setup(self):
+        pass
+
+
+class WithActor(paddock.PPO):
+    make_actor = WrongActor.make_actor
 
 
 class NoMean(paddock.PPO):

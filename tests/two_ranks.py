@@ -6,10 +6,12 @@ from pathlib import Path
 import numpy as np
 import psutil
 import torch
-from learning import checkpointer_of, make_ppo, make_sac, make_td3
+from learning import checkpointer_of, make_ppo, make_runner, make_sac, make_td3
 
+from paddock.algos.optimisers import OptimiserSteps
 from paddock.algos.replay import Samples
 from paddock.config.settings import SiteSettings
+from paddock.errors import InputError
 from paddock.training.ranks import Ranks
 
 
@@ -33,7 +35,8 @@ def updates(ranks):
     (source := make_sac("CartPole-v1")).update()
     samples, sac = source.learner.buffer.sample(64), make_sac("CartPole-v1", ranks=ranks)
     for _ in range(3):
-        sac.learner.learn(Samples(*(part.chunk(ranks.count)[ranks.index] for part in samples)))
+        with OptimiserSteps(sac.learner, []).during_update():
+            sac.learner.learn(Samples(*(part.chunk(ranks.count)[ranks.index] for part in samples)))
     return {"ppo": ppo.agent.state_dict(), "sac": sac.agent.state_dict()}
 
 
@@ -42,7 +45,16 @@ def own_learner(ranks):
     runner = make_td3(ranks=ranks)
     report = runner.update()
     weights = [each.state_dict() for each in (runner.agent, runner.learner.critics)]
-    return weights, report, runner.envs.observations
+    (hidden := make_runner("Pendulum-v1", 2, ranks=ranks, name="own_learners:Hoarder")).update()
+    return [*weights, hidden.learner.critics.state_dict()], report, runner.envs.observations
+
+
+def out_of_step(ranks):
+    runner = make_td3(ranks=ranks, warm_up_samples=16 + 8 * ranks.index)
+    try:
+        runner.update()
+    except InputError as error:
+        return str(error)
 
 
 def steps_of_a_straggler(ranks):
@@ -81,6 +93,7 @@ if __name__ == "__main__":
             "straggler": steps_of_a_straggler(ranks),
             "resumed": resumed_after_saving([(1, 2), (1, 2, 3)], ranks, folder / "late"),
             "afresh": resumed_after_saving([(2,), (3,)], ranks, folder / "early"),
+            "out of step": out_of_step(ranks),
             "hosts": [each.laddr.ip for each in sockets],
         }
         torch.save(found, folder / f"{ranks.index}.pth")

@@ -55,7 +55,7 @@ def test_an_update_reads_only_its_actions_and_at_the_end_its_logs(make, sends, m
     runner = make()
     with HostReads() as reads:
         assert "loss/value" in runner.update()
-    assert reads.counts == {"_begin": sends, "_take_logged": 1}
+    assert reads.counts == {"_begin": sends, "_read_logs_and_weights": 1}
 
 
 def test_that_count_would_see_another_read():

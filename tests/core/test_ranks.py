@@ -40,6 +40,10 @@ def test_the_users_learner_is_kept_in_step_on_other_episodes(found):
     assert report == their_report and "loss/policy" in report and not torch.equal(seen, they_saw)
 
 
+def test_ranks_that_are_out_of_step_all_say_so(found):
+    assert all("Decide on optimiser steps by self.samples" in e["out of step"] for e in found)
+
+
 def test_a_straggler_stops_at_a_quarter_and_still_shares_the_update(found):
     (steps, weights), (slow_steps, slow_weights) = (each["straggler"] for each in found)
     assert (steps, slow_steps) == (32, 8)

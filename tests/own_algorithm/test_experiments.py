@@ -83,7 +83,7 @@ def test_kills_validation_and_a_raised_total_change_no_bit(repository):
         assert snakemake.wait(timeout=300) == 0, (repository / "output.txt").read_text()
     assert [row["samples"] for row in read_history(results, "validation.csv")] == [400, 800, 1000]
 
-    build(repository, name, f"{watched} algo.total_samples=1300")
+    assert "train continues" in build(repository, name, f"{watched} algo.total_samples=1300")
     assert events(results, "resumed")[-1]["done"] == 1000
     [train, _] = plan_of(name, f"{SMALL_TD3} algo.total_samples=1300").own
     algo = {key: value for key, value in train.settings["algo"].items() if key != "ranks"}

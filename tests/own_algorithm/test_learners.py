@@ -8,11 +8,12 @@ import torch
 from helpers import ROOT
 from learning import digest_of, make_ppo, make_runner, make_td3, resumes_exactly, trained
 
-from paddock import Agent, InputError
+from paddock import Agent, InputError, PaddockError
 from paddock.algos.choice import depends_on_total, parse_algo
 from paddock.algos.training import Training
 from paddock.algos.warm_start import WarmStart
 from paddock.config.settings import SiteSettings
+from paddock.runtime import heartbeat
 from paddock.training.checkpoints import load_checkpoint
 
 SHORT = {"total_samples": 1024, "epochs": 2}
@@ -85,9 +86,50 @@ def test_the_loss_reaches_a_network_of_the_subclass_on_any_number_of_threads():
 )
 def test_a_schedule_drives_every_optimiser(schedule, shares):
     runner = make_td3(total_samples=128, schedule=schedule, learning_rate=0.01)
+    rates, optimiser = [], runner.learner.actor_optimiser
+    optimiser.register_step_pre_hook(lambda *_: rates.append(optimiser.param_groups[0]["lr"]))
     for share in shares:
         assert runner.update()["learner/learning_rate"] == pytest.approx(0.01 * share)
-        assert runner.learner.actor_optimiser.param_groups[0]["lr"] == pytest.approx(0.01 * share)
+        assert rates[-1] == pytest.approx(0.01 * share)
+
+
+def test_a_schedule_multiplies_a_rate_that_the_learner_adapts():
+    runner = make_ppo("CartPole-v1", name="own_learners:Halves", learning_rate=0.01, **SHORT)
+    rates = [runner.update()["learner/learning_rate"] for _ in range(3)]
+    assert rates == pytest.approx([0.01, 0.01 / 2 * 0.75, 0.01 / 4 * 0.5])
+
+
+def test_a_schedule_acts_once_on_an_optimiser_that_wraps_another():
+    class Wrapper(torch.optim.SGD):
+        def step(self):
+            inner.step()
+
+    runner = make_ppo("CartPole-v1", learning_rate=0.01, **SHORT)
+    inner, rates = runner.learner.optimiser, []
+    inner.register_step_pre_hook(lambda *_: rates.append(inner.param_groups[0]["lr"]))
+    runner.learner.optimiser = Wrapper(inner.param_groups)
+    runner.update(), runner.update()
+    assert set(rates) == {0.01, 0.01 * 0.75} and inner.param_groups[0]["lr"] == 0.01
+
+
+def test_init_from_takes_a_bare_parameter(tmp_path):
+    def make(start=None):
+        return make_runner(
+            "Pendulum-v1", 2, start=start, name="own_learners:Hoarder", total_samples=1
+        )
+
+    Training(first := make()).run(tmp_path, SiteSettings(), None)
+    second = make(WarmStart(tmp_path / "model_final.pth", first.settings))
+    assert second.learner.scale == first.learner.scale != 0
+
+
+def test_a_mistake_that_comes_back_after_a_restart_ends_the_restarts(monkeypatch):
+    (runner := make_ppo("CartPole-v1")).learner.loss = lambda batch, new: batch.advantage
+    with pytest.raises(AttributeError):
+        runner.update()
+    monkeypatch.setattr(heartbeat, "has_failed_at", lambda work: "update 0" in work)
+    with pytest.raises(PaddockError, match=r"Twice it has failed in update 0 .*'advantage'"):
+        runner.update()
 
 
 def test_a_learner_that_reads_the_total_is_not_continued(tmp_path, monkeypatch):
@@ -136,6 +178,11 @@ def test_init_from_takes_the_critics_too_and_counts_the_samples_of_all_ancestors
         ({"name": "own_learners:StandsStill"}, "must call self.envs.step"),
         ({"name": "own_learners:WrongActions"}, r"of shape \(8,\), not .* \(5, 7\)"),
         ({"name": "own_learners:WrongActor"}, "with 2 numbers for each"),
+        ({"name": "own_learners:OtherPolicy"}, "but not self.agent.actor"),
+        ({"name": "own_learners:ReplacesAgent"}, "must not replace self.agent"),
+        ({"name": "own_learners:LeavesAStepOpen"}, "`receive` after every `send`"),
+        ({"name": "own_learners:ForgetsSetup"}, r"super\(\).setup"),
+        ({"name": "own_learners:WithActor"}, "set algo.network.encoder"),
         ({"name": "own_learners:NoMean"}, r"such as a mean\(\)"),
         ({"name": "own_learners:WrongSettings"}, r"class Settings\(paddock.PPO.Settings\)"),
         ({"name": "own_learners:NoUpdate"}, "must define update"),

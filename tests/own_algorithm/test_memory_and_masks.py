@@ -127,6 +127,12 @@ def test_no_forbidden_action_is_taken_and_the_best_allowed_one_is_learnt(make, s
         agent.act(np.ones(1))
 
 
+def test_a_learner_that_ignores_the_mask_is_stopped_before_the_environment_sees_it():
+    with pytest.raises(InputError, match="that the action mask forbids"):
+        make_runner(menu(), name="own_learners:IgnoresMasks").update()
+    assert "episode/action_mask" not in make_ppo(menu()).update()
+
+
 def test_masks_are_in_the_checkpoint_and_in_the_buffer(tmp_path):
     assert resumes_exactly(lambda: make_sac(menu(), total_samples=192), tmp_path)
     (runner := make_sac(menu())).update()

@@ -50,6 +50,11 @@ def settings_class(name: str) -> type[AlgoSettings]:
     if missing := sorted(kind.__abstractmethods__):
         raise InputError(f"Setting 'algo.name': {name} must define {' and '.join(missing)}.")
     base = next(each for each in kind.__mro__ if each.__module__.startswith("paddock."))
+    if base.Settings.family != "own" and kind.make_actor is not base.make_actor:
+        raise InputError(
+            f"Setting 'algo.name': {name} has a make_actor, which only a paddock.Learner can. For "
+            f"layers of your own in {base.__name__}, set algo.network.encoder."
+        )
     if not (isinstance(kind.Settings, type) and issubclass(kind.Settings, base.Settings)):
         raise InputError(
             f"Setting 'algo.name': write the settings of {name} as "
@@ -70,9 +75,12 @@ def depends_on_total(algo: AlgoSettings) -> bool:
     The user's learner is taken to, if its code so much as mentions the total or the progress.
     """
     trees = (ast.parse(path.read_bytes()) for path in source_files({"algo.name": algo.name}))
-    nodes = (node for tree in trees for node in ast.walk(tree))
-    words = {getattr(node, "attr", None) for node in nodes}
-    return algo.schedule != "constant" or bool(words & {"total_samples", "progress"})
+    return algo.schedule != "constant" or any(
+        (isinstance(node, ast.Attribute) and node.attr in ("total_samples", "progress"))
+        or (isinstance(node, ast.Constant) and node.value == "total_samples")
+        for tree in trees
+        for node in ast.walk(tree)
+    )
 
 
 class HasAlgo(Settings):

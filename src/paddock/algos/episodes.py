@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from paddock.envs.action_masks import ACTION_MASK
 from paddock.training.ranks import Ranks
 
 
@@ -29,7 +30,7 @@ class EpisodeTally:
         returns[ended], lengths[ended] = 0, 0
         final = infos.get("final_info", {})
         for key, values in final.items():
-            if f"_{key}" not in final or not isinstance(values, np.ndarray):
+            if key == ACTION_MASK or f"_{key}" not in final or not isinstance(values, np.ndarray):
                 continue
             values = values[final[f"_{key}"]]
             for field in values.dtype.names or ():

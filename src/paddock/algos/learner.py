@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from paddock.algos.agent import Agent
 from paddock.algos.settings import LearnerSettings
 from paddock.algos.vector_env import VectorEnv
+from paddock.errors import InputError
 from paddock.training.ranks import Ranks
 
 
@@ -22,6 +23,8 @@ class Learner(ABC):
     """
 
     Settings: Any = LearnerSettings
+    is_set_up = True
+    """False for a built-in learner until its own `setup` has run."""
 
     def __init__(
         self, settings: Any, agent: Agent, envs: VectorEnv, ranks: Ranks, seed: int
@@ -29,8 +32,8 @@ class Learner(ABC):
         self.settings, self.agent, self.envs, self.ranks = settings, agent, envs, ranks
         self.device, self.seed = ranks.device, seed
         self.logged: defaultdict[str, list[Any]] = defaultdict(list)
-        self.averaged: set[int] = set()
-        """The ids of the optimisers whose gradients are already those of all ranks."""
+        self.averaged: list[Tensor] = []
+        """Gradients that are already those of all ranks, and that no step has used yet."""
 
     @staticmethod
     def make_actor(inputs: int, outputs: int, settings: Any) -> nn.Module:
@@ -63,10 +66,21 @@ class Learner(ABC):
 
     def average_gradients(self, optimiser: torch.optim.Optimizer) -> None:
         """Over the ranks. The optimiser's `step` does this, unless you have: say, to clip them."""
-        if self.ranks.count > 1 and id(optimiser) not in self.averaged:
-            self.averaged.add(id(optimiser))
-            gradients = (each.grad for each in parameters_of(optimiser))
-            self.ranks.average([each for each in gradients if each is not None])
+        if self.ranks.count > 1:
+            gradients = [each.grad for each in parameters_of(optimiser) if each.grad is not None]
+            if list(map(id, gradients)) != list(map(id, self.averaged)):
+                self.require_agreement(f"steps {sum(map(torch.numel, gradients))} weights")
+                self.ranks.average(gradients)
+                self.averaged = gradients
+
+    def require_agreement(self, doing: str) -> None:
+        """Ranks that are out of step would otherwise abort deep inside their next exchange."""
+        if ":" in self.settings.name and len(set(all_doing := self.ranks.gather(doing))) > 1:
+            told = ", and ".join(f"one {each}" for each in dict.fromkeys(all_doing))
+            raise InputError(
+                f"The ranks of {self.settings.name} are out of step: {told}. Decide on optimiser "
+                "steps by self.samples, and not by one rank's buffer or episodes."
+            )
 
 
 def planned_samples(learner: Learner) -> int:

@@ -5,7 +5,7 @@ import functools
 import io
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from enum import Enum
 from numbers import Number
 from pathlib import PurePath
@@ -16,6 +16,7 @@ import numpy as np
 import torch
 from gymnasium import Space
 from pydantic import BaseModel
+from torch import nn
 
 from paddock.algos.learner import Learner
 from paddock.algos.replay import ReplayBuffer
@@ -35,22 +36,52 @@ _WITHOUT_STATE = (
 )
 
 
+_OF_EVERY_MODULE = frozenset(vars(nn.Module())) - {"training"}
+
+
+class _PlainAttributes:
+    """Those of a module of the user's that its `state_dict` leaves out, such as an optimiser."""
+
+    def __init__(self, module: nn.Module) -> None:
+        self.__dict__ = module.__dict__
+
+
+def _is_the_users(module: nn.Module) -> bool:
+    """torch's own layers keep caches in their attributes."""
+    libraries = [e for e in type(module).__mro__ if e.__module__.startswith(("torch.", "paddock."))]
+    return type(module) not in libraries and set(libraries) <= {nn.Module, nn.Sequential}
+
+
 class _Held(HeldObjects):
     """An instance of any Python class is searched, as a library's buffer may be one."""
 
     _left_out = frozenset({"logged", "averaged", "settings", "device", "seed"})
+
+    def __init__(self, learner: Learner) -> None:
+        self._views: dict[int, _PlainAttributes] = {}
+        super().__init__([learner])
 
     def is_helper(self, kind: Any) -> bool:
         is_python = kind.__new__ is object.__new__ or kind.__name__ == "SimpleNamespace"
         is_leaf = issubclass(kind, (*_SAVED_APART, *_WITHOUT_STATE))
         return has_state_dict(kind) or (is_python and not is_leaf)
 
+    def attributes_of(self, helper: Any) -> dict[str, Any]:
+        left_out = _OF_EVERY_MODULE if isinstance(helper, _PlainAttributes) else ()
+        return {k: v for k, v in super().attributes_of(helper).items() if k not in left_out}
+
+    def _parts_of(self, held: Any) -> Iterable[tuple[Any, Any]]:
+        if not isinstance(held, nn.Module):
+            return super()._parts_of(held)
+        own = ((name, each) for name, each in held.named_modules() if _is_the_users(each))
+        return [(name, self._views.setdefault(id(e), _PlainAttributes(e))) for name, e in own]
+
 
 class LearnerState(HeldState):
     """Made after `setup`."""
 
     def __init__(self, learner: Learner) -> None:
-        super().__init__(_Held([learner]))
+        super().__init__(_Held(learner))
         self._name, by_path = type(learner).__name__, self._held.by_path
         self._with_state_dict = [
             e for e in self._with_state_dict if by_path[e] is not learner.agent
@@ -101,4 +132,4 @@ class LearnerState(HeldState):
 
 
 def _as_code(path: str) -> str:
-    return f"self.{path.partition('.')[2]}"
+    return ".".join(["self", *filter(None, path.split(".")[1:])])

@@ -21,6 +21,8 @@ from paddock.algos.stragglers import preempting
 from paddock.algos.threads import ThreadedPass
 from paddock.algos.vector_env import Rollout
 
+_ENTROPY_SAMPLES = 4096  # For the log. A Beta's entropy is dear.
+
 
 def estimate_advantages(
     rewards: Tensor,
@@ -40,9 +42,11 @@ def estimate_advantages(
 class PPO(Learner):
     Settings = PPOSettings
     settings: PPOSettings
+    is_set_up = False
 
     def setup(self) -> None:
         settings, agent, envs = self.settings, self.agent, self.envs
+        self.is_set_up = True
         torch.set_num_threads(1)  # `ThreadedPass` has its own.
         minibatch = (
             settings.rollout_steps
@@ -72,7 +76,10 @@ class PPO(Learner):
 
     def update(self) -> None:
         batch = self.collect()
-        self.log("learner/entropy", self.head.entropy(batch.parameters[: self.envs.num_envs]))
+        self.log(
+            "learner/entropy",
+            self.head.entropy(batch.parameters[:: len(batch) // _ENTROPY_SAMPLES + 1]),
+        )
         self.log(
             "learner/explained_variance", 1 - batch.advantages.var() / (batch.returns.var() + 1e-8)
         )

@@ -55,8 +55,8 @@ class ReplayFiles:
                 if path.name < needed.name:
                     path.unlink()
 
-    def restore(self, folder: Path, saved: Mark, row_bytes: int, steps: int) -> None:
-        """The checkpoint gives `row_bytes` and `steps`. In version 1, a row has no action mask."""
+    def restore(self, folder: Path, saved: Mark, row_bytes: int) -> None:
+        """`row_bytes` is of the stored observations, which in version 1 have no action mask."""
         buffer = self._buffer
         stored = np.dtype([("inputs", np.uint8, (row_bytes,)), *buffer.row_type.descr[1:]])
         size = saved.get("block") or self._block_for(stored)
@@ -79,7 +79,7 @@ class ReplayFiles:
             put_back(block, content)
         put_back(end, saved["rest"])
         buffer.count, buffer.latest = saved["count"], np.array(saved["latest"])
-        buffer.next_step = saved.get("step", steps)
+        buffer.next_step = saved["step"]
         buffer.relink()
         self._blocks_saved = end if stored == buffer.row_type else 0
 

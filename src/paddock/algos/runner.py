@@ -1,9 +1,12 @@
 """All that surrounds one rank's learner: its agent, seeds, schedule, logs and state."""
 
+import contextlib
 import copy
 import math
 import random
-from collections.abc import Sequence
+import traceback
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,10 +15,11 @@ from numpy.random.mtrand import set_bit_generator
 from torch import Tensor, nn
 
 from paddock.algos.agent import Agent
-from paddock.algos.choice import learner_class
+from paddock.algos.choice import BUILT_IN, learner_class
 from paddock.algos.learner import Learner, planned_samples
 from paddock.algos.learner_state import LearnerState
 from paddock.algos.memory import keep_freed_memory
+from paddock.algos.optimisers import OptimiserSteps
 from paddock.algos.replay import ReplayBuffer
 from paddock.algos.replay_files import ReplayFiles
 from paddock.algos.settings import AlgoSettings
@@ -23,6 +27,7 @@ from paddock.algos.vector_env import VectorEnv
 from paddock.algos.warm_start import WarmStart
 from paddock.envs.action_masks import masks_in
 from paddock.envs.pool import Pool
+from paddock.envs.replayable import may_pass
 from paddock.errors import InputError, PaddockError
 from paddock.runtime import heartbeat
 from paddock.seeds import derive_seed
@@ -66,94 +71,99 @@ class Runner:
         torch.set_num_threads(settings.threads)
         own_seed = derive_seed(seed, "learner", ranks.index)
         self.learner: Learner = kind(settings, self.agent, self.envs, ranks, own_seed)
-        self.learner.setup()
-        self._adopt_attributes()
+        self._set_up()
         if start:
-            start.give_other_weights_to(self.other_networks())
+            start.give_other_weights_to(self.other_weights())
         self.total_samples = planned_samples(self.learner)
 
-    def _adopt_attributes(self) -> None:
-        self._state = state = LearnerState(self.learner)
+    def _set_up(self) -> None:
+        learner, actor, name = self.learner, self.agent.actor, self.settings.name
+        with _stopping_if_it_recurs(f"the setup of {name}"):
+            learner.setup()
+        if not learner.is_set_up:
+            raise InputError(f"The setup of {name} must call super().setup().")
+        if (learner.agent, learner.envs, self.agent.actor) != (self.agent, self.envs, actor):
+            raise InputError(
+                f"{name} must not replace self.agent, its actor or self.envs. For a policy with "
+                "layers of your own, return them from `make_actor`, and use self.agent.actor."
+            )
+        self._state = state = LearnerState(learner)
         for module in state.held(nn.Module).values():
             module.to(self.ranks.device)
-        self._optimisers = list(state.held(torch.optim.Optimizer).values())
-        self._initial_rates = [group["lr"] for group in self._parameter_groups()]
-        for optimiser in self._optimisers:
-            optimiser.register_step_pre_hook(self._before_optimiser_step)
+        for weights in (each for each in state.held(Tensor).values() if each.requires_grad):
+            weights.data = weights.data.to(self.ranks.device)
+        self._optimiser_steps = OptimiserSteps(learner, state.held(torch.optim.Optimizer).values())
         buffers = enumerate(state.held(ReplayBuffer).values())
         self.replays = [ReplayFiles(each, f"replay{number or ''}") for number, each in buffers]
 
-    def _parameter_groups(self) -> list[dict[str, Any]]:
-        return [group for each in self._optimisers for group in each.param_groups]
-
-    def _before_optimiser_step(self, optimiser: torch.optim.Optimizer, *_: Any) -> None:
-        self.learner.average_gradients(optimiser)
-        self.learner.averaged.discard(id(optimiser))
-        heartbeat.beat()
-
-    def other_networks(self) -> dict[str, nn.Module]:
-        """Those that the user's learner has beside the agent, such as its critics."""
-        found = self._state.held(nn.Module) if self.settings.family != "sac" else {}
+    def other_weights(self) -> dict[str, dict[str, Tensor]]:
+        """What the user's learner trains beside the agent, such as critics, by its attribute."""
+        if self.settings.name in BUILT_IN:
+            return {}
+        modules, tensors = (self._state.held(kind) for kind in (nn.Module, Tensor))
         return {
-            path: each
-            for path, each in found.items()
-            if each is not self.agent and next(each.parameters(), None) is not None
-        }
+            path: each.state_dict()
+            for path, each in modules.items()
+            if each is not self.agent and list(each.parameters())
+        } | {path: {"": each.detach()} for path, each in tensors.items() if each.requires_grad}
 
     def update(self) -> dict[str, float]:
         """Returns what was logged and the episodes' statistics, averaged over all ranks."""
-        learner, envs = self.learner, self.envs
-        _seed_global_generators(
-            seed := derive_seed(self._seed, "update", self.updates, self.ranks.index)
-        )
+        learner, envs, name = self.learner, self.envs, self.settings.name
+        seed = derive_seed(self._seed, "update", self.updates, self.ranks.index)
+        _seed_global_generators(seed)
         envs.action_space.seed(seed)
-        self._follow_schedule()
         samples, steps = envs.samples, envs.steps
-        for name, value in (learner.update() or {}).items():
-            learner.log(name, value)
+        with (
+            _stopping_if_it_recurs(f"update {self.updates} of {name}"),
+            self._optimiser_steps.during_update(),
+        ):
+            for key, value in (learner.update() or {}).items():
+                learner.log(key, value)
+        if envs.steps == steps or envs.is_stepping:
+            raise InputError(
+                f"The update of {name} must call self.envs.step, or `receive` after every `send`."
+            )
         # Any earlier, and the normaliser would distort PPO's probability ratios.
         envs.adapt_normaliser()
 
-        by_rank = self.ranks.gather([envs.steps - steps, self._take_logged()])
-        envs.samples = samples + envs.num_envs * sum(taken for taken, _ in by_rank)
-        if envs.samples == samples:
-            raise InputError(f"The update of {self.settings.name} must call self.envs.step.")
+        own = envs.steps - steps, *self._read_logs_and_weights()
+        taken, reports, sums = zip(*self.ranks.gather(own), strict=True)
+        self._require_sound_weights(sums)
+        envs.samples = samples + envs.num_envs * sum(taken)
         self.updates += 1
-        reports = [report for _, report in by_rank]
-        names = dict.fromkeys(name for report in reports for name in report)
-        means = {name: _mean([e[name] for e in reports if name in e]) for name in names}
+        keys = dict.fromkeys(key for report in reports for key in report)
+        means = {key: _mean([each[key] for each in reports if key in each]) for key in keys}
         return envs.episodes.take_means(self.ranks) | means
 
-    def _follow_schedule(self) -> None:
-        groups = self._parameter_groups()
-        if self.settings.schedule != "constant":
-            share = self.settings.share_of_learning_rate(self.learner.progress)
-            for group, initial in zip(groups, self._initial_rates, strict=False):
-                group["lr"] = initial * share
-        if groups:
-            self.learner.log("learner/learning_rate", groups[0]["lr"])
-
-    def _take_logged(self) -> dict[str, float]:
-        """In one read from the device, which also tells whether the weights are finite."""
+    def _read_logs_and_weights(self) -> tuple[dict[str, float], float]:
+        """The logs' means, and the sum of the agent's weights, in one read from the device."""
         logged, device = self.learner.logged, self.ranks.device
-        tensors = [
-            e.to(device) for values in logged.values() for e in values if isinstance(e, Tensor)
-        ]
-        tensors += [each.detach().sum() for each in self.agent.parameters()]
-        read = iter(torch.stack(tensors).tolist() if tensors else [])
-        report = {
-            name: _mean(
-                [next(read) if isinstance(each, Tensor) else float(each) for each in values]
-            )
-            for name, values in logged.items()
+        total = sum(
+            (e.detach().sum() for e in self.agent.parameters()), torch.zeros((), device=device)
+        )
+        tensors = [e.to(device) for each in logged.values() for e in each if isinstance(e, Tensor)]
+        sum_of_weights, *numbers = torch.stack([total, *tensors]).tolist()
+        read = iter(numbers)
+        means = {
+            key: _mean([next(read) if isinstance(each, Tensor) else float(each) for each in values])
+            for key, values in logged.items()
         }
         logged.clear()
-        if not all(map(math.isfinite, read)):
+        return means, sum_of_weights
+
+    def _require_sound_weights(self, sums_by_rank: Sequence[float]) -> None:
+        if not all(map(math.isfinite, sums_by_rank)):
             raise PaddockError(
                 f"The weights are not finite after update {self.updates}. Check the loss, or lower "
                 "the learning rate."
             )
-        return report
+        # Nodes with other CPUs may round a step differently.
+        if not np.allclose(sums_by_rank, sums_by_rank[0], rtol=1e-4, atol=1e-2):
+            raise InputError(
+                f"The ranks of {self.settings.name} have different weights after update "
+                f"{self.updates}. Change them only through an optimiser, or set algo.ranks=1."
+            )
 
     def state(self) -> dict[str, Any]:
         """A copy of all that later updates depend on. NumPy's arrays go under `arrays`."""
@@ -163,24 +173,37 @@ class Runner:
             "steps": self.envs.steps,
             "samples": self.envs.samples,
             "row_bytes": self.agent.layout.row_bytes,
-            "arrays": [*self.envs.state(), self._state.save()],
+            "arrays": {"envs": self.envs.state(), "learner": self._state.save()},
             **{each.name: each.mark() for each in self.replays},
         }
 
+    def load_replays(self, state: dict[str, Any], folder: Path) -> None:
+        for each in self.replays:
+            each.restore(folder, state[each.name], state["row_bytes"])
+
     def restore(self, state: dict[str, Any]) -> None:
         self.agent.restore(state["agent"])
-        self.updates, self.envs.steps = state["updates"], self.steps_in(state)
-        per_step = self.envs.num_envs * self.ranks.count
-        self.envs.samples = state.get("samples", self.envs.steps * per_step)
-        self.envs.restore(state["arrays"][:4])
-        if "parts" in state:  # Version 1.
-            for name, part in state["parts"].items():
-                getattr(self.learner, name).load_state_dict(part)
-        else:
-            self._state.load(state["arrays"][4], gpu=str(self.ranks.device))
+        self.updates, self.envs.steps = state["updates"], state["steps"]
+        self.envs.samples = state["samples"]
+        self.envs.restore(state["arrays"]["envs"])
+        self._state.load(state["arrays"]["learner"], gpu=str(self.ranks.device))
 
-    def steps_in(self, state: dict[str, Any]) -> int:
-        return state.get("steps", state["updates"] * self.settings.rollout_steps)
+
+@contextlib.contextmanager
+def _stopping_if_it_recurs(place: str) -> Iterator[None]:
+    """A mistake in the learner's code comes back at every restart, so one is enough."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, PaddockError) or may_pass(error):
+            raise
+        if heartbeat.has_failed_at(work := f"{place}: {error!r:.200}"):
+            traceback.print_exception(error)
+            raise PaddockError(
+                f"Twice it has failed in {work}. Try `paddock debug --pdb`."
+            ) from None
+        heartbeat.blame(work)
+        raise
 
 
 def _mean(values: Sequence[float]) -> float:

@@ -30,9 +30,11 @@ def _weights_of(*modules: nn.Module | None) -> list[Tensor]:
 class SAC(Learner):
     Settings = SACSettings
     settings: SACSettings
+    is_set_up = False
 
     def setup(self) -> None:
         settings, agent = self.settings, self.agent
+        self.is_set_up = True
         self.batch_size = settings.batch_size // self.ranks.count
         batch_bytes = 2 * self.batch_size * working_bytes_per_sample(agent)
         require_room(self.ranks, {}, {"a batch (lower algo.batch_size)": batch_bytes})

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from paddock.algos.choice import parse_algo
+from paddock.algos.earlier_checkpoints import upgraded, with_counts
 from paddock.algos.job import VALIDATOR, chunks_of
 from paddock.algos.runner import Runner
 from paddock.algos.validation import Validator
 from paddock.algos.warm_start import WarmStart
 from paddock.config.settings import SiteSettings
-from paddock.envs.layout import RowLayout
 from paddock.envs.pool import Pool
 from paddock.envs.settings import EnvSettings, PoolSettings
 from paddock.seeds import derive_seed
@@ -110,7 +110,7 @@ class Training(Trainer):
         runner = self._runner
         return {
             "agent": runner.agent.export(),
-            "networks": {path: each.state_dict() for path, each in runner.other_networks().items()},
+            "networks": runner.other_weights(),
             "samples": self.samples,
             "ancestor_samples": self._ancestor_samples,
         }
@@ -122,7 +122,7 @@ class Training(Trainer):
         }
 
     def restore(self, state: State) -> None:
-        self._runner.restore(state)
+        self._runner.restore(upgraded(state, self._runner))
         self._best = state["best"]
 
     def can_save(self, state: State) -> bool:
@@ -138,10 +138,7 @@ class Training(Trainer):
             save_checkpoint(folder / "model_best.pth", state["best"])
 
     def load_files(self, state: State, folder: Path) -> None:
-        without_masks = RowLayout(self._runner.agent.layout.space).row_bytes
-        sizes = state.get("row_bytes", without_masks), self._runner.steps_in(state)
-        for each in self._runner.replays:
-            each.restore(folder, state[each.name], *sizes)
+        self._runner.load_replays(with_counts(state, self._runner), folder)
 
     @staticmethod
     def _validations(history: History) -> History:

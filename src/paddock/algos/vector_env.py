@@ -76,6 +76,7 @@ class VectorEnv:
         """A raw action, for its shape and type."""
         self._seen: list[Tensor] = []
         self._rollout: Tensor | None = None
+        self._sent: tuple[Tensor, Tensor] | None = None
         self._observations: Tensor | None = None
         self._slot = 0
         """Where the shared memory has the present observations."""
@@ -93,6 +94,10 @@ class VectorEnv:
         """Whether each of the `observations` is the first of its episode."""
         return self.episodes.lengths == 0
 
+    @property
+    def is_stepping(self) -> bool:
+        return self._sent is not None
+
     def random_actions(self) -> Tensor:
         """Uniform raw actions, among those that are allowed."""
         shape, layout = (self.num_envs, *self.example_action.shape), self._agent.layout
@@ -109,6 +114,8 @@ class VectorEnv:
 
     def send(self, actions: Any) -> None:
         """Begin a step. The learner can work until it calls `receive`."""
+        if self.is_stepping:
+            raise InputError("Call envs.receive() before the environments get further actions.")
         actions, wanted = torch.as_tensor(actions).detach(), self.example_action
         shape = self.num_envs, *wanted.shape
         is_whole = not actions.is_floating_point()
@@ -118,10 +125,12 @@ class VectorEnv:
                 f"{actions.dtype} of shape {tuple(actions.shape)}."
             )
         self._sent = self.observations, actions.reshape(shape).to(wanted, copy=True)
-        self._begin(self.pool.whole, self._sent[1], slot=int(self._slot == 0))
+        self._begin(self.pool.whole, self._sent[1], self._slot, int(self._slot == 0))
 
     def receive(self) -> Transition:
-        observations, actions = self._sent
+        if self._sent is None:
+            raise InputError("Call envs.send(actions) before envs.receive().")
+        (observations, actions), self._sent = self._sent, None
         *outcome, infos = self._finish(self.pool.whole)
         self._slot, self._observations = int(self._slot == 0), None
         reached, ended = self.observations, outcome[1] | outcome[2]
@@ -150,8 +159,9 @@ class VectorEnv:
         def play(half: Group) -> Iterator[None]:
             step, rows = 0, half.rows
             while step < steps:
-                slot = (step + 1) % len(self._rows)
-                self._begin(half, act(observations[step, rows], rows, starts[step, rows]), slot)
+                present, slot = step % len(self._rows), (step + 1) % len(self._rows)
+                actions = act(observations[step, rows], rows, starts[step, rows])
+                self._begin(half, actions, present, slot)
                 yield
                 outcome = self._finish(half)
                 for whole, part in zip(outcomes, outcome, strict=False):
@@ -167,7 +177,7 @@ class VectorEnv:
         for begun, _ in enumerate(zip(*map(play, self.pool.halves), strict=True), 1):
             self._count_step()
             if is_enough(begun):
-                steps = begun
+                steps = begun  # Each half then stops after the step that it has begun.
         self._slot, self._observations = steps % len(self._rows), None
         self._note(observations[:steps].flatten(0, 1))
         by_step = (self._on_device(each[:steps]) for each in outcomes)
@@ -214,13 +224,24 @@ class VectorEnv:
         self._rollout[0] = self._rows[0]
         return self._rollout
 
-    def _begin(self, group: Group, raw_actions: Tensor, slot: int) -> None:
-        """Here is the one read from the device that each step needs."""
+    def _begin(self, group: Group, raw_actions: Tensor, present: int, slot: int) -> None:
+        """From one slot to another. Here is the one read from the device that each step needs."""
         if not np.isfinite(on_host := raw_actions.numpy(force=True)).all():
             raise PaddockError(
                 f"An action is not finite after {self.samples:,} samples. Check the loss, or lower "
                 "the learning rate."
             )
+        if (layout := self._agent.layout).mask_size:
+            options = np.cumsum([0, *option_counts(self.action_space)[:-1]]) + on_host.reshape(
+                len(on_host), -1
+            )
+            if np.take_along_axis(
+                self.pool.rows[present, group.rows, layout.forbidden], options, 1
+            ).any():
+                raise InputError(
+                    "The learner has chosen an action that the action mask forbids. Use "
+                    "agent.policy and envs.random_actions, or set env.action_masks=false."
+                )
         self.pool.begin_step(group, self._agent.head.to_action(on_host), slot)
 
     def _finish(self, group: Group) -> Outcome:

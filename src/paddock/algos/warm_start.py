@@ -3,13 +3,16 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from torch import nn
+from torch import Tensor
 
 from paddock.algos.agent import Agent
 from paddock.algos.settings import AlgoSettings
 from paddock.errors import InputError
+from paddock.runtime import heartbeat
 from paddock.training.checkpoints import hash_weights, load_checkpoint
 from paddock.training.history import History
+
+_FAMILIES = {"ppo": "ppo", "sac": "sac", "own": "a subclass of paddock.Learner"}
 
 
 class WarmStart:
@@ -27,7 +30,10 @@ class WarmStart:
     def give_weights_to(self, agent: Agent) -> None:
         """It must have the same family of learner, and the same network."""
         theirs, ours = (
-            {"name": each["algo"], **{f"network.{k}": v for k, v in each["network"].items()}}
+            {
+                "name": _FAMILIES[each["algo"]],
+                **{f"network.{k}": v for k, v in each["network"].items()},
+            }
             for each in (self._agent.export(), agent.export())
         )
         for key in ours:
@@ -42,12 +48,22 @@ class WarmStart:
         except RuntimeError as error:
             raise self._misfit(error) from None
 
-    def give_other_weights_to(self, networks: Mapping[str, nn.Module]) -> None:
-        for path in networks.keys() & self._networks.keys():
-            try:
-                networks[path].load_state_dict(self._networks[path])
-            except RuntimeError as error:
-                raise self._misfit(error) from None
+    def give_other_weights_to(self, networks: Mapping[str, Mapping[str, Tensor]]) -> None:
+        """`networks` are as `Runner.other_weights` gives them, and are changed in place."""
+        for path, weights in networks.items():
+            theirs, name = self._networks.get(path), f"self.{path.partition('.')[2]}"
+            if theirs is None:
+                warning = f"{self._path} has no weights for {name}, which starts afresh."
+                heartbeat.announce("weights_not_found", warning=warning)
+            elif _shapes(theirs) != _shapes(weights):
+                raise self._misfit(f"Its {name} has other layers.")
+            else:
+                for key in weights:
+                    weights[key].copy_(theirs[key])
 
-    def _misfit(self, error: RuntimeError) -> InputError:
+    def _misfit(self, error: object) -> InputError:
         return InputError(f"{self._path} does not fit this experiment's networks. {error}")
+
+
+def _shapes(weights: Mapping[str, Tensor]) -> dict[str, object]:
+    return {key: each.shape for key, each in weights.items()}

@@ -59,7 +59,7 @@ class Chunk(Protocol):
 
 
 def preload(recipe: str) -> None:
-    """For a fork server. A chunk's class may have a `warm_up`, which runs none of the user's code."""
+    """For a fork server. A chunk's class may have a `warm_up`, which runs no code of the user's."""
     spec = ChunkSpec.parse(read_json(Path(recipe))[0])
     if warm_up := getattr(resolve(spec.factory), "warm_up", None):
         warm_up(**spec.arguments)

@@ -56,7 +56,8 @@ class Pool:
         self._chunk_size = chunks[0]["envs"]
         self.whole = self._group(0, len(chunks))
         middle = len(chunks) // 2
-        self.halves = [self._group(0, middle), self._group(middle, len(chunks))][middle == 0 :]
+        halves = [self._group(0, middle), self._group(middle, len(chunks))]
+        self.halves = halves if middle else [self.whole]
         self.waited_s = 0.0
         """The total time spent waiting for simulators."""
         self.num_envs = len(chunks) * self._chunk_size

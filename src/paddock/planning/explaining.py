@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 from paddock.config.sweeps import SEPARATOR
-from paddock.config.validation import changed_keys
+from paddock.config.validation import changed_keys, flatten
 from paddock.planning.placing import Target
 from paddock.runtime import slurm
 from paddock.store.builds import Build, latest_build
 from paddock.store.cost import cost_of, duration
 from paddock.store.dependencies import in_words, reasons_for
 from paddock.store.revisions import Replacement
-from paddock.store.steps import RESULTS, STORE, Step
+from paddock.store.steps import RESULTS, STORE, Step, steps_on_disk
 
 Redone = Sequence[tuple[Step, Replacement]]
 """New revisions, each with the stale step that it replaces."""
@@ -39,6 +39,18 @@ def changes_since_last_run(target: Target) -> list[str]:
         if changes := _changes_between(earlier.sources[source], build.sources[source]):
             lines.append(f"{build.name} takes its model from {source}, whose {changes}")
     return lines
+
+
+def continuations(steps: Sequence[Step]) -> list[str]:
+    """Of new trainings that differ from an earlier one only in being longer."""
+    return [
+        f"{step.experiment_folder.name}: {step.title} continues the run with a lower {key}."
+        for step in steps
+        if step.may_continue and not step.has_started()
+        for key in step.may_differ_in
+        if isinstance(length := flatten(step.settings)[key], int)
+        and any(flatten(e.settings)[key] < length for e in steps_on_disk(step.may_continue))
+    ]
 
 
 def reasons_to_run_again(name: str, redone: Redone) -> list[str]:

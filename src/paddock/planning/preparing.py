@@ -172,7 +172,7 @@ class Preparer:
                 lines += explaining.changes_since_last_run(each)
             for line in lines:
                 self.tell(line)
-        for line in explaining.reasons_to_run_again(name, redone):
+        for line in explaining.reasons_to_run_again(name, redone) + explaining.continuations(steps):
             self.tell(line)
         if (told := explaining.too_dear_to_redo(name, redone)) and not self.may_redo(target):
             if self.writes:

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
+from paddock.config.sweeps import label_of
 from paddock.figures import literally, new_figure, save_figure
 from paddock.report.sweep import Comparison, Variant
 from paddock.training.curve import score_name
@@ -57,12 +58,22 @@ def _scores(comparison: Comparison) -> Figure:
 
 def _curves(comparison: Comparison, file: str) -> Figure | None:
     """A panel for each column that is plotted, with a line for each run."""
-    runs = [
-        (place, _label(variant), history)
-        for place, variant in enumerate(comparison.variants.values())
+    # Runs that differ only in their test share one training.
+    keys = [key for key in comparison.keys if not key.startswith("evaluation.")]
+    by_training = {
+        (
+            literally(", ".join(label_of(each.run.values[key]) for key in keys)),
+            each.run.seed,
+        ): each.member
+        for variant in comparison.variants.values()
         for each in variant.outcomes
         if file in each.member.manifest.get("files", ())
-        and (history := read_history(each.member.folder, file))
+    }
+    labels = list(dict.fromkeys(label for label, _ in by_training))
+    runs = [
+        (labels.index(label), label, history)
+        for (label, _), member in by_training.items()
+        if (history := read_history(member.folder, file))
     ]
     histories = [history for *_, history in runs]
     if not (runs and (columns := _columns(comparison, file, histories))[1:]):
@@ -80,8 +91,8 @@ def _curves(comparison: Comparison, file: str) -> Figure | None:
                 [lines[label]] = panel.plot(*means.T, style, color=f"C{place}", lw=1)
         panel.set(xlabel=literally(across), ylabel=literally(up.replace("/", " ")))
         panel.xaxis.set_major_formatter(EngFormatter())
-    if comparison.keys and 0 < len(lines) <= _MOST_VARIANTS_NAMED:
-        title = ", ".join(comparison.keys)
+    if keys and 0 < len(lines) <= _MOST_VARIANTS_NAMED:
+        title = ", ".join(keys)
         panels[-1].legend(lines.values(), lines, title=title, frameon=False, fontsize="small")
     return figure if lines else None
 

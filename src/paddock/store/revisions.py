@@ -145,6 +145,7 @@ class Revisions:
             for other in filter(None, (self._load(step.folder.with_name(name)) for name in names))
             if flatten(other.settings) | masked == wanted
             and other.has_started()
+            and other.hashes == step.hashes
             and not self._changes(other, step)[0]
         )
 

@@ -1,6 +1,7 @@
 """The learning curve, and that of the held-out scores."""
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
@@ -13,6 +14,12 @@ _WINDOWS_PER_RUN = 25
 
 def _samples_of(row: dict[str, float]) -> float:
     return row[CUMULATIVE] if CUMULATIVE in row else row["samples"]
+
+
+def _shade_ancestors(panel: Axes, history: History) -> None:
+    if before := _samples_of(history[0]) - history[0]["samples"]:
+        panel.axvspan(0, before, color="grey", alpha=0.15, lw=0)
+        panel.set_title("Shaded: the training before init_from", loc="left", fontsize="small")
 
 
 def plot_learning_curve(history: History, title: str, ancestors: History) -> Figure:
@@ -37,9 +44,7 @@ def plot_learning_curve(history: History, title: str, ancestors: History) -> Fig
     if ancestors:
         returns = [row["episode/return"] for row in ancestors]
         panels[0].plot(list(map(_samples_of, ancestors)), returns, color="grey")
-    if before := _samples_of(history[0]) - history[0]["samples"]:
-        panels[0].axvspan(0, before, color="grey", alpha=0.15, lw=0, label="before init_from")
-        panels[0].legend(frameon=False)
+    _shade_ancestors(panels[0], history)
     if endings:
         labels = [key.removeprefix(_ENDING).replace("_", " ") for key in endings]
         panels[1].stackplot(samples, [100 * smoothed(key) for key in endings], labels=labels)
@@ -59,10 +64,10 @@ def plot_validation(validations: History) -> Figure:
     name, (figure, [panel]) = score_name(validations), new_figure()
     samples, scores = list(map(_samples_of, validations)), [row[name] for row in validations]
     best = int(np.argmax(scores))
-    figure.suptitle("Held-out episodes")
+    figure.suptitle("Held-out episodes, with a star for model_best")
     panel.plot(samples, scores, ".-")
-    panel.plot(samples[best], scores[best], "*", ms=14, color="C1", label="model_best")
+    panel.plot(samples[best], scores[best], "*", ms=14, color="C1")
     panel.set(xlabel="samples", ylabel=name.replace("_", " "), xlim=(0, None))
     panel.xaxis.set_major_formatter(EngFormatter())
-    panel.legend(frameon=False)
+    _shade_ancestors(panel, validations)
     return figure

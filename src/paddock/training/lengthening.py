@@ -29,7 +29,7 @@ def take_over_shorter_run(step: Step, length_key: str, folders: Sequence[str] = 
         each
         for each in steps_on_disk(step.may_continue)
         if flatten(each.settings)[length_key] < flatten(step.settings)[length_key]
-        and (each.hashes, each.basis()) == (step.hashes, step.basis())
+        and each.basis() == step.basis()
         and latest_paths(each.folder)
     ]
     source = ""
