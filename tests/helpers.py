@@ -91,9 +91,12 @@ def watched(supervisor, work):
     return outcome.result(timeout=0)
 
 
-def make_repository(folder):
+def make_repository(folder, with_td3=False):
+    """`paddock clean` plans every experiment, and for TD3's it would have to load torch."""
     for name in ("config", "workflow", "profiles", "examples"):
         shutil.copytree(ROOT / name, folder / name)
+    if not with_td3:
+        (folder / "config/experiment/TD3_Pendulum.yaml").unlink()
     shutil.copy(ROOT / "Snakefile", folder)
     shutil.copy(ROOT / "slurm", folder, follow_symlinks=False)
     return folder

@@ -104,7 +104,7 @@ def parse_as_paddock_would(words, imported):
 @pytest.mark.parametrize("page", [e for e in PAGES if any(commands_in(e))], ids=lambda e: e.name)
 def test_every_command_is_understood_and_its_settings_are_valid(page, tmp_path, monkeypatch):
     """Other tests run the tutorials' commands, and the smoke suite's, to their end."""
-    monkeypatch.chdir(make_repository(tmp_path))
+    monkeypatch.chdir(make_repository(tmp_path, with_td3=True))
     write_files_of(page, tmp_path)
     imported = set()
     for program, *words in commands_in(page):

@@ -50,7 +50,7 @@ def test_shipped_experiments_are_valid(config, path):
         assert "CentralRGB" in model.parse(composed).dataset.cameras.names
         return
     models = {"driving": DrivingSettings, "gymnasium": GymnasiumSettings}
-    composed = compose_for_learner(ROOT / "config", path.stem, "")
+    composed["algo"] = compose_for_learner(ROOT / "config", path.stem, "")["algo"]
     parsed = (models | {"morphology": MorphologySettings})[composed["study"]].parse(composed)
     assert parsed.algo.name == {"SAC": "sac", "TD3": "examples.td3:TD3"}.get(path.stem[:3], "ppo")
 

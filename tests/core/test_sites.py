@@ -63,7 +63,9 @@ def test_no_chunk_of_worlds_runs_on_two_nodes(monkeypatch, tmp_path):
     step = training_of("PPO_smoke", "algo.ranks=4 pool.envs=64 site.nodes=2")
     shares = []
     monkeypatch.setattr(job, "chunks_of", lambda _: range(8))
-    monkeypatch.setattr(job, "add_workers", lambda _, chunks, *__: shares.append(chunks) or [])
+    monkeypatch.setattr(
+        job, "add_workers", lambda _, chunks, *__, forks: shares.append(chunks) or []
+    )
     for node in (0, 1):
         job.launch_workers(step, type("Supervisor", (), {"private_folder": tmp_path}), node)
     assert shares == [[0, 1, 4, 5], [2, 3, 6, 7]]

@@ -65,7 +65,7 @@ def test_status_shows_a_run_in_progress(stopped):
 def test_stop_saves_the_latest_update_and_leaves_nothing(stopped):
     assert stopped.stop.returncode == 0 and not stopped.left_over
     [checkpoint] = stopped.folder.glob("model_latest_*.pth")
-    saved = load_checkpoint(checkpoint)["history"][-1]["samples"]
+    saved = load_checkpoint(checkpoint)["samples"]
     assert saved >= read(stopped.folder / "progress.json")["done"]
 
 

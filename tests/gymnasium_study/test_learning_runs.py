@@ -148,7 +148,7 @@ def test_a_deleted_run_of_weights_and_biases_is_replaced_once(tmp_path, monkeypa
     ],
 )
 def test_outside_yardsticks(tmp_path, name, overrides, samples, least):
-    make_repository(tmp_path)
+    make_repository(tmp_path, with_td3=True)
     returns = []
     for seed in (4, 5, 6) if (name, overrides) == ("Pendulum", "") else (1, 2, 3):
         build(tmp_path, name, f"{overrides} seed={seed} evaluation.seed=1")

@@ -71,7 +71,7 @@ def test_a_model_of_the_other_kind_is_refused_both_ways(tmp_path):
     Policy(CILRS(TINY), np.eye(3), {}).save(tmp_path / "camera.pth")
     agent = Agent(spaces.Box(-1, 1, (2,)), spaces.Discrete(2), learners.NetworkSettings())
     save_checkpoint(tmp_path / "ppo.pth", {"agent": agent.export()})
-    with pytest.raises(InputError, match=r"camera\.pth holds a camera policy.* PPO or SAC"):
+    with pytest.raises(InputError, match=r"camera\.pth holds a camera policy.* PPO, SAC"):
         Agent.load(tmp_path / "camera.pth")
     with pytest.raises(InputError, match=r"ppo\.pth holds a policy of PPO.* camera policy"):
         Policy.load(tmp_path / "ppo.pth")

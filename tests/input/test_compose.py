@@ -89,7 +89,9 @@ def test_what_hydra_refuses_is_refused(config, overrides):
 
 def test_a_sweep_calls_hydra_once_for_each_choice(config, monkeypatch):
     calls, original = [], hydra.compose
-    monkeypatch.setattr(hydra, "compose", lambda *given: calls.append(given) or original(*given))
+    monkeypatch.setattr(
+        hydra, "compose", lambda *given, **more: calls.append(given) or original(*given, **more)
+    )
     for seed in range(5):
         for algo in ("ppo", "sac"):
             found = compose(config, "Mine", f"algo.rate={seed} algo={algo} seed={seed}")

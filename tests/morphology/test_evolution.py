@@ -175,7 +175,7 @@ def test_more_generations_keep_every_step_of_the_evolution(tmp_path):
         ("bodies.most_limbs=4", "founder_limbs has 8"),
         ("bodies.ranges_deg=[[10,30]]", "hold 0"),
         ("algo.ranks=2", "one process"),
-        ("algo.minibatches=999", "lifetime.envs"),
+        ("algo.minibatches=999", "number of environments"),
     ],
 )
 def test_bad_settings_are_refused_before_anything_runs(tmp_path, overrides, told):

@@ -20,7 +20,6 @@ from helpers import (
     events,
     make_repository,
     metrics_of,
-    paddock,
     read,
     samples_done,
     started,
@@ -29,8 +28,10 @@ from helpers import (
 )
 from learning import digest_of, make_runner
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from typer.testing import CliRunner
 
 from paddock import Agent, InputError
+from paddock.cli.main import app
 from paddock.config.factories import resolve_main
 from paddock.planning.placing import place
 from paddock.planning.scratch import copy_to_scratch, next_step
@@ -50,7 +51,7 @@ SHORT_DRIVE = "algo.total_samples=4096 evaluation.routes.count=2 evaluation.rout
 
 @pytest.fixture
 def repository(tmp_path, monkeypatch):
-    write_files_of("own-algorithm.md", make_repository(folder := tmp_path / "lab"))
+    write_files_of("own-algorithm.md", make_repository(folder := tmp_path / "lab", with_td3=True))
     monkeypatch.chdir(folder)
     monkeypatch.setattr(sys, "path", [*sys.path])
     yield folder
@@ -72,7 +73,7 @@ def run_here(name, overrides="", kind="evaluate"):
     return {step.kind: step for step in steps}
 
 
-def test_kills_validation_and_a_raised_total_change_no_bit(repository):
+def test_kills_validation_and_a_raised_total_change_no_bit(repository, monkeypatch):
     results, name = repository / "results/TD3_Pendulum", "TD3_Pendulum"
     watched = f"{SMALL_TD3} evaluation.every_samples=400 evaluation.validation_episodes=2"
     short = f"{watched} algo.total_samples=1000 site.checkpoint_every_s=0"
@@ -107,7 +108,10 @@ def test_kills_validation_and_a_raised_total_change_no_bit(repository):
     assert {each.step for each in board.Scalars("validation/return")} >= set(scores)
     assert "validation episodes" in (results / "index.html").read_text()
 
-    told = paddock("export", name, "--format=onnx", "--model=best", "--output=a b/p.onnx").stdout
+    # It would pin the modules of this process for good.
+    monkeypatch.setattr("paddock.cli.export.use_modules_of", lambda _: None)
+    words = ["export", name, "--format=onnx", "--model=best", "--output=a b/p.onnx"]
+    told = CliRunner().invoke(app, words, catch_exceptions=False).stdout
     assert told.split("\n") == ["a b/p.onnx", "a b/p.json", ""]
     session = onnxruntime.InferenceSession("a b/p.onnx")
     [[action]] = session.run(None, {"observation": observation[None]})

@@ -115,7 +115,7 @@ def test_edits_to_paddock_count_and_a_sweep_is_of_one_code(lab, tmp_path, monkey
     assert jobs_in_plan(snakemake(lab, sweep, "-n"))["train"] == 1
     assert jobs_in_plan(snakemake(lab, "results/Pay/done", "-n")) == {"publish": 1}
 
-    edit(source / "algos/ppo.py", "policy_loss = -torch", "policy_loss = torch")
+    edit(source / "algos/ppo.py", "return -torch.minimum", "return torch.minimum")
     output = snakemake(lab, sweep)
     assert "train runs again, as paddock/algos/ppo.py has changed" in output
     manifests = [read(Path(f"results/Seeds@seed-{seed}/manifest.json")) for seed in (0, 1)]

@@ -44,6 +44,7 @@ def test_it_keeps_its_digests_retrains_nothing_and_resumes(released):
     assert "Updated workflow/rules/common.smk" in told and "paddock keep" in told
     assert "Left config/algo/sac.yaml" in told and "\n-name: sac  # Mine." in told
     assert "Removed workflow/scripts/step.py" in told
+    Path("config/experiment/TD3_Pendulum.yaml").unlink()  # Planning it loads torch.
     assert "train runs again, as paddock" in snakemake(released, "-n", "results/Drive/done")
     assert report("clean", folder=released)["steps"] == []
 

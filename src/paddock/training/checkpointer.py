@@ -17,7 +17,8 @@ from paddock.training.trainer import State, Trainer
 
 # The most of a training's time that copying its state, and writing it, may take.
 _SHARE_FOR_CAPTURES, _SHARE_FOR_SAVES = 0.005, 0.015
-_NEGLIGIBLE_S = 0.002
+_NEGLIGIBLE_S = 0.1
+"""A state that is copied faster is captured after every iteration, so that a stop loses none."""
 
 
 class Checkpointer:
@@ -31,10 +32,10 @@ class Checkpointer:
 
     def capture(self) -> None:
         """Copy the trainer's state, so that SIGTERM can save it in the middle of an iteration."""
-        trainer, start_s = self._trainer, time.monotonic()
+        trainer, start_s = self._trainer, time.thread_time()
         self._unsaved = trainer.position().iteration, len(trainer.history), trainer.state()
         self._captured_s = time.monotonic()
-        self._capturing_s = self._captured_s - start_s
+        self._capturing_s = time.thread_time() - start_s
 
     def keep_up(self) -> None:
         """Every rank calls it after each iteration. They all capture and save the same ones."""
