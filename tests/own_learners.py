@@ -99,7 +99,7 @@ class Hoarder(paddock.Learner):
         self.rng, self.generator = np.random.default_rng(self.seed), torch.Generator()
         self.ring, self.recent = Ring(), collections.deque([0.0], maxlen=5)
         self.nested = {"networks": [nn.Linear(1, 1)], "count": 0}
-        self.critics = nn.ModuleList([SelfTraining()])
+        self.critics, self.dropout = nn.ModuleList([SelfTraining()]), nn.Dropout()
 
     def update(self):
         for _ in range(self.settings.rollout_steps):
@@ -113,7 +113,8 @@ class Hoarder(paddock.Learner):
             draws += torch.rand(1) + torch.rand(1, generator=self.generator)
             memory = self.ring.rewards.mean() + sum(self.recent) + self.nested["count"]
             target = draws + memory / 99 + before.rewards[0] + self.nested["networks"][0].bias
-            target += self.critics[0](step.rewards).detach()
+            target += self.dropout(self.critics[0](step.rewards).detach())
+            self.dropout.eval()
             actions = self.agent.policy(self.agent.features(step.observations))
             self.optimiser.zero_grad()
             (actions + self.scale - target.detach().sin()).square().mean().backward()

@@ -5,6 +5,7 @@ from gymnasium import spaces
 from learning import make_ppo, make_runner, make_sac, resumes_exactly, trained
 
 from paddock import Agent, InputError
+from paddock.algos.actor_critic import predict
 from paddock.algos.batches import minibatch_rows
 from paddock.algos.settings import NetworkSettings
 from paddock.envs.environments import make_env
@@ -44,7 +45,7 @@ def test_sequences_in_a_minibatch_give_what_single_steps_gave(cell, minibatches)
     for rows in minibatch_rows(len(batch), (32, 4), minibatches, keeps_sequences=True):
         part = batch.take(rows, stride=4)
         torch.testing.assert_close(
-            learner._predict(part, slice(None))[1:], (part.log_probs, part.values)
+            predict(learner.agent, part, slice(None))[1:], (part.log_probs, part.values)
         )
 
 

@@ -7,6 +7,7 @@ from learning import make_ppo
 from stable_baselines3 import PPO
 from stable_baselines3.common.logger import Logger
 
+from paddock.algos.actor_critic import predict
 from paddock.algos.batches import Prediction
 
 STEPS, ENVS = 32, 4
@@ -43,7 +44,7 @@ def prepare(env_id, epochs, minibatches):
         weights.data += 0.05 * torch.randn_like(weights)
 
     # Each clip is to hold for about half of the samples.
-    _, log_probs, values = learner._predict(batch, slice(None))
+    _, log_probs, values = predict(learner.agent, batch, slice(None))
     clip = (log_probs - batch.log_probs).expm1().abs().quantile(0.5).item()
     value_clip = (values - batch.values).abs().quantile(0.5).item()
     limits = {"clip_range": clip, "value_clip_range": value_clip}

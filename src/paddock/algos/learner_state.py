@@ -109,7 +109,16 @@ class LearnerState(HeldState):
                 changes.append(
                     ["attribute", path, name, writer.write(value, MOST_ITEMS_OF_STATE_DICT)]
                 )
-        return {"changes": changes + self._state_dicts(writer)}
+        modes = [each.training for each in self._modules()]
+        return {"changes": changes + self._state_dicts(writer), "training": modes}
+
+    def load(self, saved: dict[str, Any], gpu: str | None = None) -> None:
+        super().load(saved, gpu)
+        for module, is_training in zip(self._modules(), saved.get("training", ()), strict=False):
+            module.training = is_training
+
+    def _modules(self) -> list[nn.Module]:
+        return [each for network in self.held(nn.Module).values() for each in network.modules()]
 
     @contextlib.contextmanager
     def _blaming(self, path: str) -> Iterator[None]:

@@ -31,10 +31,8 @@ class OptimiserSteps:
     @contextlib.contextmanager
     def during_update(self) -> Iterator[None]:
         learner = self._learner
-        self._share, self._first_rate = (
-            learner.settings.share_of_learning_rate(learner.progress),
-            None,
-        )
+        self._share = learner.settings.share_of_learning_rate(learner.progress)
+        self._first_rate = None
         with (
             register_optimizer_step_pre_hook(self._before_step),
             register_optimizer_step_post_hook(self._after_step),

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from paddock.algos.actor_critic import cleared_at, one_step, predict
 from paddock.algos.batches import Batch, Prediction, minibatch_rows
 from paddock.algos.heads import ExactHead
 from paddock.algos.learner import Learner, parameters_of
@@ -48,26 +49,11 @@ class PPO(Learner):
         settings, agent, envs = self.settings, self.agent, self.envs
         self.is_set_up = True
         torch.set_num_threads(1)  # `ThreadedPass` has its own.
-        minibatch = (
-            settings.rollout_steps
-            * envs.num_envs
-            / settings.minibatches
-            / settings.accumulation_steps
-        )
-        batch_bytes = envs.rollout_bytes(settings.rollout_steps)
-        require_room(
-            self.ranks,
-            {"the batch (lower algo.rollout_steps or pool.envs)": batch_bytes},
-            {
-                "a minibatch (raise algo.accumulation_steps)": minibatch
-                * working_bytes_per_sample(agent)
-            },
-        )
+        self._require_room()
         weights = [each for each in agent.parameters() if each.requires_grad]
         self.optimiser = torch.optim.Adam(weights, settings.learning_rate, eps=1e-5, fused=True)
         self.reward_scaler = RewardScaler(envs.num_envs, settings.discount)
         self.hidden_states = agent.blank_state(envs.num_envs).repeat(1, 2)
-        """Each environment's, of the actor and then of the critic. Without memory, it is empty."""
 
     @property
     def head(self) -> ExactHead:
@@ -76,13 +62,10 @@ class PPO(Learner):
 
     def update(self) -> None:
         batch = self.collect()
-        self.log(
-            "learner/entropy",
-            self.head.entropy(batch.parameters[:: len(batch) // _ENTROPY_SAMPLES + 1]),
-        )
-        self.log(
-            "learner/explained_variance", 1 - batch.advantages.var() / (batch.returns.var() + 1e-8)
-        )
+        some = batch.parameters[:: len(batch) // _ENTROPY_SAMPLES + 1]
+        unexplained = batch.advantages.var() / (batch.returns.var() + 1e-8)
+        self.log("learner/entropy", self.head.entropy(some))
+        self.log("learner/explained_variance", 1 - unexplained)
         self.learn(batch)
 
     # Collect.
@@ -92,8 +75,8 @@ class PPO(Learner):
         taken = []
 
         def act(observations: Tensor, rows: slice, starts: np.ndarray) -> Tensor:
-            before = self._states_of(rows, starts)
-            parameters, values, after = self._forward(observations, before)
+            before = cleared_at(starts, self.hidden_states[rows])
+            parameters, values, after = one_step(self.agent, observations, before)
             actions, self.hidden_states[rows] = self.head.sample(parameters), after
             taken.append((parameters, actions, values, before, after))
             return actions
@@ -117,35 +100,17 @@ class PPO(Learner):
             firsts=rollout.starts[:-1].flatten(),
         )
 
-    def _states_of(self, rows: slice, starts: np.ndarray) -> Tensor:
-        """Memory is cleared as an episode starts."""
-        if not self.agent.state_size:
-            return self.hidden_states[rows]
-        return self.hidden_states[rows] * torch.from_numpy(~starts[:, None]).to(self.device)
-
-    def _forward(self, observations: Tensor, states: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """One step: the distribution's parameters, the values, and the next hidden states."""
-        agent = self.agent
-        features = agent.features(observations)
-        if agent.actor_memory and agent.critic_memory:
-            of_actor, of_critic = states.chunk(2, dim=1)
-            actor, of_actor = agent.actor_memory(features.actor, of_actor)
-            critic, of_critic = agent.critic_memory(features.critic, of_critic)
-            features = features._replace(actor=actor, critic=critic)
-            states = torch.cat([of_actor, of_critic], 1)
-        return agent.policy(features), agent.critic(features.critic)[:, 0], states
-
     # Estimate.
 
     def _next_values(self, rollout: Rollout, values: Tensor, next_states: Tensor) -> Tensor:
         """Zero after a termination. Truncation is none, so its last state's value is taken."""
-        last_states = self._states_of(slice(None), rollout.starts[-1])
-        last = self._forward(rollout.observations[-1], last_states)[1]
+        last_states = cleared_at(rollout.starts[-1], self.hidden_states)
+        last = one_step(self.agent, rollout.observations[-1], last_states)[1]
         next_values = torch.cat([values[1:], last[None]]).masked_fill_(rollout.terminated, 0)
         for first in range(0, len(rollout.final_places), self.envs.num_envs):
             some = slice(first, first + self.envs.num_envs)
             places = rollout.final_places[some]
-            finals = self._forward(rollout.final_observations[some], next_states[places])[1]
+            finals = one_step(self.agent, rollout.final_observations[some], next_states[places])[1]
             next_values.view(-1).index_copy_(0, places, finals)
         return next_values
 
@@ -180,10 +145,9 @@ class PPO(Learner):
             advantages = (advantages - mean) / ((variance * count / (count - 1)).sqrt() + 1e-8)
 
         self.optimiser.zero_grad()
-        parts, kl = settings.accumulation_steps, advantages.new_zeros(())
-        for some, own in zip(
-            np.array_split(rows, parts), advantages.tensor_split(parts), strict=True
-        ):
+        count_of_parts, kl = settings.accumulation_steps, advantages.new_zeros(())
+        parts = np.array_split(rows, count_of_parts), advantages.tensor_split(count_of_parts)
+        for some, own in zip(*parts, strict=True):
             part = replace(batch.take(some, stride=self.envs.num_envs), advantages=own)
             kl += self._add_gradients(part, weights, share=len(some) / len(rows))
         self.average_gradients(self.optimiser)
@@ -195,7 +159,9 @@ class PPO(Learner):
 
     def _add_gradients(self, batch: Batch, weights: list[Tensor], share: float) -> Tensor:
         """Of this `share` of a minibatch. Returns its share of the KL divergence."""
-        forward = ThreadedPass(partial(self._predict, batch), len(batch), self.settings.threads)
+        forward = ThreadedPass(
+            partial(predict, self.agent, batch), len(batch), self.settings.threads
+        )
         new = Prediction(self.head, *forward.outputs)
         forward.backward(loss := self.loss(batch, new), weights, share)
         log_ratio = new.log_probs.detach() - batch.log_probs
@@ -203,19 +169,6 @@ class PPO(Learner):
         self.log("loss/total", loss)
         self.log("learner/clip_fraction", change.abs() > self.settings.clip_range)
         return share * (change - log_ratio).mean()
-
-    def _predict(self, batch: Batch, rows: slice) -> tuple[Tensor, Tensor, Tensor]:
-        agent = self.agent
-        features = agent.features(batch.observations[rows])
-        if agent.actor_memory and agent.critic_memory:
-            (of_actor, of_critic), firsts = batch.states[rows].chunk(2, dim=1), batch.firsts[rows]
-            features = features._replace(
-                actor=agent.actor_memory.over_sequences(features.actor, of_actor, firsts),
-                critic=agent.critic_memory.over_sequences(features.critic, of_critic, firsts),
-            )
-        parameters = agent.policy(features)
-        log_probs = self.head.log_prob(parameters, batch.actions[rows])
-        return parameters, log_probs, agent.critic(features.critic)[:, 0]
 
     # The objective. `batch` is a minibatch as collected, and `new` is the network's present view.
 
@@ -240,3 +193,14 @@ class PPO(Learner):
             clipped = (near_old_values - batch.returns).square()
             errors = errors.maximum(clipped) if self.settings.pessimistic_value_clip else clipped
         return errors.mean() / 2
+
+    def _require_room(self) -> None:
+        settings, envs = self.settings, self.envs
+        at_once = settings.rollout_steps * envs.num_envs / settings.minibatches
+        part_bytes = at_once / settings.accumulation_steps * working_bytes_per_sample(self.agent)
+        batch_bytes = envs.rollout_bytes(settings.rollout_steps)
+        require_room(
+            self.ranks,
+            {"the batch (lower algo.rollout_steps or pool.envs)": batch_bytes},
+            {"a minibatch (raise algo.accumulation_steps)": part_bytes},
+        )

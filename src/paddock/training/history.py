@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from paddock.errors import Unreadable
+from paddock.errors import InputError, Unreadable
 from paddock.files import atomic_write
 
 History = list[dict[str, float]]
@@ -67,7 +67,12 @@ def write_history(folder: Path, history: History, name: str = HISTORY_FILE) -> N
 def read_history(folder: Path, name: str = HISTORY_FILE) -> History:
     """The numbers of each row. The file may be a program's own, with text in it too."""
     with (folder / name).open(newline="", encoding="utf-8-sig", errors="replace") as file:
-        return [dict(_numbers_in(row)) for row in csv.DictReader(file, skipinitialspace=True)]
+        try:
+            return [dict(_numbers_in(row)) for row in csv.DictReader(file, skipinitialspace=True)]
+        except csv.Error as error:
+            raise InputError(
+                f"{folder / name} is no CSV file: {error}. Check its quotes."
+            ) from None
 
 
 def _numbers_in(row: dict[str, str]) -> Iterator[tuple[str, float]]:

@@ -15,6 +15,7 @@ from paddock.files import copy_file, hash_file, hash_json
 from paddock.store.steps import Result
 from paddock.studies.programs.placeholders import Placeholders
 from paddock.studies.programs.program import matching
+from paddock.training.history import HISTORY_FILE, VALIDATION_FILE, read_history
 
 log = logging.getLogger(__name__)
 _PADDOCKS_OWN = {
@@ -38,6 +39,13 @@ def collect_outputs(
             else:
                 copy_file(file, folder / file.name)
                 hashes[file.name] = hash_file(file)
+    for name in sorted(hashes.keys() & {HISTORY_FILE, VALIDATION_FILE}):
+        if max(map(len, read_history(folder, name)), default=0) < 2:
+            log.warning(
+                "Warning: %s cannot be plotted. It needs a header and two columns of numbers, "
+                "separated by commas, in UTF-8.",
+                name,
+            )
     numbers = _read_metrics(Path(fill.text(metrics))) if metrics else {}
     return Result(hash_json([hashes, numbers]), numbers, list(hashes))
 
