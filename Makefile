@@ -28,9 +28,8 @@ setup: .venv/installed
 
 TESTED := $(addprefix .venv/with-,box2d carla mpich pygame teams wandb)
 
-# Three at a time keep two cores busy, as many tests wait for processes to start or time out.
 test: $(TESTED)
-	$(BIN)/pytest --numprocesses 3 --dist loadgroup
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 # A private SLURM and Podman, which need root. .ci/run lists Debian's packages.
 test-cluster: .venv/with-carla .venv/with-mpich
