@@ -57,6 +57,7 @@ def _training(overrides: str = "") -> Iterator[_Job]:
     with tempfile.TemporaryDirectory() as folder:
         step, _ = plan_driving(Path(folder), overrides)
         step.save()
+        step.experiment_folder.mkdir(parents=True, exist_ok=True)
         command = [sys.executable, "-m", "paddock.runtime.job", "workflow/scripts/train.py"]
         command += [f"--log={step.folder}/job.log", f"--cores={CORES}"]
         variables = {**os.environ, PARENT_VARIABLE: str(os.getpid())}
