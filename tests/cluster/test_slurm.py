@@ -136,7 +136,7 @@ def test_stop_cancels_the_jobs_which_save_first(tmp_path):
     assert jobs_in(tmp_path, "train")[0]["JobState"] == "CANCELLED"
     wait_until(lambda: not processes_in(tmp_path), timeout_s=5)
     [checkpoint] = results.glob("steps/train-*/model_latest_*.pth")
-    assert load_checkpoint(checkpoint)["history"][-1]["samples"] >= samples_done(results)
+    assert load_checkpoint(checkpoint)["samples"] >= samples_done(results)
 
 
 def test_a_job_that_fails_is_not_retried_and_its_cause_is_shown(tmp_path):

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import math
 import statistics
 import time
 from collections.abc import Iterator, Mapping
@@ -103,7 +104,9 @@ class Training(Trainer):
         return numbers
 
     def _keep_if_best(self, criterion: str, score: float) -> None:
-        if self._best is None or score > self._best[criterion]:
+        best = self._best[criterion] if self._best else -math.inf
+        # Validation scores often reach their ceiling, and the later model has then learnt more.
+        if score > best or (score == best and criterion == "validation"):
             self._best = {**copy.deepcopy(self._model()), criterion: score}
 
     def _model(self) -> dict[str, Any]:

@@ -63,7 +63,7 @@ def score_name(validations: History) -> str:
 def plot_validation(validations: History) -> Figure:
     name, (figure, [panel]) = score_name(validations), new_figure()
     samples, scores = list(map(_samples_of, validations)), [row[name] for row in validations]
-    best = int(np.argmax(scores))
+    best = max(range(len(scores)), key=lambda at: (scores[at], at))
     figure.suptitle("Held-out episodes, with a star for model_best")
     panel.plot(samples, scores, ".-")
     panel.plot(samples[best], scores[best], "*", ms=14, color="C1")
