@@ -1,6 +1,6 @@
 # @package _global_
 defaults:
-  - /algo: ppo
+  - optional /algo: ppo
   - optional tuned: ${algo}
   - _self_
 

@@ -23,6 +23,8 @@ from helpers import (
 
 from paddock import Agent, Dataset, Model
 from paddock.planning import adopting
+from paddock.planning.targets import plan_experiment
+from paddock.report.studies import STUDIES
 
 
 @pytest.fixture
@@ -65,6 +67,21 @@ def test_it_keeps_its_digests_retrains_nothing_and_resumes(released):
     [resumed] = events(Path("results/Unfinished"), "resumed")
     assert resumed["done"] == 5000
     assert read(Path("results/Unfinished/metrics.json"))["training_samples"] == 40_000
+
+
+def test_a_repository_of_morphology_alone_gets_only_its_files_and_still_plans(released):
+    """As `paddock init --study morphology` wrote it, with no config/algo/."""
+    for group in ("algo", "driving", "gymnasium"):
+        shutil.rmtree(released / "config" / group)
+    Path("workflow/rules/learning.smk").unlink()
+    shutil.rmtree("results")
+    told = paddock("init", "--update").stdout
+    assert "Added config/morphology/tuned/ppo.yaml" in told
+    assert not re.search("Added (config/experiment|examples)/", told)
+    assert plan_experiment("Evolve", "", STUDIES).settings.algo.max_kl == 0.2
+    of_ppo = "~algo.minibatches ~algo.epochs ~algo.entropy_weight ~algo.learning_rate"
+    own = f"algo.name=own_learners:DQN {of_ppo}"
+    assert plan_experiment("Evolve", own, STUDIES).settings.algo.family == "own"
 
 
 class Killed(BaseException):

@@ -2,7 +2,7 @@
 
 import fnmatch
 import re
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 
@@ -10,7 +10,7 @@ class Template(NamedTuple):
     experiments: tuple[str, ...]
     """Patterns of their names. The first stands in for a suite that would be empty."""
     groups: tuple[str, ...]
-    """In `config/`."""
+    """In `config/`. The last is the study's own."""
     rules: tuple[str, ...]
     others: tuple[str, ...] = ()
 
@@ -31,23 +31,39 @@ TEMPLATES = {
 }
 
 
+def studies_among(names: Collection[str]) -> list[str]:
+    """Those of a repository with these files: it has their rules, and their own config group."""
+
+    def has(each: Template) -> bool:
+        needed = [f"workflow/rules/{name}.smk" for name in each.rules]
+        needed += [f"config/{group}/*" for group in each.groups[-1:]]
+        return all(fnmatch.filter(names, pattern) for pattern in needed)
+
+    return [study for study, each in TEMPLATES.items() if has(each)]
+
+
+def of_studies(names: Iterable[str], studies: Sequence[str]) -> set[str]:
+    """Without the files that only other studies have."""
+    unwanted = _patterns(TEMPLATES.values()) - _patterns(TEMPLATES[name] for name in studies)
+    return {name for name in names if not any(fnmatch.fnmatchcase(name, e) for e in unwanted)}
+
+
+def _patterns(templates: Iterable[Template]) -> set[str]:
+    return {
+        pattern
+        for each in templates
+        for pattern in (
+            *(f"config/experiment/{name}.yaml" for name in each.experiments),
+            *(f"config/{group}/*" for group in each.groups),
+            *(f"workflow/rules/{name}.smk" for name in each.rules),
+            *each.others,
+        )
+    }
+
+
 def without_other_studies(files: Mapping[str, str], studies: Sequence[str]) -> dict[str, str]:
     """`files` are the texts of a repository with every study, by their paths."""
-
-    def patterns(templates: Iterable[Template]) -> set[str]:
-        return {
-            pattern
-            for each in templates
-            for pattern in (
-                *(f"config/experiment/{name}.yaml" for name in each.experiments),
-                *(f"config/{group}/*" for group in each.groups),
-                *(f"workflow/rules/{name}.smk" for name in each.rules),
-                *each.others,
-            )
-        }
-
-    unwanted = patterns(TEMPLATES.values()) - patterns(TEMPLATES[name] for name in studies)
-    left = {name for name in files if not any(fnmatch.fnmatchcase(name, e) for e in unwanted)}
+    left = of_studies(files, studies)
     kept = {name: without_mention_of_absent(name, files[name], left) for name in sorted(left)}
     for name in fnmatch.filter(kept, "config/suite/*"):
         if "\n- " not in kept[name]:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from paddock.cli.templates import without_mention_of_absent
+from paddock.cli.templates import of_studies, studies_among, without_mention_of_absent
 from paddock.files import atomic_write, read_json, read_versioned, write_versioned
 
 REQUIREMENTS = "workflow/envs/requirements.txt"
@@ -36,7 +36,7 @@ def update_files(folder: Path, files: Mapping[str, str]) -> Iterator[str]:
         for name in {*first, *written, *files}
         if (folder / name).is_file()
     }
-    new = files.keys() - own.keys() - (written or first).keys()
+    new = of_studies(files.keys() - own.keys() - (written or first).keys(), studies_among(own))
     unedited = {
         name for name in own if _hash(name, own[name]) in (first.get(name), written.get(name))
     }
