@@ -180,7 +180,7 @@ class DrivingVectorEnv(VectorEnv):
                     "_final_info": ended,
                 }
                 self._begin(worlds)
-                observations = self._observe(self._scene, out)
+                observations = self._observe(self._scene, out, changed=ended)
         return observations, rewards, ended & ~truncated, truncated, infos
 
     def _ending_infos(self, ended: np.ndarray) -> Infos:

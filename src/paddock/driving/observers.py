@@ -30,10 +30,15 @@ class Observer:
             {key: self._space_of(rows) for key, rows in self(Scene(trial, task.birds_eye)).items()}
         )
 
-    def __call__(self, scene: Scene, out: Observations | None = None) -> Observations:
-        """Large views are drawn straight into those of `out`. Small ones are cheaper to copy."""
+    def __call__(
+        self, scene: Scene, out: Observations | None = None, changed: np.ndarray | None = None
+    ) -> Observations:
+        """Large views are drawn straight into those of `out`. Small ones are cheaper to copy.
+
+        `changed` flags the only worlds that differ from the last call with this `out`.
+        """
         if out and self._name == "birds_eye" and out["birds_eye"].shape[-1] >= _LARGE_VIEW_PX:
-            return scene.birds_eye(out["birds_eye"])
+            return scene.birds_eye(out["birds_eye"], changed)
         given = self._function(scene)
         if self._name in _BUILT_IN:
             return given

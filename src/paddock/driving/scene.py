@@ -45,8 +45,10 @@ class Scene:
         """paddock's compact observation."""
         return self._simulator.observations()
 
-    def birds_eye(self, out: np.ndarray | None = None) -> dict[str, np.ndarray]:
-        """CaRL's observation. The views are drawn in `out`, if it is given."""
+    def birds_eye(
+        self, out: np.ndarray | None = None, changed: np.ndarray | None = None
+    ) -> dict[str, np.ndarray]:
+        """CaRL's observation. Given `out`, it draws there, and may skip worlds not `changed`."""
         episode, speed_mps = self._simulator.episodes, self.ego["speed_mps"]
         sideways_mps = episode["yaw_rate_rps"] * WHEELBASE_M / 2
         forward_mps = np.sqrt(np.maximum(speed_mps**2 - sideways_mps**2, 0))
@@ -55,7 +57,7 @@ class Scene:
         controls = [episode["steer"], throttle, brake, gear]
         motion = [forward_mps, sideways_mps, forward_mps, episode["speed_limit_mps"]]
         return {
-            "birds_eye": self._simulator.birds_eye_views(self._birds_eye, out),
+            "birds_eye": self._simulator.birds_eye_views(self._birds_eye, out, changed),
             "critic_only": self.vector()["critic_only"],
             "measurements": np.stack([*controls, *motion], axis=1, dtype=np.float32),
         }

@@ -111,7 +111,7 @@ class CarlaSimulator(Simulator):
         self.lights.read()
 
     @leaving_on_failure()
-    def _draw(self, frame: Frame, views: np.ndarray) -> None:
+    def _draw(self, frame: Frame, views: np.ndarray, changed: np.ndarray | None) -> None:
         self._bodies.read_lamps()
         views.fill(0)
         self._records.draw_view(frame, views[0])

@@ -105,10 +105,12 @@ class EmbeddedSimulator(Simulator):
                 with heartbeat.working_on(work):
                     self._kernel(batch, actions[rows], *masks)
 
-    def _draw(self, frame: Frame, views: np.ndarray) -> None:
+    def _draw(self, frame: Frame, views: np.ndarray, changed: np.ndarray | None) -> None:
         # A large view is drawn alone, while clearing it has left it in the cache.
         is_alone = views[0].nbytes > _CACHED_BYTES or not views.flags.c_contiguous
         for rows, batch, lights in self._worlds_to_draw if is_alone else self._towns_to_draw:
+            if changed is not None and not changed[rows].any():
+                continue
             arguments = batch, frame, lights, views[rows]
             self._draw_views = self._draw_views or bind(draw_views, *arguments)
             views[rows].fill(0)
@@ -137,11 +139,11 @@ class EmbeddedSimulator(Simulator):
         return actions
 
     def snapshot(self) -> list[np.ndarray]:
-        return [self._fingerprints(), *(array.view(np.uint8).copy() for array in self._arrays())]
+        return [self._fingerprints, *(array.view(np.uint8).copy() for array in self._arrays())]
 
     def restore(self, snapshot: list[np.ndarray]) -> None:
         # The state is full of indices, and kernels do not check their bounds.
-        if not np.array_equal(snapshot[0], self._fingerprints()):
+        if not np.array_equal(snapshot[0], self._fingerprints):
             raise InputError(
                 "These worlds were saved in other towns or routes, or by another version of the "
                 "simulator. Delete the training step's folder to start it afresh."
@@ -149,6 +151,7 @@ class EmbeddedSimulator(Simulator):
         for array, saved in zip(self._arrays(), snapshot[1:], strict=True):
             array.view(np.uint8)[:] = saved
 
+    @functools.cached_property
     def _fingerprints(self) -> np.ndarray:
         layout = zlib.crc32(
             str([(each.dtype.descr, each.shape) for each in self._arrays()]).encode()

@@ -83,12 +83,15 @@ class Simulator(ABC):
         return {"critic_only": self._critic_inputs.copy(), "scene": self._scenes.copy()}
 
     def birds_eye_views(
-        self, settings: BirdsEyeSettings, out: np.ndarray | None = None
+        self,
+        settings: BirdsEyeSettings,
+        out: np.ndarray | None = None,
+        changed: np.ndarray | None = None,
     ) -> np.ndarray:
         """In `out`, only each world's own view need be contiguous."""
         shape = len(self.stages), len(CHANNELS), settings.size_px, settings.size_px
         views = np.empty(shape, np.uint8) if out is None else out
-        self._draw(Frame(settings.px_per_m, float(settings.behind_px)), views)
+        self._draw(Frame(settings.px_per_m, float(settings.behind_px)), views, changed)
         return views
 
     def expert_actions(self) -> np.ndarray:
@@ -125,8 +128,8 @@ class Simulator(ABC):
     def _step(self, actions: np.ndarray) -> None: ...
 
     @abstractmethod
-    def _draw(self, frame: Frame, views: np.ndarray) -> None:
-        """Clear the `views`, and draw them."""
+    def _draw(self, frame: Frame, views: np.ndarray, changed: np.ndarray | None) -> None:
+        """Clear the `views` and draw them, or at least those that have `changed`."""
 
     @abstractmethod
     def _drive_by_rule(self, *, blind: bool) -> np.ndarray: ...
