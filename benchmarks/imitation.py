@@ -49,8 +49,7 @@ def recording() -> Iterator[Figure]:
     def rate() -> float:
         with tempfile.TemporaryDirectory() as folder:
             start_s = time.process_time()
-            for number in range(4):
-                collector.collect(Path(folder), number, redraws=20)
+            list(collector.collect(Path(folder), range(4), redraws=20))
             spent_s = time.process_time() - start_s
             return sum(map(len, Dataset(folder))) / spent_s
 

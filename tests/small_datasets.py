@@ -17,9 +17,9 @@ SMALL = {
 }
 
 
-def collector_of(stage, mode="expert", policy=None, seed=0, **changes):
+def collector_of(stage, mode="expert", policy=None, seed=0, batch_size=1, **changes):
     dataset = DatasetSettings.parse(SMALL | changes)
-    rig = Rig(dataset.cameras, dataset.radius_m, dataset.top_speed_kmh, None)
+    rig = Rig(dataset.cameras, dataset.radius_m, dataset.top_speed_kmh, None, batch_size)
     return Collector(stage, {"seed": seed, "mode": mode, "dataset": dataset.plain()}, rig, policy)
 
 

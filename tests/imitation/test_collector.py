@@ -1,11 +1,13 @@
 """What a collector records in each mode, and what it leaves on the disk."""
 
 import itertools
+import subprocess
 import zipfile
 
 import numpy as np
 import pytest
-from helpers import read
+import torch
+from helpers import python, read
 from small_datasets import SMALL, collector_of, contents, frames_of, write_original
 from straight_road import straight_stage
 
@@ -14,9 +16,11 @@ from paddock.errors import InputError, PaddockError
 from paddock.studies.imitation.controls import Control, Direction
 from paddock.studies.imitation.dataset import Dataset
 from paddock.studies.imitation.drive import Draw, Drive, Rig
+from paddock.studies.imitation.network import CILRS
 from paddock.studies.imitation.nocrash import blind, expert
 from paddock.studies.imitation.noise import gaussian_noise, triangles
-from paddock.studies.imitation.settings import NoiseSettings
+from paddock.studies.imitation.policy import Policy
+from paddock.studies.imitation.settings import NetworkSettings, NoiseSettings
 from paddock.studies.imitation.writer import EpisodeWriter, collecting_into
 
 QUIET = {"steer_noise": {"percentage": 0}, "pedal_noise": {"percentage": 0}}
@@ -34,7 +38,7 @@ class Stubborn:
     error_covariance = np.diag([0.01, 0.0, 0.0])
 
     def __init__(self, *control):
-        self.act = lambda *_: Control(*control)
+        self.act = lambda seen, _: dict.fromkeys(seen, Control(*control))
 
 
 def controls(frames, suffix=""):
@@ -46,7 +50,9 @@ def test_an_episode_depends_on_its_number_and_the_seed_alone(stage, tmp_path):
     for name, (seed, numbers, packed) in orders.items():
         (tmp_path / name).mkdir()
         for number in numbers:
-            collector_of(stage, seed=seed).collect(tmp_path / name, number, 5, packed=packed)
+            list(
+                collector_of(stage, seed=seed).collect(tmp_path / name, [number], 5, packed=packed)
+            )
     plain, packed = list(Dataset(tmp_path / "a")), list(Dataset(tmp_path / "b"))
     assert [each.path.name for each in packed] == ["episode_00000.zip", "episode_00001.zip"]
     assert frames_of(plain[1]) == frames_of(packed[1]) != frames_of(plain[0])
@@ -65,7 +71,7 @@ def test_an_episode_depends_on_its_number_and_the_seed_alone(stage, tmp_path):
 def test_noise_moves_the_car_but_leaves_the_label_clean(tmp_path):
     noisy = QUIET | {"steer_noise": {"percentage": 100, "intensity": 15}, "record_every": 1}
     empty = {"vehicles": [0, 0], "walkers": [0, 0]}
-    collector_of(straight_stage(tmp_path), **noisy, **empty).collect(tmp_path, 0, 0)
+    list(collector_of(straight_stage(tmp_path), **noisy, **empty).collect(tmp_path, [0], 0))
     frames = frames_of(Dataset(tmp_path).episode(0))
     poses = [each["playerMeasurements"]["transform"] for each in frames]
     offsets_m = np.array([pose["location"]["y"] - 1.75 for pose in poses])
@@ -106,9 +112,13 @@ def test_darts_noise_has_the_covariance_of_the_policys_errors():
 
 
 def test_in_dagger_the_policy_drives_and_in_dart_the_expert(stage, tmp_path):
-    collector_of(stage, "dagger", Stubborn(0.3, 0.5, 0.0)).collect(tmp_path, 0, 0)
-    collector_of(stage, "dagger", Stubborn(0.0, 0.0, 1.0)).collect(tmp_path, 1, 0)
-    collector_of(stage, "dart", Stubborn(0.3, 0.5, 0.0), record_every=1).collect(tmp_path, 2, 0)
+    list(collector_of(stage, "dagger", Stubborn(0.3, 0.5, 0.0)).collect(tmp_path, [0], 0))
+    list(collector_of(stage, "dagger", Stubborn(0.0, 0.0, 1.0)).collect(tmp_path, [1], 0))
+    list(
+        collector_of(stage, "dart", Stubborn(0.3, 0.5, 0.0), record_every=1).collect(
+            tmp_path, [2], 0
+        )
+    )
     swerving, standing, dart = Dataset(tmp_path)
     assert [each.metadata["outcome"] for each in (standing, dart)] == ["stalled", "success"]
     assert swerving.metadata["outcome"] != "success"
@@ -124,14 +134,14 @@ def test_in_dagger_the_policy_drives_and_in_dart_the_expert(stage, tmp_path):
 def test_failed_episodes_are_redrawn_within_a_budget(stage, tmp_path):
     wild = {"steer_noise": {"percentage": 70, "intensity": 300, "limit": 10}}
     for number in range(3):
-        collector_of(stage, **wild).collect(tmp_path, number, 30)
+        list(collector_of(stage, **wild).collect(tmp_path, [number], 30))
     episodes = [each.metadata for each in Dataset(tmp_path)]
     assert {each["outcome"] for each in episodes} == {"success"}
     failures = [len(each["failed_draws"]) for each in episodes]
     (short := tmp_path / "short").mkdir()
     with pytest.raises(PaddockError, match=r"failed in every draw.*collection\.redraws"):
-        collector_of(stage, **wild).collect(short, np.argmax(failures), max(failures) - 1)
-    assert max(failures) > 0 and not list(short.iterdir())
+        list(collector_of(stage, **wild).collect(short, [np.argmax(failures)], max(failures) - 1))
+    assert max(failures) > 0 and not list(short.glob("*episode_*"))
 
 
 @pytest.mark.parametrize("packed", [False, True])
@@ -203,3 +213,34 @@ def test_the_direction_is_the_way_that_the_car_then_turns():
     wanted = {Direction.LEFT: -90, Direction.RIGHT: 90, Direction.STRAIGHT: 0}
     assert {key for key, _ in turns} == set(Direction)
     assert all(abs(angle - wanted[key]) < 45 for key, angle in turns if key in wanted)
+
+
+def test_an_episode_of_a_policy_does_not_depend_on_those_beside_it(stage, tmp_path):
+    torch.manual_seed(0)
+    network = CILRS(NetworkSettings(backbone="small", width_px=48, height_px=20, hidden=16))
+    policy, sizes = Policy(network.eval(), np.eye(3), {}), []
+    network.register_forward_hook(lambda _, inputs, __: sizes.append(len(inputs[0])))
+    collector = collector_of(stage, "dagger", policy, batch_size=4)
+    together, apart = tmp_path / "together", tmp_path / "apart"
+    for folder in (together, apart):
+        folder.mkdir()
+    assert sorted(collector.collect(together, range(6), 0)) == [*range(6)]
+    calls_together = len(sizes)
+    for numbers in ([5], [2, 0], [1], [3], [4]):
+        list(collector.collect(apart, numbers, 0))
+    assert contents(together) == contents(apart) != {}
+    assert set(sizes) == {4} and calls_together < 0.6 * (len(sizes) - calls_together)
+
+
+def test_an_episode_that_another_run_holds_comes_last(stage, tmp_path):
+    holding = (
+        "import fcntl; file = open('.episodes.lock', 'ab'); fcntl.lockf(file, fcntl.LOCK_EX, 1, 0);"
+        "print(flush=True); input()"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(python(holding), cwd=tmp_path, **pipes) as other:
+        other.stdout.readline()
+        numbers = collector_of(stage, batch_size=2).collect(tmp_path, [0, 1], 5)
+        assert next(numbers) == 1 and [*Dataset(tmp_path).paths] == [1]
+        other.communicate(b"\n")
+    assert list(numbers) == [0] and [*Dataset(tmp_path).paths] == [0, 1]

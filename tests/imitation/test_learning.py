@@ -23,6 +23,7 @@ from paddock.studies.imitation.backbones import ResNet34, load_pretrained
 from paddock.studies.imitation.batches import side_steer
 from paddock.studies.imitation.buffer import ENTRY, criticality, make_room, pick, update_buffer
 from paddock.studies.imitation.controls import Direction
+from paddock.studies.imitation.lockstep import Observation
 from paddock.studies.imitation.network import CILRS
 from paddock.studies.imitation.nocrash import trials
 from paddock.studies.imitation.policy import Policy
@@ -46,7 +47,6 @@ def test_only_the_commanded_branch_learns_and_speed_is_guessed_from_the_image():
     controls.sum().backward()
     assert [bool(each[0].weight.grad.any()) for each in network.branches] == [0, 1, 0, 1]
     assert speeds.grad.all()
-    assert torch.allclose(network.controls(images, speeds, Direction.LEFT)[0], controls[0])
 
 
 def test_resnet_34_has_the_published_size_and_takes_torchvisions_weights(tmp_path):
@@ -146,7 +146,8 @@ def test_training_learns_saves_when_stopped_and_resumes_to_the_same_bits(tmp_pat
     result, update = imitate(calm), Training._update
     assert result.metrics["steer_error"] < 0.08  # The best constant has 0.22.
     policy = Policy.load(calm.folder / "model_final.pth")
-    control = policy.act(np.full((60, 80, 3), (60, 0, 200), np.uint8), 2.0, Direction.LEFT)
+    seen = Observation(np.full((60, 80, 3), (60, 0, 200), np.uint8), 2.0, Direction.LEFT)
+    control = policy.act({2: seen}, batch_size=4)[2]
     assert control == pytest.approx((0.6, 0.5, 0), abs=0.1)
     assert 0 < policy.error_covariance[0, 0] < 0.2**2
 

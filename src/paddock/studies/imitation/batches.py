@@ -1,13 +1,15 @@
 """Training batches from the mapped samples. A batch depends only on its number and the seed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils.data import DataLoader
 
 from paddock.seeds import stream
+from paddock.studies.imitation.kinds import LOADERS_FOR_A_GPU
 from paddock.studies.imitation.samples import LABEL, Samples
 
 
@@ -18,7 +20,7 @@ class Batch(NamedTuple):
     controls: Tensor
 
     def to(self, device: torch.device) -> "Batch":
-        return Batch(*(part.to(device) for part in self))
+        return Batch(*(part.to(device, non_blocking=True) for part in self))
 
 
 def side_steer(yaws_deg: np.ndarray, speeds_mps: np.ndarray) -> np.ndarray:
@@ -54,3 +56,10 @@ class Batches(torch.utils.data.Dataset):
         controls[:, 0] += side_steer(first.yaws_deg[cameras], speeds_mps)
         parts = images, speeds_mps, labels["direction"].astype(np.int64), controls.clip(-1, 1)
         return Batch(*map(torch.from_numpy, parts))
+
+
+def loaded(batches: Batches, numbers: range, device: torch.device) -> Iterator[Batch]:
+    """For a GPU, other processes gather them ahead, and they are copied from pinned memory."""
+    loaders = LOADERS_FOR_A_GPU if device.type == "cuda" else 0
+    loader = DataLoader(batches, None, sampler=numbers, num_workers=loaders, pin_memory=loaders > 0)
+    return (batch.to(device) for batch in iter(loader))

@@ -101,6 +101,10 @@ class CollectionPlanner(Planner):
         ticks = self._settings.carla.ticks_per_step
         return {"carla": {"ticks_per_step": ticks}} if self._in_carla else {}
 
+    def _batch_size(self) -> dict[str, Any]:
+        """For a step in which a policy drives. A CARLA server has only one world."""
+        return {} if self._in_carla else for_step(self._settings.collection, include={"batch_size"})
+
     def collect(
         self,
         mode: Mode,
@@ -116,7 +120,7 @@ class CollectionPlanner(Planner):
         # The routes count by their content, through their step.
         described = for_step(dataset, exclude={"routes"})
         recipe = {"seed": self._settings.seed, "mode": mode, "dataset": described}
-        recipe |= self._simulator()
+        recipe |= self._simulator() | (self._batch_size() if mode != "expert" else {})
         inputs: dict[str, Any] = {
             "files": policy.files,
             "after": {"routes": [self._routes], "policy": [], **policy.after},

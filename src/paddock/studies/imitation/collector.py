@@ -2,6 +2,7 @@
 
 import functools
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,10 +20,11 @@ from paddock.studies.imitation.controls import Control
 from paddock.studies.imitation.drive import CRASHED, SUCCESS, Draw, Drive, Rig
 from paddock.studies.imitation.kinds import Collecting, episodes_folder
 from paddock.studies.imitation.layout import episode_path
+from paddock.studies.imitation.lockstep import Episode, in_lockstep
 from paddock.studies.imitation.measurements import measure
 from paddock.studies.imitation.noise import Noise, gaussian_noise, triangular_noise
-from paddock.studies.imitation.settings import EYE, DatasetSettings
-from paddock.studies.imitation.writer import EpisodeWriter, sole_writer
+from paddock.studies.imitation.settings import DatasetSettings
+from paddock.studies.imitation.writer import EpisodeLocks, EpisodeWriter
 
 if TYPE_CHECKING:
     from paddock.studies.imitation.policy import Policy
@@ -39,15 +41,38 @@ class Collector:
         self._seed, self._mode = recipe["seed"], recipe["mode"]
         self._dataset = DatasetSettings.parse(recipe["dataset"])
 
-    def collect(self, folder: Path, number: int, redraws: int, *, packed: bool = False) -> None:
-        """An episode depends only on its number and the seed, as do its redraws."""
+    def collect(
+        self, folder: Path, numbers: Sequence[int], redraws: int, *, packed: bool = False
+    ) -> Iterator[int]:
+        """Yields each of the `numbers` once its episode is there, whoever has written it."""
+
+        def unless_taken(number: int, waits: bool) -> Episode[bool]:
+            with locks.holding(number, waits) as is_ours:
+                if is_ours and not episode_path(folder, number).exists():
+                    yield from self._episode(folder, number, redraws, packed)
+                return is_ours
+
+        drive = functools.partial(in_lockstep, policy=self._policy, batch_size=self._rig.batch_size)
+        with EpisodeLocks(folder) as locks:
+            taken = []
+            for number, is_done in drive({each: unless_taken(each, False) for each in numbers}):
+                if is_done:
+                    yield number
+                else:
+                    taken.append(number)
+            # It holds no other episode while it waits, or two runs could wait for each other.
+            for number in taken:
+                yield from dict(drive({number: unless_taken(number, True)}))
+
+    def _episode(self, folder: Path, number: int, redraws: int, packed: bool) -> Episode[None]:
+        """It depends only on its number and the seed, as do its redraws."""
         failures: list[str] = []
         while len(failures) <= redraws:
             rng = stream(self._seed, "episode", number, len(failures))
             draw = self._draw(rng)
             with EpisodeWriter(folder, number, packed=packed) as writer:
                 drive = Drive(self._stage, draw, self._rig)
-                outcome, dropped = self._record(drive, self._noise(rng), writer)
+                outcome, dropped = yield from self._record(drive, self._noise(rng), writer)
                 is_kept = outcome == SUCCESS if self._mode == "expert" else outcome != CRASHED
                 if is_kept:
                     facts = {
@@ -80,7 +105,9 @@ class Collector:
             return gaussian_noise(self._policy.error_covariance, rng)
         return triangular_noise(self._dataset, rng)
 
-    def _record(self, drive: Drive, noise: Noise, writer: EpisodeWriter) -> tuple[str, int]:
+    def _record(
+        self, drive: Drive, noise: Noise, writer: EpisodeWriter
+    ) -> Episode[tuple[str, int]]:
         """Returns the outcome, and how many frames were lost for want of an image."""
         policy_drives = self._mode == "dagger"
         own, dropped, stalled_s = None, 0, 0.0
@@ -88,7 +115,7 @@ class Collector:
             is_recorded = drive.steps % self._dataset.record_every == 0
             shot = drive.shoot() if is_recorded or policy_drives else None
             if shot and self._policy:  # Without an image it holds its control.
-                own = self._policy.act(shot.images[EYE], drive.speed_mps, drive.direction)
+                own = yield drive.observation(shot)
             advice = drive.advice()
             expert = Control.of_action(advice.steer, advice.pedal)
             applied = own if own and policy_drives else noise(expert, drive.speed_mps)
@@ -127,18 +154,15 @@ def collect(step: Step) -> Result:
         from paddock.studies.imitation.policy import policy_of  # An expert alone needs no torch.
 
         policy = policy_of(step, dataset.cameras)
-    rig = Rig(dataset.cameras, dataset.radius_m, dataset.top_speed_kmh, carla_of(step))
+    batch_size = step.settings.get("batch_size", 1)
+    rig = Rig(dataset.cameras, dataset.radius_m, dataset.top_speed_kmh, carla_of(step), batch_size)
     collector = Collector(Stage.load(step.after["routes"][0]), step.settings, rig, policy)
 
-    path_of = functools.partial(episode_path, folder)
-    missing = [number for number in numbers if not path_of(number).exists()]
+    missing = [number for number in numbers if not episode_path(folder, number).exists()]
     done = len(numbers) - len(missing)
     meter = ProgressMeter(step.folder, done, len(numbers), "episodes")
-    for number in missing:
-        with sole_writer(folder, number):
-            if not path_of(number).exists():
-                redraws, packed = step.details_as(Collecting).redraws, step.site.pack_episodes
-                collector.collect(folder, number, redraws, packed=packed)
+    redraws = step.details_as(Collecting).redraws
+    for _ in collector.collect(folder, missing, redraws, packed=step.site.pack_episodes):
         heartbeat.report_progress(done := done + 1)
         meter.report(done)
     return Result(digest="")

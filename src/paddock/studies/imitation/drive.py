@@ -14,6 +14,8 @@ from paddock.driving.task.simulator import Advice
 from paddock.driving.task.state import EGO, STEP_S, Event, Outcome
 from paddock.runtime import heartbeat
 from paddock.studies.imitation.controls import Control, Direction
+from paddock.studies.imitation.lockstep import Observation
+from paddock.studies.imitation.settings import EYE
 
 SUCCESS, CRASHED = "success", "simulator_crashed"
 _SLOWEST_MPS, _SPARE_TIME_S, _GOAL_M = 5 / 3.6, 20.0, 2.0
@@ -48,6 +50,8 @@ class Rig(NamedTuple):
     radius_m: float
     top_speed_kmh: float
     carla: CarlaSettings | None
+    batch_size: int = 1
+    """How many a policy drives side by side."""
 
 
 class Drive:
@@ -83,6 +87,9 @@ class Drive:
 
     def shoot(self) -> Shot | None:
         return self._cameras.shoot(0)
+
+    def observation(self, shot: Shot) -> Observation:
+        return Observation(shot.images[EYE], self.speed_mps, self.direction)
 
     def advice(self) -> Advice:
         return self.simulator.advice(0, self.top_mps)

@@ -9,6 +9,8 @@ from paddock.store.plans import Kind
 from paddock.store.steps import Step
 from paddock.studies.imitation.settings import Method
 
+LOADERS_FOR_A_GPU = 4
+
 
 class Driving(BaseModel):
     uses_gpu: bool

@@ -40,19 +40,14 @@ class CILRS(nn.Module):
     def forward(
         self, images: Tensor, speeds_mps: Tensor, directions: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """Each sample's controls from its own branch, and its speed as the image suggests it."""
-        seen, joined = self._encode(images, speeds_mps)
+        """Each sample's controls from its own branch, and its speed as the image suggests it.
+
+        `images` are bytes by sample, row, column and colour.
+        """
+        seen = self.sight(self.backbone(images.float().div_(255).permute(0, 3, 1, 2)))
+        felt = self.speedometer(speeds_mps[:, None] / SPEED_UNIT_MPS)
+        joined = self.join(torch.cat([seen, felt], dim=1))
         by_branch = torch.stack([branch(joined) for branch in self.branches], dim=1)
         rows = torch.arange(len(images), device=images.device)
         controls = by_branch[rows, directions - Direction.FOLLOW.value]
         return controls, SPEED_UNIT_MPS * self.speed_head(seen)[:, 0]
-
-    def controls(self, images: Tensor, speeds_mps: Tensor, direction: Direction) -> Tensor:
-        """For driving, which needs only one branch."""
-        return self.branches[direction - Direction.FOLLOW](self._encode(images, speeds_mps)[1])
-
-    def _encode(self, images: Tensor, speeds_mps: Tensor) -> tuple[Tensor, Tensor]:
-        """`images` are bytes by sample, row, column and colour."""
-        seen = self.sight(self.backbone(images.float().div_(255).permute(0, 3, 1, 2)))
-        felt = self.speedometer(speeds_mps[:, None] / SPEED_UNIT_MPS)
-        return seen, self.join(torch.cat([seen, felt], dim=1))

@@ -1,7 +1,8 @@
 """A NoCrash-style suite (Codevilla et al., 2019): reach the goal in time, and hit nothing."""
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from paddock.driving.cameras.settings import CameraSettings
@@ -16,11 +17,13 @@ from paddock.seeds import derive_seed
 from paddock.store.steps import Result, Step
 from paddock.studies.imitation.controls import Control
 from paddock.studies.imitation.drive import CRASHED, SUCCESS, Draw, Drive, Rig
+from paddock.studies.imitation.lockstep import Episode, in_lockstep
 from paddock.studies.imitation.rates import RECORDS_FILE, RECORDS_FORMAT
-from paddock.studies.imitation.settings import EYE, SuiteSettings
+from paddock.studies.imitation.settings import SuiteSettings
 
-Driver = Callable[[Drive], Control | None]
-"""It gives None if its image was lost. The car then holds its last control."""
+Driver = Callable[[Drive], Control]
+Watcher = Callable[[int, Drive], None]
+"""It is given a trial's index and its drive, before every step."""
 VEHICLES_AND_WALKERS = {"empty": (0, 0), "regular": (20, 50), "dense": (100, 250)}
 
 
@@ -58,6 +61,9 @@ def blind(drive: Drive) -> Control:
     return Control.of_action(steer, min(pedal, drive.top_mps - drive.speed_mps))
 
 
+_RULE_BASED = {"expert": expert, "blind": blind}
+
+
 def trials_of(step: Step, seed: int | None = None) -> list[Trial]:
     """In traffic from the step's seed, or from `seed`."""
     suite = SuiteSettings.parse(step.settings["suite"] | ({} if seed is None else {"seed": seed}))
@@ -65,27 +71,34 @@ def trials_of(step: Step, seed: int | None = None) -> list[Trial]:
     return list(trials(suite, towns, step.settings["weathers"]))
 
 
-def driver_of(step: Step) -> tuple[Driver, Rig]:
-    settings = step.settings
+def drive_all(
+    step: Step, wanted: Mapping[int, Trial], watch: Watcher = lambda *_: None
+) -> Iterator[tuple[int, dict[str, Any]]]:
+    """The index and record of each of the step's `wanted` trials, as it ends."""
+    settings, policy = step.settings, None
     rig = Rig(None, settings["radius_m"], settings["top_speed_kmh"], carla_of(step))
-    if name := settings.get("driver"):
-        return {"expert": expert, "blind": blind}[name], rig
-    from paddock.studies.imitation.policy import policy_of  # The others need no torch.
+    if not (driver := _RULE_BASED.get(settings.get("driver", ""))):
+        from paddock.studies.imitation.policy import policy_of  # The others need no torch.
 
-    cameras = CameraSettings.parse(settings["cameras"])
-    policy = policy_of(step, cameras)
-
-    def drive_by_camera(drive: Drive) -> Control | None:
-        shot = drive.shoot()
-        return policy.act(shot.images[EYE], drive.speed_mps, drive.direction) if shot else None
-
-    return drive_by_camera, rig._replace(cameras=cameras)
+        cameras = CameraSettings.parse(settings["cameras"])
+        policy = policy_of(step, cameras)
+        rig = rig._replace(cameras=cameras, batch_size=settings.get("batch_size", 1))
+    episodes = {i: attempt(each, driver, rig, partial(watch, i)) for i, each in wanted.items()}
+    return in_lockstep(episodes, policy, rig.batch_size)
 
 
-def attempt(trial: Trial, driver: Driver, rig: Rig) -> dict[str, Any]:
+def attempt(
+    trial: Trial, driver: Driver | None, rig: Rig, watch: Callable[[Drive], None] = lambda _: None
+) -> Episode[dict[str, Any]]:
+    """With no `driver`, the policy drives. If an image is lost, the car holds its last control."""
     drive, control = Drive(trial.stage, trial.draw, rig), Control(0.0, 0.0, 1.0)
     while not drive.outcome:
-        drive.step(control := driver(drive) or control)
+        watch(drive)
+        if driver:
+            control = driver(drive)
+        elif shot := drive.shoot():
+            control = yield drive.observation(shot)
+        drive.step(control)
     return {
         "condition": trial.condition,
         "density": trial.density,
@@ -101,11 +114,11 @@ def attempt(trial: Trial, driver: Driver, rig: Rig) -> dict[str, Any]:
 
 
 def score(step: Step) -> Result:
-    (driver, rig), wanted = driver_of(step), trials_of(step)
+    wanted = trials_of(step)
     store = RecordStore(step.folder, "drives", len(wanted))
-    for index in store.missing():
+    for index, record in drive_all(step, {index: wanted[index] for index in store.missing()}):
         trial = wanted[index]
-        store.add(index, record := attempt(trial, driver, rig))
+        store.add(index, record)
         if record["outcome"] == CRASHED:
             name = trial.stage.route_name(trial.draw.route)
             warning = f"{name} keeps crashing the simulator. It counts as failed."

@@ -8,7 +8,7 @@ from paddock.config.keying import for_step
 from paddock.driving.cameras.settings import CameraSettings
 from paddock.errors import InputError
 from paddock.files import read_json
-from paddock.store.needs import Needs, expects_gpus
+from paddock.store.needs import GPU_SPEED_UP, Needs, expects_gpus
 from paddock.store.plans import Plan
 from paddock.store.sources import Source
 from paddock.store.steps import Milestone, Step
@@ -18,6 +18,7 @@ from paddock.studies.imitation.kinds import (
     BUFFER,
     COMPARE,
     IMITATE,
+    LOADERS_FOR_A_GPU,
     NOCRASH,
     ROUND,
     SAMPLES,
@@ -39,7 +40,6 @@ _IMAGE_S, _DECODING_S = 2e-3, 4e-8
 # For a pixel of one sample, on one slow core.
 _LEARNING_S = {"small": 2.5e-7, "resnet34": 1e-5}
 _LEARNING_BYTES = {"small": 200, "resnet34": 1500}
-_GPU_SPEED_UP = 100
 _OPTICS = {"fov_deg": "fov", "width_px": "width", "height_px": "height"}
 _SMALL = Needs(memory_mb=1000)
 
@@ -151,8 +151,8 @@ class RoundPlanner(CollectionPlanner):
         needs = Needs(
             memory_mb=1500
             + (5000 if on_gpu else pixels * _LEARNING_BYTES[network.backbone] / 2**20),
-            minutes=training["steps"] * step_s / (_GPU_SPEED_UP if on_gpu else 1) / 60,
-            cores=5 if on_gpu else training["threads"],
+            minutes=training["steps"] * step_s / (GPU_SPEED_UP if on_gpu else 1) / 60,
+            cores=1 + LOADERS_FOR_A_GPU if on_gpu else training["threads"],
             gpus=int(on_gpu),
         )
         after = {
@@ -176,6 +176,7 @@ class RoundPlanner(CollectionPlanner):
             read["driver"], label, after = driver, driver, {"routes": routes}
         else:
             read["cameras"] = for_step(dataset.cameras) | {"names": [EYE]}
+            read |= self._batch_size()
             label, after = str(driver.label), {"routes": routes, "policy": [driver]}
         drives = len(suite.conditions) * len(suite.densities) * (suite.weathers_per_route or 7)
         steps = drives * suite.routes.count * STEPS_PER_M * suite.routes.length_m

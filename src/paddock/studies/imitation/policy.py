@@ -1,5 +1,6 @@
 """A trained network as a driver, and as a file."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -12,11 +13,12 @@ from paddock.runtime import heartbeat
 from paddock.store.sources import given_checkpoint
 from paddock.store.steps import Step
 from paddock.studies.imitation.controls import Control, Direction
+from paddock.studies.imitation.lockstep import Observation
 from paddock.studies.imitation.network import CILRS
 from paddock.studies.imitation.samples import fit_image
 from paddock.studies.imitation.settings import NetworkSettings
 from paddock.training.checkpoints import load_model, save_checkpoint
-from paddock.training.ranks import repeatable_gpu
+from paddock.training.placement import repeatable_gpu
 
 MODEL_FILE = "model_final.pth"
 _LEAST_BRAKE = 0.05
@@ -47,16 +49,23 @@ class Policy:
         return cls(network.eval(), np.array(state["error_covariance"]), state["optics"])
 
     @torch.inference_mode()
-    def act(self, image: np.ndarray, speed_mps: float, direction: Direction) -> Control:
-        """`image` is the central camera's, at any size."""
+    def act(self, seen: Mapping[int, Observation], batch_size: int) -> dict[int, Control]:
+        """For these rows of a batch whose other rows are blank."""
         size, device = self.network.settings, next(self.network.parameters()).device
-        pixels = torch.from_numpy(fit_image(image, size.width_px, size.height_px)[None]).to(device)
-        controls = self.network.controls(
-            pixels, torch.tensor([speed_mps], device=device), direction
-        )
-        steer, throttle, brake = controls[0].tolist()
-        brakes = brake >= max(throttle, _LEAST_BRAKE)  # Else it would drag the brake all the way.
-        return Control.of_action(steer, -brake if brakes else max(throttle, 0.0))
+        images = np.zeros((batch_size, size.height_px, size.width_px, 3), np.uint8)
+        speeds_mps = np.zeros(batch_size, np.float32)
+        directions = np.full(batch_size, Direction.FOLLOW.value)
+        for row, (image, speed_mps, direction) in seen.items():
+            images[row] = fit_image(image, size.width_px, size.height_px)
+            speeds_mps[row], directions[row] = speed_mps, direction
+        inputs = (torch.from_numpy(each).to(device) for each in (images, speeds_mps, directions))
+        outputs = self.network(*inputs)[0].tolist()
+        return {row: _control(*outputs[row]) for row in seen}
+
+
+def _control(steer: float, throttle: float, brake: float) -> Control:
+    brakes = brake >= max(throttle, _LEAST_BRAKE)  # Else it would drag the brake all the way.
+    return Control.of_action(steer, -brake if brakes else max(throttle, 0.0))
 
 
 def policy_of(step: Step, cameras: CameraSettings) -> Policy:

@@ -93,6 +93,8 @@ class EpisodeSettings(Settings):
     """In all, however many collectors share them."""
     redraws: int = Field(default=20, ge=0, le=1000)
     """How often one episode may fail and be drawn again."""
+    batch_size: int = Field(default=16, ge=1, le=256)
+    """Episodes that a policy drives side by side, also when scored. It changes the rounding."""
 
 
 class CollectorSettings(EpisodeSettings):

@@ -9,7 +9,6 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.data import DataLoader
 
 from paddock.algos.memory import keep_freed_memory
 from paddock.driving.cameras.settings import CameraSettings
@@ -19,7 +18,7 @@ from paddock.seeds import derive_seed, stream
 from paddock.store.sources import given_checkpoint
 from paddock.store.steps import Result, Step
 from paddock.studies.imitation.backbones import load_pretrained
-from paddock.studies.imitation.batches import Batch, Batches
+from paddock.studies.imitation.batches import Batch, Batches, loaded
 from paddock.studies.imitation.buffer import ENTRY, read_buffer
 from paddock.studies.imitation.controls import Control
 from paddock.studies.imitation.network import CILRS, SPEED_UNIT_MPS
@@ -36,7 +35,6 @@ _ERRORS = (*Control._fields, "speed")
 _STEPS_PER_REPORT = 50
 _WARM_UP_SHARE = 0.03
 _HELD_OUT_FRAMES = 4096
-_LOADERS_FOR_A_GPU = 4
 
 
 def mean_errors(network: CILRS, batch: Batch, loss: LossSettings) -> Tensor:
@@ -86,13 +84,12 @@ class Training(Trainer):
     def _remaining_batches(self) -> Iterator[Batch]:
         """Made on first use, when any checkpoint has been restored."""
         numbers = range(self._done, self._settings.steps)
-        loaders = _LOADERS_FOR_A_GPU if self._device.type == "cuda" else 0
-        return iter(DataLoader(self._batches, None, sampler=numbers, num_workers=loaders))
+        return loaded(self._batches, numbers, self._device)
 
     def advance(self) -> Report:
         errors = []
         for batch in itertools.islice(self._remaining_batches, _STEPS_PER_REPORT):
-            errors.append(self._update(batch.to(self._device)))
+            errors.append(self._update(batch))
             heartbeat.report_progress(self._done)
         losses = self._losses(torch.stack(errors).mean(dim=0))
         self.history.append({"samples": self.position().on_axis, **losses})
@@ -149,7 +146,7 @@ def imitate(step: Step) -> Result:
     # Adam's moments for dead units become denormal, which is very slow on Intel's CPUs.
     torch.set_flush_denormal(True)
     with Ranks.joined(1, step.site) as ranks:
-        training = Training(step, ranks.device)
+        training = Training(step, ranks.take_device())
         train(training, step.folder, step.site, step.settings)
         errors = training.held_out_errors()
     optics = CameraSettings.parse(step.settings["cameras"]).optics

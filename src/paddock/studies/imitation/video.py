@@ -6,9 +6,7 @@ from typing import Any
 
 from paddock.driving.pictures.drives import Recorder
 from paddock.store.steps import Step
-from paddock.studies.imitation.controls import Control
-from paddock.studies.imitation.drive import Drive
-from paddock.studies.imitation.nocrash import attempt, driver_of, trials_of
+from paddock.studies.imitation.nocrash import drive_all, trials_of
 
 
 def record_drives(
@@ -16,17 +14,12 @@ def record_drives(
 ) -> list[dict[str, Any]]:
     """Of the suite in `folder`. Each of `films` is a trial's index and a path."""
     step = Step.load(Path(folder))
-    (driver, rig), trials = driver_of(step), trials_of(step, seed)
-
-    def film(index: int, path: str) -> dict[str, Any]:
-        recorder = Recorder(f"{trials[index].stage.town_name}, drive {index}", duration_s)
-
-        def filmed(drive: Drive) -> Control | None:
-            recorder(drive.simulator)
-            return driver(drive)
-
-        record = attempt(trials[index], filmed, rig)
-        recorder.save(Path(path))
-        return record
-
-    return [film(index, path) for index, path in films]
+    trials, paths = trials_of(step, seed), dict(films)
+    recorders = {i: Recorder(f"{trials[i].stage.town_name}, drive {i}", duration_s) for i in paths}
+    records = {}
+    for index, record in drive_all(
+        step, {i: trials[i] for i in paths}, lambda i, drive: recorders[i](drive.simulator)
+    ):
+        recorders.pop(index).save(Path(paths[index]))
+        records[index] = record
+    return [records[index] for index, _ in films]

@@ -50,6 +50,8 @@ def require_recipe(folder: Path, recipe: Mapping[str, Any], unknown: Container[s
         raise InputError(f"{folder} holds a dataset that paddock did not collect. {remedy}")
     require_format(path, stored.get("format"), layout.DATASET_FORMAT)
     theirs = {key: each for key, each in stored["recipe"].items() if key not in unknown}
+    if "batch_size" in recipe:  # Version 0.1.0 did not note it.
+        theirs.setdefault("batch_size", recipe["batch_size"])
     if changes := changed_keys(theirs, recipe):
         raise InputError(f"{folder} was collected otherwise: {', '.join(changes)}. {remedy}")
 
@@ -71,17 +73,29 @@ def _metadata(recipe: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-@contextlib.contextmanager
-def sole_writer(folder: Path, number: int) -> Iterator[None]:
-    """Runs that share a folder take turns at an episode. Each has one byte of a file to lock."""
-    with (folder / ".episodes.lock").open("ab") as file:
-        with heartbeat.waiting():
-            fcntl.lockf(file, fcntl.LOCK_EX, 1, number)
-        yield
+class EpisodeLocks(contextlib.ExitStack):
+    """Runs that share a folder take turns at an episode. Each has one byte of a file to lock.
+
+    The file is opened once, since closing it anywhere frees all of a process's locks on it.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        self._file = self.enter_context((folder / ".episodes.lock").open("ab"))
+
+    @contextlib.contextmanager
+    def holding(self, number: int, waits: bool) -> Iterator[bool]:
+        """Gives False if another run has the episode, unless it `waits`."""
+        is_ours = False
+        with contextlib.suppress(BlockingIOError, PermissionError), heartbeat.waiting():
+            fcntl.lockf(self._file, fcntl.LOCK_EX | (0 if waits else fcntl.LOCK_NB), 1, number)
+            is_ours = True
+        yield is_ours
+        fcntl.lockf(self._file, fcntl.LOCK_UN, 1, number)
 
 
 class EpisodeWriter:
-    """For a `with` block inside `sole_writer`. Unless it is finished, nothing is left."""
+    """For a `with` block, while its episode is locked. Unless it is finished, nothing is left."""
 
     def __init__(self, folder: Path, number: int, *, packed: bool) -> None:
         self._name, self._packed = layout.episode_name(number), packed
