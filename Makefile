@@ -4,7 +4,7 @@ PINS := workflow/envs/constraints.txt
 INSTALL := $(BIN)/python -m pip install --quiet --constraint $(PINS)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: run setup test test-cluster soak lint format bench
+.PHONY: run setup test test-cluster test-gpu soak lint format bench
 
 run: setup
 	$(BIN)/snakemake --cores all results/PPO_000/done
@@ -35,6 +35,9 @@ test: $(TESTED)
 test-cluster: .venv/with-carla .venv/with-mpich
 	$(BIN)/pytest -m "cluster and not soak"
 
+test-gpu: .venv/with-box2d .venv/with-mpich
+	$(BIN)/pytest -m gpu
+
 soak: $(TESTED) .venv/with-mujoco
 	$(BIN)/pytest -m soak
 
@@ -50,5 +53,6 @@ format: setup
 	$(BIN)/ruff format .
 	$(BIN)/snakefmt Snakefile workflow/rules
 
+# NumPy gets one thread, as in a job. Idle ones would spin on the simulators' cores.
 bench: .venv/with-bench
-	$(BIN)/python benchmarks/run.py $(ONLY)
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python benchmarks/run.py $(ONLY)

@@ -1,25 +1,20 @@
 """The driving study's speed."""
 
-import tempfile
 import time
 from collections.abc import Callable, Iterator
-from pathlib import Path
+from functools import partial
 
 import envpool
 import numpy as np
 import torch
-from common import CORES, Figure, medians, plan_driving
+from common import CORES, Figure, medians, network_alone, plan_driving, with_workers
 from sb3_peer import make_peer
 
 from paddock.algos.job import chunks_of
-from paddock.algos.runner import Runner
 from paddock.algos.settings import PPOSettings
 from paddock.driving.env import DrivingVectorEnv
-from paddock.driving.settings import BirdsEyeSettings
-from paddock.envs.launch import add_workers
-from paddock.envs.pool import Pool
-from paddock.runtime.supervisor import Supervisor
-from paddock.store.steps import RESULTS
+from paddock.driving.settings import BirdsEyeSettings, DrivingSettings
+from paddock.store.steps import RESULTS, Step
 from paddock.training.ranks import Ranks
 
 _UPDATES_PER_ROUND = 6
@@ -95,29 +90,33 @@ def views() -> Iterator[Figure]:
 
 def training() -> Iterator[Figure]:
     train, settings = plan_driving(RESULTS)
+    samples = settings.algo.rollout_steps * settings.pool.envs
+
+    def rate_of(update: Callable[[], object]) -> float:
+        start_s = time.perf_counter()
+        for _ in range(_UPDATES_PER_ROUND):
+            update()
+        return _UPDATES_PER_ROUND * samples / (time.perf_counter() - start_s)
+
+    with with_workers(train, settings, Ranks()) as runner:
+        peer = peer_of(train, settings, torch.device("cpu"))
+        updates = runner.update, peer, network_alone(runner)
+        rate, peer_rate, alone = medians(*(partial(rate_of, each) for each in updates))
+    unit = "samples per second on two cores"
+    yield Figure("PPO_000", unit, rate, "Stable-Baselines3", peer_rate)
+    yield Figure("PPO_000", unit, rate, "its network alone", alone)
+
+
+def peer_of(train: Step, settings: DrivingSettings, device: torch.device) -> Callable[[], None]:
+    """One update of Stable-Baselines3, in the step's worlds."""
     assert isinstance(settings.algo, PPOSettings)
-    chunks = chunks_of(train)
-    towns = [town for chunk in chunks for town in chunk.arguments["town"]]
+    towns = [town for chunk in chunks_of(train) for town in chunk.arguments["town"]]
     env = DrivingVectorEnv(town=towns, autoreset_mode="SameStep", **settings.traffic.plain())
-    peer = make_peer(env, settings.algo)
-    with (
-        tempfile.TemporaryDirectory() as logs,
-        Supervisor(Path(logs), Path(logs, "events"), settings.site) as boss,
-    ):
-        addresses = add_workers(boss, chunks, CORES)
-        boss.wait_until_ready()
-        learner = Runner(Pool.connect(addresses), settings.algo, settings.seed, Ranks())
-        samples = settings.algo.rollout_steps * settings.pool.envs
+    peer = make_peer(env, settings.algo, device)
 
-        def rate_of(update: Callable[[], object], torch_threads: int) -> float:
-            torch.set_num_threads(torch_threads)
-            start_s = time.perf_counter()
-            for _ in range(_UPDATES_PER_ROUND):
-                update()
-            return _UPDATES_PER_ROUND * samples / (time.perf_counter() - start_s)
+    def update() -> None:
+        torch.set_num_threads(CORES)
+        peer.learn(settings.algo.rollout_steps * env.num_envs, reset_num_timesteps=False)
+        torch.set_num_threads(1)
 
-        rate, peer_rate = medians(
-            lambda: rate_of(learner.update, 1),
-            lambda: rate_of(lambda: peer.learn(samples, reset_num_timesteps=False), CORES),
-        )
-    yield Figure("PPO_000", "samples per second on two cores", rate, "Stable-Baselines3", peer_rate)
+    return update

@@ -1,22 +1,15 @@
 """What it costs to bring full bird's-eye views to the learner, with its network taken out."""
 
-import tempfile
 import time
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 import psutil
 import torch
-from common import CORES, Figure, medians, plan_driving
+from common import Figure, medians, plan_driving, with_workers
 
 from paddock.algos.job import chunks_of
-from paddock.algos.runner import Runner
 from paddock.driving.env import DrivingVectorEnv
-from paddock.envs.launch import add_workers
-from paddock.envs.pool import Pool
-from paddock.runtime.supervisor import Supervisor
-from paddock.store.events import read_events
 from paddock.store.steps import RESULTS
 from paddock.training.ranks import Ranks
 
@@ -28,15 +21,8 @@ _OVERRIDES = f"algo.rollout_steps={_STEPS} training.routes.count=20 algo.accumul
 def feeding() -> Iterator[Figure]:
     train, settings = plan_driving(RESULTS, _OVERRIDES, "PPO_gpu")
     chunks, views = chunks_of(train), _STEPS * settings.pool.envs
-    with (
-        tempfile.TemporaryDirectory() as logs,
-        Supervisor(Path(logs), Path(logs, "events"), settings.site) as boss,
-    ):
-        addresses = add_workers(boss, chunks, CORES)
-        boss.wait_until_ready()
-        started = (each for each in read_events(Path(logs, "events")) if each["event"] == "started")
-        workers = [psutil.Process(each["pid"]) for each in started]
-        envs = Runner(Pool.connect(addresses), settings.algo, 0, Ranks()).envs
+    with with_workers(train, settings, Ranks()) as runner:
+        envs, workers = runner.envs, psutil.Process().children(recursive=True)
         ahead = torch.tensor([0.5, 0.7])
         by_workers_s = []
 

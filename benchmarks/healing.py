@@ -11,12 +11,15 @@ from pathlib import Path
 from statistics import median
 
 import psutil
-from common import CORES, Figure, plan_driving
+from common import CORES, Figure, plan_driving, with_workers
 
+from paddock.algos.training import Training
 from paddock.runtime.job import PARENT_VARIABLE
 from paddock.runtime.progress import read_progress
 from paddock.store.events import Event, read_events
 from paddock.store.steps import Step
+from paddock.training.checkpointer import Checkpointer
+from paddock.training.ranks import Ranks
 
 _KILL_EVERY_S = 20.0
 _LONGER = 10
@@ -91,6 +94,22 @@ def kills() -> Iterator[Figure]:
     yield Figure("recovery", unit, slowest_s, "a first start", ready["time"] - started["time"])
     unit = f"samples per second with a worker killed every {_KILL_EVERY_S:g} s"
     yield Figure("disturbed PPO_000", unit, rate, "undisturbed", calm_rate)
+
+
+def saving() -> Iterator[Figure]:
+    """Copying the state after every update, and writing it as often as by default."""
+    with tempfile.TemporaryDirectory() as folder:
+        train, settings = plan_driving(Path(folder))
+        with with_workers(train, settings, ranks := Ranks()) as runner:
+            training = Training(runner)
+            checkpointer = Checkpointer(training, Path(folder), settings.site, ranks)
+            spent_s, start_s = 0.0, time.perf_counter()
+            while not training.is_finished():
+                training.advance()
+                before_s = time.perf_counter()
+                checkpointer.keep_up()
+                spent_s += time.perf_counter() - before_s
+    yield Figure("saving", "seconds", spent_s, "all of PPO_000", time.perf_counter() - start_s)
 
 
 def memory() -> Iterator[Figure]:

@@ -4,6 +4,7 @@ import sys
 
 import driving
 import feeding
+import gpu
 import healing
 import imitation
 import learners
@@ -23,6 +24,7 @@ _BENCHMARKS = {
         driving.views,
         driving.training,
         feeding.feeding,
+        gpu.gpu,
         learners.sac,
         learners.recurrent,
         imitation.cameras,
@@ -32,6 +34,7 @@ _BENCHMARKS = {
         neuroevolution.populations,
         pac_bayes.rollouts,
         healing.kills,
+        healing.saving,
         healing.memory,
     )
 }
@@ -50,7 +53,7 @@ def main(names: list[str]) -> None:
             ratio = figure.paddock / figure.peer
             print(
                 f"{figure.name}: {_rounded(figure.paddock)} {figure.unit}; "
-                f"{figure.peer_name} {_rounded(figure.peer)}; {ratio:.2f} times",
+                f"{figure.peer_name} {_rounded(figure.peer)}; {ratio:.3g} times",
                 flush=True,
             )
             figures.append({**figure._asdict(), "ratio": ratio})

@@ -86,7 +86,7 @@ class _BetaPolicy(BasePolicy):  # type: ignore[misc]
         return self._distribution(rows).mean
 
 
-def make_peer(env: DrivingVectorEnv, settings: PPOSettings) -> PPO:
+def make_peer(env: DrivingVectorEnv, settings: PPOSettings, device: torch.device) -> PPO:
     agent = Agent(env.single_observation_space, env.single_action_space, settings.network)
     for layer in agent.modules():  # Its own networks are made of torch's plain layers.
         if isinstance(layer, Dense):
@@ -107,6 +107,6 @@ def make_peer(env: DrivingVectorEnv, settings: PPOSettings) -> PPO:
         ent_coef=settings.entropy_weight,
         vf_coef=settings.value_weight / 2,
         max_grad_norm=settings.max_gradient_norm,
-        device="cpu",
+        device=device,
         seed=0,
     )

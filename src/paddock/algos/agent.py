@@ -1,6 +1,7 @@
 """A policy and the networks that train with it, sized from Gymnasium spaces."""
 
-from collections.abc import Mapping, Sequence
+import contextlib
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -45,6 +46,7 @@ class Agent(nn.Module):
     _is_shown: Tensor
     uses_bfloat16 = False
     """In the encoder. Only training sets it."""
+    _compiled_encoder: Callable[[Any], Tensor] | None = None
 
     def __init__(
         self,
@@ -125,6 +127,11 @@ class Agent(nn.Module):
     def device(self) -> torch.device:
         return self._is_shown.device
 
+    def multiplications(self) -> int:
+        """Roughly, for one sample. Convolutions take dozens for each byte of an image."""
+        image_bytes = sum(at.stop - at.start for at in self.layout.image_slices.values())
+        return sum(each.numel() for each in self.parameters()) + 50 * image_bytes
+
     def blank_rows(self, count: int) -> Tensor:
         return torch.zeros(count, self.layout.row_bytes, dtype=torch.uint8, device=self.device)
 
@@ -164,15 +171,26 @@ class Agent(nn.Module):
         flat |= {key: image.float().mul_(1 / 255) for key, image in images.items()}
         flat.pop(CRITIC_ONLY, None)
         parts = {key: part.reshape(count, *layout.shapes[key]) for key, part in flat.items()}
-        assert self.encoder is not None
-        with torch.autocast(numbers.device.type, torch.bfloat16, enabled=self.uses_bfloat16):
-            encoded = self.encoder(parts if layout.is_dict else parts[""])
+        encode = (torch.is_grad_enabled() and self._compiled_encoder) or self.encoder
+        assert encode is not None
+        rounded = self.uses_bfloat16 and torch.autocast(numbers.device.type, torch.bfloat16)
+        with rounded or contextlib.nullcontext():
+            encoded = encode(parts if layout.is_dict else parts[""])
         if not (isinstance(encoded, Tensor) and encoded.dim() == 2 and encoded.shape[0] == count):
             raise InputError(
                 "algo.network.encoder must return a tensor with one flat row for each of the "
                 f"{count} observations, not {getattr(encoded, 'shape', encoded)}."
             )
         return encoded.float()
+
+    def compile_encoder(self) -> None:
+        """For passes with gradients, which come in few sizes.
+
+        Each size gets its own kernels and none falls back, so a restart changes no bit.
+        """
+        if self.encoder is None:
+            raise InputError("algo.compile is for an encoder, and this network has none. Unset it.")
+        self._compiled_encoder = torch.compile(self.encoder.forward, dynamic=False, fullgraph=True)
 
     def policy(self, features: Features) -> Tensor:
         """The actor's output, with forbidden actions ruled out."""

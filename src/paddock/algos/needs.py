@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from paddock.algos.choice import LearningSettings
-from paddock.algos.settings import PPOSettings, SACSettings
-from paddock.store.needs import Needs, expects_gpus
+from paddock.algos.settings import AlgoSettings, PPOSettings, SACSettings
+from paddock.store.needs import GPU_SPEED_UP, Needs, expects_gpus
 
 # A process with its libraries. CUDA's take gigabytes more.
 _RANK_MB, _CUDA_RANK_MB, _SIMULATOR_MB, _SUPERVISOR_MB = 700, 4000, 300, 200
@@ -12,6 +12,7 @@ _RANK_MB, _CUDA_RANK_MB, _SIMULATOR_MB, _SUPERVISOR_MB = 700, 4000, 300, 200
 _WORKING_PER_BYTE, _WORKING_PER_SAMPLE_BYTES = 14, 8000
 # On one slow core.
 _LEARNING_S_PER_BYTE, _GRADIENT_STEP_S = 3e-8, 0.02
+_IMAGE_BYTES = 10_000
 
 
 class SampleCost(NamedTuple):
@@ -27,6 +28,19 @@ class SampleCost(NamedTuple):
     def total_s(self) -> float:
         """With the network's work on it."""
         return self.simulation_s + self.observation_bytes * _LEARNING_S_PER_BYTE
+
+
+def minibatch_size(algo: AlgoSettings, envs_of_rank: int, ranks: int) -> int:
+    """The samples in one rank's optimiser step."""
+    rollout = algo.rollout_steps * envs_of_rank
+    if isinstance(algo, PPOSettings):
+        return rollout // algo.minibatches
+    return algo.batch_size // ranks if hasattr(algo, "batch_size") else rollout
+
+
+def _speed_up(cost: SampleCost) -> float:
+    """A small network waits for the launches of its kernels, so only images gain much."""
+    return GPU_SPEED_UP if cost.observation_bytes > _IMAGE_BYTES else 1
 
 
 def training_needs(settings: LearningSettings, cost: SampleCost, validates: bool = False) -> Needs:
@@ -56,6 +70,9 @@ def training_needs(settings: LearningSettings, cost: SampleCost, validates: bool
         simulator_mb += cost.server_mb
         most_workers = sure_workers = chunks_here
         sample_s -= cost.simulation_s * (1 - ranks / pool.chunks)  # They step side by side.
+    elif on_gpus:  # Then the workers set the pace, unless the network does.
+        learning_s = (sample_s - cost.simulation_s) / _speed_up(cost)
+        sample_s = learning_s + cost.simulation_s * ranks_here / most_workers
     processes_mb = ranks_here * (_CUDA_RANK_MB if on_gpus else _RANK_MB) + _SUPERVISOR_MB
     return Needs(
         memory_mb=processes_mb

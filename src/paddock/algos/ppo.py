@@ -151,7 +151,7 @@ class PPO(Learner):
             part = replace(batch.take(some, stride=self.envs.num_envs), advantages=own)
             kl += self._add_gradients(part, weights, share=len(some) / len(rows))
         self.average_gradients(self.optimiser)
-        norm = torch.nn.utils.clip_grad_norm_(weights, settings.max_gradient_norm, foreach=True)
+        norm = torch.nn.utils.clip_grad_norm_(weights, settings.max_gradient_norm)
         self.optimiser.step()
         self.log("learner/kl", kl)
         self.log("learner/gradient_norm", norm)

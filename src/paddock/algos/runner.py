@@ -19,6 +19,7 @@ from paddock.algos.choice import BUILT_IN, learner_class
 from paddock.algos.learner import Learner, planned_samples
 from paddock.algos.learner_state import LearnerState
 from paddock.algos.memory import keep_freed_memory
+from paddock.algos.needs import minibatch_size
 from paddock.algos.optimisers import OptimiserSteps
 from paddock.algos.replay import ReplayBuffer
 from paddock.algos.replay_files import ReplayFiles
@@ -66,12 +67,16 @@ class Runner:
         if start:
             start.give_weights_to(self.agent)
         first_rows = self.agent.layout.pack(observations, masks)
-        self.envs = VectorEnv(pool, self.agent.to(ranks.device), ranks, first_rows)
+        rows = minibatch_size(settings, pool.num_envs, ranks.count)
+        device = ranks.take_device(rows * self.agent.multiplications())
+        self.envs = VectorEnv(pool, self.agent.to(device), ranks, first_rows)
 
         torch.set_num_threads(settings.threads)
         own_seed = derive_seed(seed, "learner", ranks.index)
         self.learner: Learner = kind(settings, self.agent, self.envs, ranks, own_seed)
         self._set_up()
+        if settings.compile:
+            self.agent.compile_encoder()
         if start:
             start.give_other_weights_to(self.other_weights())
         self.total_samples = planned_samples(self.learner)

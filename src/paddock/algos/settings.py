@@ -109,6 +109,8 @@ class AlgoSettings(Settings):
     """Of every optimiser's learning rate. All but `constant` reach zero at `total_samples`."""
     precision: Literal["float32", "bfloat16"] = "float32"
     """Of the agent's encoder during training. Weights, heads and losses are always float32."""
+    compile: bool = False
+    """Put the encoder's gradient passes through torch.compile. It changes the rounding."""
     ranks: Annotated[int, Field(ge=1, le=4096)] | Literal["per_simulator"] = 1
     """Processes that share the chunks and each batch. Like threads, they change float sums."""
     threads: int = Field(default=1, ge=1, le=1024)
@@ -127,6 +129,8 @@ class AlgoSettings(Settings):
         return {"algo.name": self.name, "algo.network.encoder": encoder.name if encoder else None}
 
     def check_against(self, pool: PoolSettings) -> None:
+        if self.compile and self.family == "ppo" and self.threads > 1:
+            raise bad_setting("algo.compile", "it cannot share a pass. Set algo.threads=1.")
         if pool.chunks % self.rank_count(pool.chunks):
             raise bad_setting(
                 "algo.ranks",

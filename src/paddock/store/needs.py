@@ -9,6 +9,8 @@ from paddock.config.settings import SiteSettings
 _SLACK_MIN, _START_MIN = 10, 0.07
 # Of the slow cores that estimates are for, beside the AMD EPYC that the docs' figures come from.
 _SLOWNESS = 3
+GPU_SPEED_UP = 100
+"""Of a large network, beside one slow core. It is a guess, as no GPU has been measured."""
 
 
 @dataclass(frozen=True)

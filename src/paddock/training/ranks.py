@@ -1,6 +1,7 @@
 """The learner's processes, which torchrun starts. With just one, nothing is communicated."""
 
 import contextlib
+import math
 import os
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
@@ -14,7 +15,7 @@ from paddock.config.settings import SiteSettings
 from paddock.runtime import heartbeat
 from paddock.runtime.claims import Claims
 from paddock.runtime.messages import decode, encode
-from paddock.training.placement import choose_backend, choose_gpu
+from paddock.training.placement import WORTH_A_GPU, choose_backend, choose_gpu, repeatable_gpu
 
 # The ranks share their heartbeats. If one freezes, the others soon wait for it in silence, and the
 # supervisor replaces them all. So a wait needs no deadline of its own.
@@ -29,13 +30,15 @@ class Ranks:
         self.count_here = 1
         """The ranks on this node. Every node has the same number, with consecutive indices."""
         self.count_on_device = 1
+        self._site, self._claims = SiteSettings(device="cpu"), Claims()
         self._store: Any = None
         self._for_tensors: dist.ProcessGroup | None = None
 
     @classmethod
     @contextlib.contextmanager
     def joined(cls, count: int, site: SiteSettings) -> Iterator[Self]:
-        ranks, claims = cls(), Claims()
+        ranks = cls()
+        ranks._site = site
         if count > 1:
             ranks.index, ranks.count = int(os.environ["RANK"]), count
             ranks.count_here, ranks._store = int(os.environ["LOCAL_WORLD_SIZE"]), _open_store()
@@ -46,18 +49,27 @@ class Ranks:
                 world_size=ranks.count,
                 timeout=_NO_DEADLINE,
             )
-        gpu = choose_gpu(site, os.getenv("CUDA_VISIBLE_DEVICES"), torch.cuda.device_count(), claims)
-        backend = choose_backend(ranks.gather(gpu), ranks.count_here)
-        if gpu is not None:
-            ranks.device = repeatable_gpu(gpu)
-        ranks.count_on_device = ranks.gather_here(gpu).count(gpu)
-        if ranks.count > 1 and backend == "nccl":
-            ranks._for_tensors = dist.new_group(backend=backend, timeout=_NO_DEADLINE)
-        heartbeat.announce("placed", rank=ranks.index, device=str(ranks.device), backend=backend)
         yield ranks
         if ranks.count > 1:
             dist.destroy_process_group()
-        claims.release()
+        ranks._claims.release()
+
+    def take_device(self, multiplications: float = math.inf) -> torch.device:
+        """For a network with so many `multiplications` in the forward pass of a minibatch."""
+        site, found = self._site, torch.cuda.device_count()
+        if site.device == "auto" and found and multiplications < WORTH_A_GPU:
+            reason = "The network is so small that it stays on the CPU. site.device=cuda moves it."
+            heartbeat.announce("small_network", warning=reason)
+            found = 0
+        gpu = choose_gpu(site, os.getenv("CUDA_VISIBLE_DEVICES"), found, self._claims)
+        backend = choose_backend(self.gather(gpu), self.count_here)
+        if gpu is not None:
+            self.device = repeatable_gpu(gpu)
+        self.count_on_device = self.gather_here(gpu).count(gpu)
+        if self.count > 1 and backend == "nccl":
+            self._for_tensors = dist.new_group(backend=backend, timeout=_NO_DEADLINE)
+        heartbeat.announce("placed", rank=self.index, device=str(self.device), backend=backend)
+        return self.device
 
     @property
     def is_first(self) -> bool:
@@ -116,10 +128,3 @@ def _open_store() -> Any:
         return dist.FileStore(path, -1)  # type: ignore[attr-defined]
     of_torchrun, *_ = next(dist.rendezvous("env://", timeout=_NO_DEADLINE))  # type: ignore[attr-defined]
     return dist.PrefixStore("paddock", of_torchrun)  # type: ignore[attr-defined]
-
-
-def repeatable_gpu(index: int) -> torch.device:
-    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
-    torch.use_deterministic_algorithms(True, warn_only=True)
-    torch.cuda.set_device(index)
-    return torch.device("cuda", index)
