@@ -167,6 +167,7 @@ rule compare:
     input:
         rounds=PADDOCK.earlier("rounds"),
         references=PADDOCK.earlier("expert", "blind"),
+        validation=PADDOCK.earlier("validation"),
         files=PADDOCK.files,
     output:
         model="results/store/{step}/outputs/model_final.pth",

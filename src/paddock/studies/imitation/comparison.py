@@ -37,12 +37,9 @@ def compare(step: Step) -> Result:
     last = step.earlier("rounds")[-1]
     methods, folder = last.settings["methods"], step.folder
     records = {name: read_records(last.after[name][2]) for name in methods}
-    # Ties go to the method that does better under all conditions together.
-    methods = sorted(
-        methods,
-        key=lambda each: (Rate.of(records[each], condition="training"), Rate.of(records[each])),
-        reverse=True,
-    )
+    held_out = dict(zip(methods, map(read_records, step.after.get("validation", ())), strict=False))
+    if held_out:
+        methods = sorted(methods, key=lambda name: _merit(held_out[name]), reverse=True)
     records = {name: records[name] for name in methods}
     records |= {name: read_records(step.after[name][0]) for name in _REFERENCES}
     frames = {name: sum(each[name]["frames_added"] for each in rounds) for name in methods}
@@ -67,8 +64,14 @@ def compare(step: Step) -> Result:
     best = records[methods[0]]
     metrics |= {"drives": len(best), "drives_failed": sum(not each["success"] for each in best)}
     metrics |= {f"{name}_frames": count for name, count in frames.items()}
+    metrics |= {f"{k}_validation_rate": Rate.of(e).success_rate for k, e in held_out.items()}
     files = [*plots, SHEET_FILE, RECORDS_FILE, *models]
     return Result(hash_json(records), metrics, files)
+
+
+def _merit(records: Records) -> tuple[float, int]:
+    """Ties go to the method that has come further."""
+    return Rate.of(records).success_rate, sum(each["passed_m"] for each in records)
 
 
 def suite_of(comparison: Step, driver: str) -> Step:

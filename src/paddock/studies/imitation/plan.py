@@ -26,7 +26,7 @@ from paddock.studies.imitation.kinds import (
     Driving,
 )
 from paddock.studies.imitation.layout import METADATA
-from paddock.studies.imitation.settings import EYE, ImitationSettings, Method, Mode
+from paddock.studies.imitation.settings import EYE, ImitationSettings, Method, Mode, SuiteSettings
 
 _MODES: dict[Method, Mode] = {
     "cloning": "expert",
@@ -71,6 +71,8 @@ def plan(steps_folder: Path, composed: dict[str, Any]) -> Plan:
             planner.add(ROUND, read, _SMALL, after=after, label=label, milestone=milestone)
         )
     references = {name: [planner.score(name)] for name in ("expert", "blind")}
+    if len(standings) > 1:
+        references["validation"] = [planner.validate(each.policy) for each in standings.values()]
     planner.add(COMPARE, {}, _SMALL, after={"rounds": rounds, **references})
     return planner.plan()
 
@@ -162,9 +164,18 @@ class RoundPlanner(CollectionPlanner):
         }
         return self.add(IMITATE, read, needs, files=files, after=after, **fields)
 
-    def score(self, driver: Step | str) -> Step:
+    def validate(self, policy: Step) -> Step:
+        """On further routes of the training town, so that choosing a method flatters no score."""
+        suite, of_data = self._settings.evaluation, self._settings.dataset.routes
+        seed = max(suite.routes.seed, of_data.seed) + 1
+        routes = suite.routes.model_copy(update={"file": None, "folder": None, "seed": seed})
+        changes = {"routes": routes, "conditions": ("training",)}
+        return self.score(policy, suite.model_copy(update=changes))
+
+    def score(self, driver: Step | str, suite: SuiteSettings | None = None) -> Step:
         """`driver` is a training, or the name of a rule-based one."""
-        settings, suite, dataset = self._settings, self._settings.evaluation, self._settings.dataset
+        settings, dataset = self._settings, self._settings.dataset
+        suite = suite or settings.evaluation
         routes = [self.routes("collection.town", settings.collection.town, suite.routes)]
         if any("town" in each for each in suite.conditions):
             routes.append(self.routes("evaluation.new_town", suite.new_town, suite.routes))

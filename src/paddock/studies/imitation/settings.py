@@ -219,7 +219,7 @@ class ImitationSettings(CameraStudySettings):
         self.dataset.require_eye()
         conditions = self.evaluation.conditions
         if "training" not in conditions:
-            raise ValueError("methods are ranked by `training`. Add it to evaluation.conditions.")
+            raise ValueError("`success_rate` is of `training`. Add it to evaluation.conditions.")
         if len(self.dataset.weathers) == 14 and any("weather" in each for each in conditions):
             raise ValueError("dataset.weathers leaves no new weather for evaluation.conditions.")
         if self.training.pretrained and self.network.backbone != "resnet34":

@@ -93,7 +93,7 @@ def _headline(drivers: dict[str, Records], metrics: dict[str, float]) -> str:
     )
     told = f"{name} succeeds on {best.success_rate:.0f}% of the routes in the training town."
     if others:
-        told += f" It was chosen as the best of {len(others) + 1} on those same routes."
+        told += f" It was chosen as the best of {len(others) + 1} on other routes."
     if close := [each for each, rate in others if rate.high >= best.low]:
         told += f" Its interval overlaps that of {', '.join(close)}."
     return told
