@@ -14,6 +14,10 @@ class InputError(PaddockError, ValueError):
     """A bad setting or file. The message names it and gives the remedy."""
 
 
+class Diverged(PaddockError):
+    """A network's numbers are no longer finite."""
+
+
 class Unreadable(InputError):
     """The file is damaged, or is no checkpoint."""
 

@@ -7,6 +7,7 @@ import atexit
 import contextlib
 import functools
 import gc
+import logging
 import os
 import re
 import shlex
@@ -28,6 +29,7 @@ from paddock.planning.forecast import forecast
 from paddock.planning.keeping import keep
 from paddock.planning.placing import Target
 from paddock.planning.preparing import Preparer
+from paddock.planning.search import awaited_trials
 from paddock.planning.targets import (
     CONFIG_KEYS,
     Choices,
@@ -35,7 +37,13 @@ from paddock.planning.targets import (
     experiment_names,
     plan_target,
 )
-from paddock.report.closing import causes_of_failure, closing_words, publish_the_unfinished
+from paddock.report.closing import (
+    causes_of_failure,
+    closing_words,
+    how_to_resume,
+    last_words_of_failure,
+    publish_the_unfinished,
+)
 from paddock.report.studies import STUDIES
 from paddock.runtime import slurm
 from paddock.runtime.endings import pass_signals_to_children
@@ -51,6 +59,7 @@ from paddock.store.steps import HOMES, RESULTS, STORE, Step
 
 InputFunction = Callable[[Any], list[str]]
 _MATCHES_NOTHING = "(?!)"
+_JOB_HAS_TOLD_ITS_CAUSE = re.compile(r"-m paddock\.runtime\.job .* non-zero exit status 1\.")
 
 
 class _Snakemake:
@@ -104,6 +113,9 @@ class _Snakemake:
 
     def keep_going(self) -> None:
         self._workflow.execution_settings.keep_going = True
+
+    def hide(self, is_boilerplate: Callable[[logging.LogRecord], object]) -> None:
+        logger.addFilter(lambda record: not is_boilerplate(record))
 
     def has_rule(self, name: str) -> bool:
         return bool(self._workflow.is_rule(name))
@@ -164,10 +176,12 @@ class Workflow:
         self.conda = str(self._folder.absolute() / "envs" / "paddock.yaml")
         self.resources = {key: self._resource(key) for key in RESOURCES}
         self._started, self._asked_for = time.time(), list[str]()
+        self._is_interrupted = False
         self._steps: dict[str, Step] = {}
         self._published: set[str] = set()
         self._work_by_command: dict[str, str] = {}
         self._made_inputs: dict[str, list[str]] = {}
+        self._waves: dict[str, tuple[str, list[str]]] = {}
         os.environ[PARENT_VARIABLE] = str(os.getpid())
         # Garbage collection among the imported modules, and at exit, frees nothing and takes 0.3 s.
         gc.freeze()
@@ -278,19 +292,38 @@ class Workflow:
             self.snakemake.hide_config_from_jobs()
         else:
             pass_signals_to_children()
+        self._note_interruptions()
+        self.snakemake.hide(lambda each: _JOB_HAS_TOLD_ITS_CAUSE.search(each.getMessage()))
+        self.snakemake.hide(lambda each: self._is_interrupted and each.levelno >= logging.ERROR)
+
+    def _note_interruptions(self) -> None:
+        handlers: dict[int, Any] = {
+            each: signal.getsignal(each) for each in (signal.SIGINT, signal.SIGTERM)
+        }
+
+        def note_interruption(number: int, frame: Any) -> None:
+            self._is_interrupted = True
+            handlers[number](number, frame)
+
+        for number, handler in handlers.items():
+            if callable(handler):
+                signal.signal(number, note_interruption)
 
     def on_error(self) -> None:
         causes = causes_of_failure(self._preparer, self._started) if self._asked_for else {}
-        if self.snakemake.submits_to_slurm:  # What the jobs said is in their logs, far from here.
-            for folder, cause in causes.items():
-                logger.error(f"\nError in {folder}: {cause}\n")
-        if causes:  # Otherwise it was only interrupted.
-            for cause in publish_the_unfinished(e.build for e in self._preparer.targets.values()):
-                logger.error(cause)
+        if self._is_interrupted or not causes:
+            told = how_to_resume() if self._is_interrupted else ""
+        else:
+            builds = [each.build for each in self._preparer.targets.values()]
+            told = last_words_of_failure(causes, publish_the_unfinished(builds), self._preparer)
             self.on_success()
+        if told:
+            self.snakemake.hide(lambda _: True)  # It would go on to say only that a job failed.
+            atexit.register(print, told, file=sys.stderr)
 
     def on_success(self) -> None:
-        print(closing_words(self._target(name).build for name in self._asked_for), end="")
+        targets = (self._preparer.targets.get(name) for name in self._asked_for)
+        print(closing_words(each.build for each in targets if each), end="")
 
     @functools.cached_property
     def _jobs(self) -> list[slurm.Job]:
@@ -346,17 +379,23 @@ class Workflow:
         with _exiting_on_error(name):
             if name not in self._preparer.targets:
                 self._prepare(name)
+            while name in self._waves:
+                self._await(*self._waves[name])
+                del self._waves[name]
+                self._prepare(name, is_again=True)
         return self._preparer.targets[name]
 
-    def _prepare(self, name: str) -> None:
+    def _prepare(self, name: str, *, is_again: bool = False) -> None:
         snakemake, preparer, choices = self.snakemake, self._preparer, self._choices
         self._require_rules(plan := plan_target(name, choices, STUDIES))
         self._await_made_inputs(name, plan)
         if snakemake.touches and snakemake.executes:  # It is to mark results as up to date.
             keep(name, choices, STUDIES, _publish)
+        if is_again:
+            preparer.look_again(name, plan)
         known = set(preparer.targets), set(preparer.steps)
         target = preparer.prepare(name, plan)
-        self._asked_for.append(name)
+        self._asked_for += [] if is_again else [name]
 
         for folder in preparer.steps.keys() - known[1]:
             self._steps[folder.name] = step = preparer.steps[folder]
@@ -371,8 +410,21 @@ class Workflow:
         if snakemake.executes and plan.members:  # One failure must not stop the other runs.
             snakemake.keep_going()
         cores = None if snakemake.submits_to_slurm else snakemake.cores
-        if told := forecast(name, target.plan, cores):
+        if not is_again and (told := forecast(name, target.plan, cores, preparer.steps)):
             logger.warning(told)
+        if trials := awaited_trials(plan):
+            self._note_wave(name, [self._done(preparer.targets[each]) for each in trials])
+
+    def _note_wave(self, name: str, trials: list[str]) -> None:
+        """A search is planned further once these are done."""
+        flag = f"{name}{SEPARATOR}after-{len(trials)}-trials"
+        if flag in self._made_inputs:
+            raise PaddockError(
+                "Code or data has changed during the search. Repeat the command to run the older "
+                f"trials again, or accept them with `paddock keep {name}`."
+            )
+        self._waves[name] = flag, trials
+        self._force([STORE / "inputs" / flag])
 
     def _require_rules(self, plan: Plan) -> None:
         kinds = {step.kind for step in _steps_behind(plan) if step.has_job}
@@ -386,13 +438,16 @@ class Workflow:
                 raise InputError(f"Setting 'inputs': there is no {path}, and no rule makes it.")
 
     def _await_made_inputs(self, name: str, plan: Plan) -> None:
-        """Until they are made, this raises. Snakemake then calls the input function again."""
         files = {path for step in _steps_behind(plan) for path in self._files_of(step)}
         if made := sorted(map(str, filter(self.snakemake.has_rule_for, files))):
-            self._made_inputs[name] = made
             if not (flag := STORE / "inputs" / name).exists():
                 self._force([flag])
-            self._checkpoints.made_inputs.get(name=name)
+            self._await(name, made)
+
+    def _await(self, flag: str, files: list[str]) -> None:
+        """Until they are made, this raises. Snakemake then calls the input function again."""
+        self._made_inputs[flag] = files
+        self._checkpoints.made_inputs.get(name=flag)
 
     def _files_of(self, step: Step) -> list[Path]:
         """A setting that names another experiment's file means that file as it is now."""

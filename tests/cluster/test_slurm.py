@@ -10,6 +10,7 @@ import psutil
 import pytest
 from carl_checkout import ROUTES, calls, make_checkout
 from helpers import (
+    build,
     digest_in,
     edit,
     events,
@@ -124,6 +125,17 @@ def test_one_command_pretrains_tunes_and_evaluates(tmp_path):
         "as lib/hundreds.py has changed"
         in run([*snakemake_command("Scored"), "-n"], tmp_path).stdout
     )
+
+
+def test_a_search_finds_the_winner_that_it_finds_on_one_machine(tmp_path):
+    here, there = make_lab(tmp_path / "here"), make_lab(tmp_path / "there")
+    build(here, "Peak")
+    with started(there, "Peak", **SLURM) as snakemake:
+        finish(snakemake, there)
+    assert len(jobs_in(there, "height")) == 5 and digest_in(there, "Peak") == digest_in(
+        here, "Peak"
+    )
+    assert len({(each / "results/Peak/best.yaml").read_text() for each in (here, there)}) == 1
 
 
 def test_stop_cancels_the_jobs_which_save_first(tmp_path):

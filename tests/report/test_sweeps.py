@@ -2,12 +2,10 @@
 
 import csv
 import itertools
-import math
 import re
 import time
 from pathlib import Path
 
-import numpy as np
 import pytest
 from helpers import (
     add_the_tutorials_study,
@@ -28,7 +26,6 @@ from paddock.errors import InputError
 from paddock.planning.preparing import Preparer
 from paddock.planning.targets import Choices, plan_experiment, plan_target
 from paddock.report.closing import causes_of_failure, publish_the_unfinished
-from paddock.report.iqm import interquartile_mean, with_interval
 from paddock.report.studies import STUDIES
 
 SWEEP = """
@@ -70,10 +67,11 @@ def test_a_failed_run_is_shown_and_a_new_seed_runs_alone(repository):
     assert jobs_in_plan(output) == {"trial": 1, "choice": 1, "publish": 2}
     runs = [repository / f"results/Sweep@episodes-3@seed-{seed}" for seed in (0, 1)]
     low, high = sorted(read(each / "metrics.json")["best_return"] for each in runs)
+    reach = stats.t.ppf(0.975, 1) * (high - low) / 2
     assert low < high and read(results / "metrics.json") == {
         "episodes-3/best_return_iqm": pytest.approx((low + high) / 2),
-        "episodes-3/best_return_low": pytest.approx(low),
-        "episodes-3/best_return_high": pytest.approx(high),
+        "episodes-3/best_return_low": pytest.approx((low + high) / 2 - reach),
+        "episodes-3/best_return_high": pytest.approx((low + high) / 2 + reach),
         "runs": 2,
         "runs_failed": 0,
         "runs_unfinished": 0,
@@ -169,29 +167,3 @@ def test_distinct_values_give_distinct_names_that_a_shell_leaves_alone(values):
 def test_a_bad_sweep_is_refused_before_anything_runs(repository, name, overrides, told):
     with pytest.raises(InputError, match=told):
         plan_experiment(name, overrides, STUDIES)
-
-
-@given(st.lists(st.floats(-1e6, 1e6), min_size=1, max_size=20))
-def test_the_interquartile_mean_is_scipys_trimmed_one(scores):
-    assert interquartile_mean(np.array(scores)) == pytest.approx(
-        stats.trim_mean(scores, 0.25), abs=1e-6
-    )
-
-
-def test_the_interval_is_scipys_whatever_the_order():
-    rng = np.random.default_rng(0)
-    scores = rng.exponential(size=12)
-    theirs = stats.bootstrap(
-        [scores], lambda x, axis: stats.trim_mean(x, 0.25, axis), method="percentile", rng=rng
-    )
-    ours = with_interval(list(scores))
-    assert ours[1:] == pytest.approx(theirs.confidence_interval, rel=0.05)
-    assert ours == with_interval(list(scores[::-1]))
-
-
-def test_a_failed_run_ranks_last_and_is_not_dropped():
-    scores = [1.0, 2.0, 3.0, None]
-    assert with_interval(scores)[:2] == (1.5, -math.inf)
-    assert with_interval(scores, lower_is_better=True)[::2] == (2.5, math.inf)
-    assert with_interval(scores[1:]).value == -math.inf
-    assert with_interval([4.0]) == (4, -math.inf, math.inf)

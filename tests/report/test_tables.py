@@ -37,8 +37,9 @@ def test_csv_has_whole_numbers_and_no_formula():
 
 
 def test_latex_runs_no_command():
-    lines = [line.strip() for line in as_latex(TABLE).splitlines()]
+    lines = [line.strip() for line in as_latex(TABLE, "a b").splitlines()]
     assert r"\caption{100\% \textless{}i\textgreater{}sure\textless{}/i\textgreater{}}" in lines
+    assert r"\label{tab:a-b-odd}" in lines
     assert r"a\_b & Score \\" in lines
     assert r"{[}1, 2] & $-$1.2 ($-$$\infty$ to 2.0) \\" in lines
     assert r"\textless{}script\textgreater{}\textbackslash{}input\{x\} \& \$y\$ &  \\" in lines

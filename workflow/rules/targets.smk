@@ -10,7 +10,7 @@ localrules:
 
 
 checkpoint made_inputs:
-    """Let other rules make the files that an experiment reads. Its steps depend on their content."""
+    """Wait for what decides on further steps: files that other rules make, or a wave of trials."""
     input:
         PADDOCK.made_inputs,
     output:

@@ -11,7 +11,7 @@ _RANK_MB, _CUDA_RANK_MB, _SIMULATOR_MB, _SUPERVISOR_MB = 700, 4000, 300, 200
 # An observation's bytes become floats, and a backward pass keeps about as much again twice.
 _WORKING_PER_BYTE, _WORKING_PER_SAMPLE_BYTES = 14, 8000
 # On one slow core.
-_LEARNING_S_PER_BYTE, _GRADIENT_STEP_S = 3e-8, 0.02
+_LEARNING_S_PER_BYTE, _GRADIENT_STEP_S, _MINIBATCH_S = 3e-8, 0.05, 0.009
 _IMAGE_BYTES = 10_000
 
 
@@ -54,6 +54,7 @@ def training_needs(settings: LearningSettings, cost: SampleCost, validates: bool
     elif isinstance(algo, PPOSettings):
         stored = algo.rollout_steps * pool.envs
         in_use = stored // (algo.minibatches * algo.accumulation_steps)
+        sample_s += _MINIBATCH_S * algo.epochs * algo.minibatches / stored
     else:  # The user's is taken to make a gradient step for each step of the environments.
         in_use = algo.rollout_steps * pool.envs
         stored = min(getattr(algo, "buffer_size", in_use), 2 * algo.total_samples)

@@ -28,7 +28,14 @@ class Validation(NamedTuple):
     function: str
     """See `Training.validator`."""
     settings: Mapping[str, Any]
-    """With `every_samples`."""
+    """With `every_samples`, and perhaps `stop_below`."""
+
+
+def stopping_rule(scoring: Any) -> dict[str, Any]:
+    """Of a study's `evaluation` settings, for those of its `Validation`."""
+    if scoring.stop_below is not None and not scoring.every_samples:
+        raise InputError("Setting 'evaluation.stop_below' needs evaluation.every_samples. Set it.")
+    return {} if scoring.stop_below is None else {"stop_below": list(scoring.stop_below)}
 
 
 def require_wandb(wandb: WandbSettings) -> None:

@@ -29,7 +29,7 @@ from paddock.algos.warm_start import WarmStart
 from paddock.envs.action_masks import masks_in
 from paddock.envs.pool import Pool
 from paddock.envs.replayable import may_pass
-from paddock.errors import InputError, PaddockError
+from paddock.errors import Diverged, InputError, PaddockError
 from paddock.runtime import heartbeat
 from paddock.seeds import derive_seed
 from paddock.training.ranks import Ranks
@@ -159,7 +159,7 @@ class Runner:
 
     def _require_sound_weights(self, sums_by_rank: Sequence[float]) -> None:
         if not all(map(math.isfinite, sums_by_rank)):
-            raise PaddockError(
+            raise Diverged(
                 f"The weights are not finite after update {self.updates}. Check the loss, or lower "
                 "the learning rate."
             )

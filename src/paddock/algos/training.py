@@ -18,6 +18,8 @@ from paddock.algos.warm_start import WarmStart
 from paddock.config.settings import SiteSettings
 from paddock.envs.pool import Pool
 from paddock.envs.settings import EnvSettings, PoolSettings
+from paddock.errors import Diverged
+from paddock.runtime import heartbeat
 from paddock.seeds import derive_seed
 from paddock.store.sources import given_checkpoint
 from paddock.store.steps import Result, Step
@@ -52,6 +54,10 @@ class Training(Trainer):
         self._ancestor_samples, self._ancestors = (start.samples, start.curve) if start else (0, [])
         self._best: dict[str, Any] | None = None
         self._updating_s = self._waiting_s = 0.0
+        self._ending: str | None = None
+        """`stopped_early` or `diverged`, if it ends before its total."""
+        self._may_stop = validator is not None and validator.stop_below is not None
+        self._first_agent = copy.deepcopy(runner.agent.export()) if self._may_stop else {}
 
     def run(self, folder: Path, site: SiteSettings, settings: Mapping[str, Any]) -> Result | None:
         """`settings` are for the logger. Only the first rank has a result."""
@@ -69,7 +75,25 @@ class Training(Trainer):
         done, total = self.samples, self._runner.total_samples
         return Position(self._runner.updates, min(done, total), total, on_axis=done)
 
+    def is_finished(self) -> bool:
+        return self._ending is not None or super().is_finished()
+
     def advance(self) -> Report:
+        try:
+            report = self._update()
+        except Diverged as error:
+            if not self._may_stop or self._ranks.count > 1:  # The others may not have noticed.
+                raise
+            heartbeat.announce("diverged", warning=f"{error} It ends with its best model.")
+            self._runner.agent.restore(self._best["agent"] if self._best else self._first_agent)
+            self._runner.updates += 1
+            self._ending = "diverged"
+            self.history.append({"samples": self.samples})
+            return Report({}, "diverged")
+        self._ending = self._ranks.gather(self._ending)[0]
+        return report
+
+    def _update(self) -> Report:
         pool, before = self._runner.envs.pool, self.samples
         start_s, waited_before_s = time.monotonic(), pool.waited_s
         numbers = self._runner.update()
@@ -86,7 +110,12 @@ class Training(Trainer):
             note = f"return {score:.1f}  {note}"
         if self._validator:
             every = self._validator.every_samples
-            numbers |= self._validate() if before // every < self.samples // every else {}
+            if before // every < self.samples // every:
+                numbers |= self._validate()
+                if self._best and self._validator.is_hopeless(
+                    self._best["validation"], self.samples
+                ):
+                    self._ending = "stopped_early"
         elif score is not None:
             self._keep_if_best("return", score)
         return Report(numbers | {"time/share_simulators": waited}, note)
@@ -121,12 +150,13 @@ class Training(Trainer):
     def state(self) -> State:
         return self._runner.state() | {
             "best": self._best,
+            "ending": self._ending,
             "ancestor_samples": self._ancestor_samples,
         }
 
     def restore(self, state: State) -> None:
         self._runner.restore(upgraded(state, self._runner))
-        self._best = state["best"]
+        self._best, self._ending = state["best"], state.get("ending")
 
     def can_save(self, state: State) -> bool:
         return all(each.can_save(state[each.name]) for each in self._runner.replays)
@@ -182,6 +212,8 @@ class Training(Trainer):
         }
         if (training_return := recent_return(self.history)) is not None:
             metrics["training_return"] = rounded(training_return)
+        if self._ending == "diverged" or (self._ending and not super().is_finished()):
+            metrics[self._ending] = 1
         if self._ancestor_samples:
             metrics["ancestor_samples"] = self._ancestor_samples
             metrics[CUMULATIVE] = self._ancestor_samples + self.samples

@@ -28,7 +28,13 @@ class Validator:
 
     def __init__(self, step: Step, address: Path | None) -> None:
         self.every_samples: int = step.settings["validation"]["every_samples"]
+        self.stop_below: list[float | None] | None = step.settings["validation"].get("stop_below")
         self._step, self._channel = step, address and WorkerChannel(address)
+
+    def is_hopeless(self, best_score: float, samples: int) -> bool:
+        """Whether the best score so far is below the limit for this many samples."""
+        limit = dict(enumerate(self.stop_below or (), 1)).get(samples // self.every_samples)
+        return limit is not None and best_score < limit
 
     def __call__(self, agent: Agent) -> dict[str, float]:
         """The study's numbers. The first is the score, by which the best model is chosen."""

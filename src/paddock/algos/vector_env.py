@@ -17,7 +17,7 @@ from paddock.algos.memory import fits_on_gpu, pinned
 from paddock.envs.action_masks import masks_in, option_counts
 from paddock.envs.chunks import Infos
 from paddock.envs.pool import Group, Outcome, Pool
-from paddock.errors import InputError, PaddockError
+from paddock.errors import Diverged, InputError
 from paddock.runtime import heartbeat
 from paddock.training.ranks import Ranks
 
@@ -227,7 +227,7 @@ class VectorEnv:
     def _begin(self, group: Group, raw_actions: Tensor, present: int, slot: int) -> None:
         """From one slot to another. Here is the one read from the device that each step needs."""
         if not np.isfinite(on_host := raw_actions.numpy(force=True)).all():
-            raise PaddockError(
+            raise Diverged(
                 f"An action is not finite after {self.samples:,} samples. Check the loss, or lower "
                 "the learning rate."
             )

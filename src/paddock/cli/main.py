@@ -5,7 +5,9 @@ import sys
 import typer
 
 from paddock.cli.bound import bound
+from paddock.cli.bundle import bundle
 from paddock.cli.clean import clean
+from paddock.cli.compare import compare
 from paddock.cli.debug import debug
 from paddock.cli.doctor import doctor
 from paddock.cli.export import export
@@ -13,6 +15,7 @@ from paddock.cli.importing import TAKES_FOREIGN_FLAGS, import_script
 from paddock.cli.init import init
 from paddock.cli.join import join
 from paddock.cli.keep import keep
+from paddock.cli.listing import list_experiments
 from paddock.cli.map import map_town
 from paddock.cli.play import play
 from paddock.cli.replay import replay
@@ -33,6 +36,8 @@ for command in (
     doctor,
     status,
     stop,
+    compare,
+    bundle,
     verify,
     keep,
     clean,
@@ -44,6 +49,7 @@ for command in (
     bound,
 ):
     app.command()(command)
+app.command("list")(list_experiments)
 app.command("map")(map_town)
 app.command("import", context_settings=TAKES_FOREIGN_FLAGS)(import_script)
 

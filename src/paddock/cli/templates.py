@@ -22,7 +22,7 @@ TEMPLATES = {
     "neuroevolution": Template(("ES_*", "NEAT_*"), ("strategy",), ("learning", "neuroevolution")),
     "pac_bayes": Template(("PAC_*",), (), ("pac_bayes",)),
     "gymnasium": Template(
-        ("CartPole", "CartPole_*", "Pendulum", "TD3_Pendulum", "Hopper"),
+        ("CartPole", "CartPole_*", "Pendulum", "Pendulum_*", "TD3_Pendulum", "Hopper"),
         ("algo", "gymnasium"),
         ("learning",),
         ("examples/*",),

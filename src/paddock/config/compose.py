@@ -79,7 +79,7 @@ def _compose(config_folder: Path, group: str, name: str, overrides: str) -> tupl
     folders = config_folder / group, config_folder
     try:
         choices = (composed := compose_cached(folders, name, arguments)).pop(CHOICES)
-        return resolve(composed), choices
+        return resolve(_with_runs_values_unresolved(composed)), choices
     except InputError:
         raise
     except OverrideParseException as error:
@@ -107,6 +107,20 @@ def _compose(config_folder: Path, group: str, name: str, overrides: str) -> tupl
                 "and text in quotes."
             ) from None
     raise InputError(f"Cannot read config/{group}/{name}.yaml: {cause}")
+
+
+def _with_runs_values_unresolved(composed: dict[str, Any]) -> dict[str, Any]:
+    """A `${seed}` among a sweep's values means each run's own. A whole list is resolved at once."""
+
+    def in_lists(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: in_lists(each) for key, each in value.items()}
+        return _literal(value) if isinstance(value, list) else value
+
+    if not isinstance(sweep := composed.get("sweep"), dict):
+        return composed
+    protect = {"vary": in_lists, "search": in_lists, "arms": _literal, "baseline": _literal}
+    return composed | {"sweep": sweep | {k: f(sweep[k]) for k, f in protect.items() if k in sweep}}
 
 
 def _names_chosen(config_folder: Path, arguments: list[str]) -> list[str]:

@@ -1,5 +1,6 @@
 """Overrides such as "seed=1 algo.epochs=2", as people type them and as Hydra takes them."""
 
+import functools
 import json
 import re
 from typing import Any
@@ -41,12 +42,13 @@ def for_hydra(override: str, groups: set[str]) -> str:
     return f"++{override}"
 
 
-def as_typed(value: Any) -> str:
+def as_typed(value: Any, *, interpolates: bool = False) -> str:
     """What follows the `=` of an override that sets `value`."""
+    typed = functools.partial(as_typed, interpolates=interpolates)
     if isinstance(value, list | tuple):
-        return f"[{','.join(map(as_typed, value))}]"
+        return f"[{','.join(map(typed, value))}]"
     if isinstance(value, dict):
-        return f"{{{','.join(f'{key}:{as_typed(each)}' for key, each in value.items())}}}"
+        return f"{{{','.join(f'{key}:{typed(each)}' for key, each in value.items())}}}"
     if not isinstance(value, str):
         return repr(value) if isinstance(value, float) else json.dumps(value)
     # A group's choice, as in algo=sac, goes without quotes.
@@ -54,7 +56,8 @@ def as_typed(value: Any) -> str:
     if is_word and value.lower() not in ("true", "false", "null", "inf", "nan"):
         return value
     # Backslashes are special only before a quote, and the closing one counts.
-    escaped = re.sub(r'(\\*)("|\Z)', lambda m: m[1] * 2 + '\\"' * bool(m[2]), literal(value))
+    text = value if interpolates else literal(value)
+    escaped = re.sub(r'(\\*)("|\Z)', lambda m: m[1] * 2 + '\\"' * bool(m[2]), text)
     return f'"{escaped}"'
 
 

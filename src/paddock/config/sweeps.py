@@ -4,12 +4,13 @@ import itertools
 import json
 import math
 import re
-from collections.abc import Iterator, Mapping
-from typing import Annotated, Any, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Annotated, Any, NamedTuple, Self
 
-from pydantic import BeforeValidator, Field, NonNegativeInt, field_validator
+from pydantic import BeforeValidator, Field, NonNegativeInt, field_validator, model_validator
 
 from paddock.config.overrides import as_typed
+from paddock.config.search import SearchSettings, Trial
 from paddock.config.settings import ExperimentSettings
 from paddock.config.validation import Settings, flatten
 from paddock.errors import InputError
@@ -28,17 +29,54 @@ def _by_dotted_key(vary: Any) -> Any:
     return flatten(vary) if isinstance(vary, Mapping) else vary
 
 
+def _changes(arm: Any) -> Any:
+    return {} if arm is None else _by_dotted_key(arm)
+
+
+def _require_variable(key: str) -> None:
+    if not re.fullmatch(r"\w+(\.\w+)*", key, re.ASCII):
+        raise ValueError(f"'{key}' is not a setting's key, as algo.learning_rate is.")
+    if (group := key.partition(".")[0]) == "seed":
+        raise ValueError("list the seeds under sweep.seeds.")
+    if group in ("site", "study", SWEEP):
+        raise ValueError(f"'{key}' cannot be varied: runs share their {group}.")
+
+
+class MetricSettings(Settings):
+    name: str
+    lower_is_better: bool | None = None
+    """Unset: as the study says. If it does not know, none is marked as the best."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _may_be_a_name(cls, given: Any) -> Any:
+        return {"name": given} if isinstance(given, str) else given
+
+
 class SweepSettings(Settings):
     seeds: tuple[NonNegativeInt, ...] = ()
-    """None: only the experiment's own."""
+    """None: only the experiment's own, or for a search's winner the three after that."""
     vary: Annotated[
         dict[str, Annotated[tuple[Any, ...], Field(min_length=1)]], BeforeValidator(_by_dotted_key)
     ] = Field(default_factory=dict)
     """The values of each setting. Every combination is run with every seed."""
+    arms: dict[str, Annotated[dict[str, Any], BeforeValidator(_changes)]] = Field(
+        default_factory=dict
+    )
+    """The changed settings of each method, by its name. Each is run with all of `vary`."""
+    baseline: Any = None
+    """The arm with which the others are compared: its name, or its values."""
+    tasks: tuple[str, ...] | None = None
+    """The keys of `vary` that change the test, and so make no arms. Unset: as the study says."""
     metric: str | None = None
     """Of `metrics.json`. Unset: the study's score."""
     lower_is_better: bool | None = None
-    """Unset: as for the study's score if that is the metric, and otherwise false."""
+    """Unset: as the study says of that metric, and otherwise false."""
+    metrics: tuple[MetricSettings, ...] | None = None
+    """Further ones for the tables. Unset: the study's usual."""
+    labels: Annotated[dict[str, str], BeforeValidator(_by_dotted_key)] = Field(default_factory=dict)
+    """How tables and plots name a key, a value or a metric."""
+    search: SearchSettings | None = None
 
     @field_validator("seeds")
     @classmethod
@@ -51,16 +89,29 @@ class SweepSettings(Settings):
     @classmethod
     def _of_results(cls, vary: dict[str, tuple[Any, ...]]) -> dict[str, tuple[Any, ...]]:
         for key, values in vary.items():
-            group = key.partition(".")[0]
-            if not re.fullmatch(r"\w+(\.\w+)*", key, re.ASCII):
-                raise ValueError(f"'{key}' is not a setting's key, as algo.learning_rate is.")
-            if group == "seed":
-                raise ValueError("list the seeds under sweep.seeds.")
-            if group in ("site", "study", SWEEP):
-                raise ValueError(f"'{key}' cannot be varied: runs share their {group}.")
+            _require_variable(key)
             if len(set(map(label_of, values))) < len(values):
                 raise ValueError(f"a value of '{key}' is listed twice.")
         return vary
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        for key in self.keys - self.vary.keys():
+            _require_variable(key)
+        for arm, changes in self.arms.items():
+            for key in changes.keys() & self.vary.keys():
+                raise ValueError(f"both the arm {arm} and `vary` set '{key}'. Take one out.")
+        for key in set(self.tasks or ()) - self.vary.keys():
+            raise ValueError(f"`tasks` has '{key}', which `vary` has not. Add it there.")
+        if self.search and (self.vary or self.arms or self.baseline is not None):
+            raise ValueError("a search has no vary, arms or baseline. Compare in another sweep.")
+        return self
+
+    @property
+    def keys(self) -> set[str]:
+        """Of all the settings that it changes, but for the seed."""
+        searched = self.search.space if self.search else {}
+        return {*self.vary, *searched, *(key for each in self.arms.values() for key in each)}
 
 
 class _WithSweep(Settings):
@@ -77,10 +128,12 @@ class Run(NamedTuple):
     name: str
     seed: int
     values: dict[str, Any]
+    arm: str | None = None
 
     @property
     def overrides(self) -> str:
-        varied = (f"{key}={as_typed(value)}" for key, value in self.values.items())
+        """Interpolations in its values are resolved for this run."""
+        varied = (f"{k}={as_typed(e, interpolates=True)}" for k, e in self.values.items())
         return " ".join([*varied, f"seed={self.seed}"])
 
 
@@ -90,19 +143,31 @@ class SweepOfRuns(ExperimentSettings):
     sweep: SweepSettings
     of_study: str
     runs: tuple[Run, ...]
+    """Of a search, those of the winner. There are none until its last trial has ended."""
+    task_keys: tuple[str, ...] = ()
+    trials: tuple[Trial, ...] = ()
+    whole_keys: tuple[str, ...] = ()
+    """Those of a search whose ranges are of whole numbers."""
 
 
 def runs_of(name: str, sweep: SweepSettings, own_seed: int) -> Iterator[Run]:
     """A run's name depends on nothing but its own values, so that adding others keeps it."""
     seeds = sweep.seeds or (own_seed,)
-    if (count := len(seeds) * math.prod(map(len, sweep.vary.values()))) > MOST_RUNS:
+    lists: list[Sequence[Any]] = [list(sweep.arms) or [None], *sweep.vary.values(), seeds]
+    if (count := math.prod(map(len, lists))) > MOST_RUNS:
         raise InputError(f"Setting 'sweep' gives {count:,} runs. The limit is {MOST_RUNS}.")
-    for *combination, seed in itertools.product(*sweep.vary.values(), seeds):
+    for arm, *combination, seed in itertools.product(*lists):
         values = dict(zip(sweep.vary, combination, strict=True))
         parts = [f"{key}-{_in_a_name(values[key])}" for key in sorted(values)]
-        if len(SEPARATOR.join([name, *parts])) > _LONGEST_NAME:
+        if len(SEPARATOR.join([name, *parts])) + 32 * (arm is not None) > _LONGEST_NAME:
             parts = [hash_json(values)[:10]]
-        yield Run(SEPARATOR.join([name, *parts, f"seed-{seed}"]), seed, values)
+        if arm is not None:
+            parts, values = [_in_a_name(arm), *parts], sweep.arms[arm] | values
+        yield Run(SEPARATOR.join([name, *parts, f"seed-{seed}"]), seed, values, arm)
+
+
+def trial_name(search: str, number: int) -> str:
+    return f"{search}{SEPARATOR}trial-{number:03d}"
 
 
 def label_of(value: Any) -> str:

@@ -33,12 +33,12 @@ class Rewards:
         paid = scene.episode["reward"] * stepped if self._built_in else np.zeros(len(scene))
         for index, reference in enumerate(self._references.values()):
             term = np.asarray(self._functions[index](scene), float)
-            if term.shape != (len(scene),) or not np.isfinite(term).all():
+            if term.shape != (len(scene),) or not np.isfinite(term[stepped]).all():
                 raise InputError(
                     f"The reward {reference} must return one finite number for each of the "
                     f"scene's {len(scene)} worlds, but it gave {term!r}."
                 )
-            term = term * (stepped & (scene.episode["outcome"] != Outcome.CRASHED.value))
+            term = np.where(stepped & (scene.episode["outcome"] != Outcome.CRASHED.value), term, 0)
             self.sums[:, index] += term
             paid += term
         return paid

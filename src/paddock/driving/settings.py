@@ -122,6 +122,8 @@ class EvaluationSettings(Settings):
     """Unset, and in the keys that it leaves out: the training's."""
     every_samples: PositiveInt | None = None
     """How often the policy is scored on the validation routes during training."""
+    stop_below: tuple[float | None, ...] | None = None
+    """For each validation in turn, the score that one so far must reach, or training ends."""
     validation_towns: tuple[str, ...] | None = Field(default=None, min_length=1)
     """Unset: those of its route file or folder, or else the training's."""
     validation_routes: ValidationRouteSettings = ValidationRouteSettings()

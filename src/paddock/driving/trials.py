@@ -56,6 +56,11 @@ def carla_of(step: Step) -> CarlaSettings | None:
     return CarlaSettings.parse(step.settings["carla"]) if "carla" in step.settings else None
 
 
+def batch_size(carla: CarlaSettings | None) -> int:
+    """Trial `i` is driven in world `i % batch_size`."""
+    return 1 if carla else BATCH
+
+
 def run_trials(
     trials: Sequence[Trial],
     traffic: TrafficSettings,
@@ -63,23 +68,25 @@ def run_trials(
     watch: Watcher = lambda _: None,
     skip: Container[int] = (),
     carla: CarlaSettings | None = None,
+    roach: bool = False,
 ) -> Iterator[dict[str, Any]]:
     """A leaderboard record for each trial as it ends, but for those whose index is in `skip`.
 
-    `watch` is called before every step.
+    `watch` is called as they begin, and after every step. `roach` changes only the reward.
     """
     # Towns and files may number their routes alike. The leaderboard tells those apart by `rep`.
     repeats: defaultdict[str, Iterator[int]] = defaultdict(itertools.count)
     names = (trial.stage.route_ids[trial.route] for trial in trials)
     ids = [f"RouteScenario_{name}_rep{next(repeats[name])}" for name in names]
-    size = 1 if carla else BATCH
+    size = batch_size(carla)
     for first in range(0, len(trials), size):
         # A trial keeps its row when others are skipped, so that the network gives the same bits.
         batch = trials[first : first + size]
         worlds = [world for world in range(len(batch)) if first + world not in skip]
         if not worlds:
             continue
-        simulator = make_simulator([each.stage for each in batch], traffic, carla, strict=False)
+        stages = [each.stage for each in batch]
+        simulator = make_simulator(stages, traffic, carla, strict=False, roach=roach)
         for world, record in _run_batch(simulator, batch, worlds, driver, watch):
             index, town = first + world, batch[world].stage.town_name
             yield {"index": index, "route_id": ids[index], "town_name": town, **record}
@@ -99,6 +106,7 @@ def _run_batch(
     spent_s = np.zeros(len(trials))
     unreported = np.isin(np.arange(len(trials)), worlds)
     while True:
+        watch(simulator)
         running = episodes["outcome"] == Outcome.RUNNING.value
         for world in np.flatnonzero(unreported & ~running).tolist():
             record = cards[world].close(episodes[world], egos[world])
@@ -106,7 +114,6 @@ def _run_batch(
             yield world, record
         if not (unreported := running).any():
             return
-        watch(simulator)
         start_s = time.perf_counter()
         simulator.step(driver(simulator))
         spent_s += running * (time.perf_counter() - start_s) / running.sum()

@@ -10,7 +10,8 @@ from paddock.config.suites import PAPER
 from paddock.config.sweeps import SEPARATOR
 from paddock.errors import PaddockError
 from paddock.planning.placing import Target, place, published_step_names
-from paddock.planning.targets import Studies, experiment_names, plan_experiment
+from paddock.planning.runs import Studies
+from paddock.planning.targets import experiment_names, plan_experiment
 from paddock.runtime.site import is_linked_by_another_repository
 from paddock.store.builds import experiment_folders, latest_build, links_of
 from paddock.store.dependencies import read_record

@@ -8,7 +8,8 @@ from paddock.errors import InputError
 from paddock.planning.adopting import adopt_earlier_results
 from paddock.planning.placing import place
 from paddock.planning.preparing import Preparer
-from paddock.planning.targets import Choices, Studies, plan_target
+from paddock.planning.runs import Studies
+from paddock.planning.targets import Choices, plan_target
 from paddock.store.builds import Build
 from paddock.store.dependencies import reasons_for
 from paddock.store.locks import Busy, holder, lock
@@ -33,13 +34,13 @@ def keep(
     With `may_go_back`, it takes the published steps if those that replace them have only begun.
     """
     adopt_earlier_results()
-    plan = plan_target(name, choices, studies)
+    plan = plan_target(name, choices, studies, keeps=True)
     kept = _accept(name, plan, choices.overrides, published_first=False)
     if goes_back := may_go_back and not kept:
         kept = _accept(name, plan, choices.overrides, published_first=True)
     if choices.overrides:
         with contextlib.suppress(InputError):  # The file may be incomplete without the overrides.
-            alone = plan_target(name, choices._replace(overrides=""), studies)
+            alone = plan_target(name, choices._replace(overrides=""), studies, keeps=True)
             kept |= _accept(name, alone, "", published_first=False)
 
     target = place(name, plan, choices.overrides, Revisions(), published_first=goes_back)

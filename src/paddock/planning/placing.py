@@ -9,14 +9,13 @@ from typing import Any
 from paddock.config.overrides import site_overrides
 from paddock.config.validation import flatten
 from paddock.files import hash_file, hash_json
-from paddock.planning.targets import step_with_model
 from paddock.store.builds import LINKS, Build, latest_build, links_of
 from paddock.store.dependencies import reasons_for
 from paddock.store.manifest import last_manifest
 from paddock.store.plans import Plan
 from paddock.store.recorder import PACKAGE
 from paddock.store.revisions import History, Revisions
-from paddock.store.sources import experiments_named_by
+from paddock.store.sources import experiments_named_by, step_with_model
 from paddock.store.steps import RESULTS, STORE, Step
 
 

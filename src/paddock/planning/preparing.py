@@ -10,6 +10,7 @@ from paddock.errors import InputError
 from paddock.planning import explaining
 from paddock.planning.adopting import adopt_earlier_results, require_adopted
 from paddock.planning.placing import Target, place
+from paddock.planning.rates import MeasuredRates
 from paddock.runtime import slurm
 from paddock.runtime.resources import fit_to_partition
 from paddock.runtime.site import link_elsewhere, link_step_elsewhere
@@ -49,6 +50,7 @@ class Preparer:
         self._is_settled: dict[Path, bool] = {}
         self._is_current: dict[tuple[str, str], bool] = {}
         self._claimed: set[str] = set()
+        self._rates = MeasuredRates()
 
     def prepare(self, name: str, plan: Plan, *, published_first: bool = False) -> Target:
         if self.writes:
@@ -73,6 +75,16 @@ class Preparer:
             if self.writes:
                 self._write(new, steps)
         return self.targets[name]
+
+    def look_again(self, name: str, plan: Plan) -> None:
+        """Some jobs have run, and a search among these targets has more runs to prepare."""
+        self._is_settled.clear()
+        self._is_current.clear()
+        for target in self.targets.values():
+            self._settle(target.steps)
+        for each, its in [(name, plan), *_all_members(plan)]:
+            if its.members:
+                self.targets.pop(each, None)
 
     def is_settled(self, folder: Path) -> bool:
         """Whether this step is finished, and all that it rests on."""
@@ -115,9 +127,12 @@ class Preparer:
             settle(step.folder)
 
     def _claim(self, name: str, plan: Plan) -> None:
-        if name in self._claimed:
-            return
-        self._claimed.add(name)
+        for each, its in [(name, plan), *_all_members(plan)]:
+            if each not in self._claimed:
+                self._claimed.add(each)
+                self._claim_alone(each, its)
+
+    def _claim_alone(self, name: str, plan: Plan) -> None:
         link_elsewhere(folder := RESULTS / name, plan.settings.site, "results_folder")
         for home in {step.folder.parent for step in plan.shared}:
             if home.name in HOMES and home != STORE:
@@ -126,8 +141,6 @@ class Preparer:
             _HELD_UNTIL_EXIT.enter_context(lock(folder))
         except Busy as error:
             raise Busy(f"{error} See `paddock status {name}`, or `paddock stop {name}`.") from None
-        for member in plan.members.items():
-            self._claim(*member)
 
     def _take_up(self, targets: list[Target]) -> list[Step]:
         """Returns the steps that are new to this command.
@@ -142,6 +155,8 @@ class Preparer:
         new: dict[Path, Step] = {}
         for step in (*own, *shared, *further):
             if step.folder not in self.steps:
+                if step.has_job and not self.is_settled(step.folder):
+                    step = self._rates.applied_to(step)
                 is_submitted = self.goes_to_slurm(step) and not self.is_settled(step.folder)
                 self.steps[step.folder] = fit_to_partition(step) if is_submitted else step
                 new[step.folder] = self.steps[step.folder]
@@ -226,6 +241,12 @@ def _ready_folder(step: Step, is_settled: bool) -> None:
         # What replaces a lost file or episode may differ, so nothing may rest on the old result.
         step.result_file.unlink(missing_ok=True)
         keep_given_checkpoints(step)
+
+
+def _all_members(plan: Plan) -> Iterator[tuple[str, Plan]]:
+    for name, member in plan.members.items():
+        yield name, member
+        yield from _all_members(member)
 
 
 def _with_sources(target: Target) -> Iterator[Target]:

@@ -1,6 +1,8 @@
 """How a command ends: with each target's scores, and where its files are."""
 
 import re
+import shlex
+import sys
 import textwrap
 from collections.abc import Iterable
 from pathlib import Path
@@ -15,7 +17,7 @@ from paddock.store.builds import Build
 from paddock.store.dependencies import in_words
 from paddock.store.manifest import is_published
 
-_WIDTH, _MOST_ROWS = 100, 30
+_WIDTH, _MOST_ROWS, _MOST_CAUSES = 100, 20, 3
 
 
 def causes_of_failure(preparer: Preparer, since: float) -> dict[Path, str]:
@@ -40,6 +42,27 @@ def publish_the_unfinished(builds: Iterable[Build]) -> list[str]:
             except (PaddockError, OSError) as error:
                 causes.append(f"Error: {explain(error)}")
     return causes
+
+
+def last_words_of_failure(causes: dict[Path, str], further: list[str], preparer: Preparer) -> str:
+    """Each distinct cause once, with the first place where it arose."""
+    places: dict[str, list[Path]] = {}
+    for folder, cause in causes.items():
+        places.setdefault(cause.strip(), []).append(folder)
+    paragraphs = [f"And {len(places) - _MOST_CAUSES} more: see `paddock status`."] * (
+        len(places) > _MOST_CAUSES
+    )
+    for cause, (folder, *others) in list(places.items())[:_MOST_CAUSES]:
+        step = preparer.steps.get(folder)
+        what = f"{step.experiment_folder.name} {step.title}" if step else folder.name
+        alike = f", and {len(others)} more," * bool(others)
+        paragraphs.append(f"Error in {folder}: {what}{alike} failed.\n{cause}")
+    return "\n" + "\n\n".join([*paragraphs, *further])
+
+
+def how_to_resume() -> str:
+    command = shlex.join(["snakemake", *sys.argv[1:]])
+    return f"Stopped. To resume, repeat the command: {command}"
 
 
 def closing_words(builds: Iterable[Build]) -> str:

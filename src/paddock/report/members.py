@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+from paddock.errors import InputError
 from paddock.files import read_json
-from paddock.store.builds import Build
+from paddock.store.builds import Build, find_experiment, require_build
 from paddock.store.manifest import is_published, last_manifest
 from paddock.studies.presentation import Results
 
@@ -61,3 +62,10 @@ class Member:
                 told = " ".join([first, *(line.lstrip(" |") for line in rest[-1:])])
                 return textwrap.shorten(f"{kind} failed: {told}", _LONGEST_CAUSE)
         return None
+
+
+def finished_member(name: str) -> Member:
+    member = Member.read(require_build(find_experiment(name)))
+    if not member.manifest.get("digest"):
+        raise InputError(f"{name} is not done. See `paddock status {name}`.")
+    return member

@@ -17,7 +17,6 @@ from paddock.store.cost import duration
 from paddock.store.dependencies import in_words
 
 PAGE = "index.html"
-_TABLE_FORMS = {"csv": as_csv, "tex": as_latex}
 # Beyond this a PNG is a photograph of sorts, and would make the page too large to mail.
 _LARGEST_PNG_BYTES = 300_000
 
@@ -30,9 +29,8 @@ def write_page(section: Section) -> list[str]:
     for part in [section, *section.parts]:
         prefix = "" if part is section else f"{part.member.name}_"
         for table in part.presentation.tables:
-            texts |= {
-                f"tables/{prefix}{table.name}.{e}": as_(table) for e, as_ in _TABLE_FORMS.items()
-            }
+            texts[f"tables/{prefix}{table.name}.csv"] = as_csv(table)
+            texts[f"tables/{prefix}{table.name}.tex"] = as_latex(table, part.member.name)
         if prefix:
             found = (picture["pdf"] for picture in _pictures(part))
             plots |= {f"figures/{prefix}{path.name}": path for path in found if path}
@@ -85,7 +83,7 @@ def _templates() -> jinja2.Environment:
     )
     templates.filters.update(
         csv=lambda table: _data_url(as_csv(table).encode(), "text/csv"),
-        latex=lambda table: _data_url(as_latex(table).encode(), "text/x-tex"),
+        latex=lambda table, owner: _data_url(as_latex(table, owner).encode(), "text/x-tex"),
         yaml=lambda values: yaml.safe_dump(values, sort_keys=False, allow_unicode=True),
         duration=duration,
         in_words=in_words,

@@ -8,6 +8,7 @@ from paddock.errors import PaddockError, explain
 from paddock.files import write_json
 from paddock.report.members import Member
 from paddock.report.page import write_page
+from paddock.report.search import SearchResult
 from paddock.report.sections import section_of
 from paddock.report.sweep import Comparison
 from paddock.runtime.site import link_elsewhere
@@ -48,6 +49,21 @@ def _publish_source(build: Build) -> None:
             publish(build)
 
 
+def _add_comparison(sweep: Member) -> None:
+    from paddock.report.search_plots import draw_search  # matplotlib is slow to load.
+    from paddock.report.sweep_plots import draw_sweep
+
+    comparison, files = Comparison(sweep), sweep.manifest["files"]
+    sweep.metrics.update(comparison.numbers())
+    if comparison.runs:
+        files += draw_sweep(comparison, sweep.folder)
+    else:  # A search is not done when a wave is.
+        sweep.manifest["digest"] = None
+    if comparison.sweep.search:
+        sweep.metrics.update((search := SearchResult(sweep.name, comparison)).numbers())
+        files += [*search.write_best(sweep.folder), *draw_search(search, sweep.folder)]
+
+
 def _publish_alone(build: Build) -> None:
     files, metrics = copy_out(build)
     member = Member(build, manifest_of(build) | {"files": files}, metrics)
@@ -55,10 +71,7 @@ def _publish_alone(build: Build) -> None:
         for each in member.members():
             metrics |= {f"{each.name}/{key}": value for key, value in each.metrics.items()}
     elif build.settings["study"] == SWEEP:
-        from paddock.report.sweep_plots import draw_sweep  # matplotlib is slow to load.
-
-        metrics |= (comparison := Comparison(member)).metrics()
-        files += draw_sweep(comparison, member.folder)
+        _add_comparison(member)
     write_json(member.folder / "metrics.json", metrics)
     files += ["metrics.json", *write_page(section_of(member))]
     write_manifest_and_done(member.folder, member.manifest)

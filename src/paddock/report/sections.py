@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from paddock.config.suites import SUITE
 from paddock.config.sweeps import SWEEP
 from paddock.report.members import Member
+from paddock.report.search import SearchResult
 from paddock.report.studies import STUDIES
 from paddock.report.sweep import Comparison
+from paddock.report.sweep_tables import present_sweep
 from paddock.studies.presentation import Cell, Failures, Presentation, Table
 from paddock.studies.study import find_study
 
@@ -53,8 +55,16 @@ def section_of(member: Member) -> Section:
     if not member.manifest:
         presentation = Presentation(member.cause())
     else:
-        presentation = Comparison(member).present() if is_sweep else study.present(member.results)
-    return Section(member, study.title + ", swept" * is_sweep, presentation, [])
+        presentation = _of_sweep(member) if is_sweep else study.present(member.results)
+    kind = ", searched" if is_sweep and settings["sweep"].get("search") else ", swept" * is_sweep
+    return Section(member, study.title + kind, presentation, [])
+
+
+def _of_sweep(member: Member) -> Presentation:
+    comparison = Comparison(member)
+    if comparison.sweep.search:
+        return SearchResult(member.name, comparison).present()
+    return present_sweep(comparison)
 
 
 def _overview(parts: list[Section]) -> Presentation:

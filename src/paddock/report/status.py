@@ -2,12 +2,11 @@
 
 from collections import Counter
 from dataclasses import asdict
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from paddock.runtime import slurm
-from paddock.runtime.progress import Progress, read_progress
+from paddock.runtime.progress import read_progress
 from paddock.store.builds import latest_build
 from paddock.store.dependencies import CurrentFiles, in_words, read_record, reasons_for
 from paddock.store.events import Event, read_events
@@ -16,14 +15,15 @@ from paddock.store.manifest import is_published, last_manifest
 from paddock.store.steps import EVENTS_FILE, Step, steps_on_disk
 
 Status = dict[str, Any]
-_RESTARTS_SHOWN, _STEPS_SHOWN = 10, 40
 
 
-def read_status(folder: Path) -> Status:
+def read_statuses(folders: list[Path]) -> list[Status]:
+    present, jobs, warnings = CurrentFiles(), [], []
     try:
-        return _status_of(folder, slurm.jobs(), CurrentFiles(), [])
+        jobs = slurm.jobs()
     except slurm.SlurmError as failure:
-        return _status_of(folder, [], CurrentFiles(), [str(failure)])
+        warnings = [str(failure)]
+    return [_status_of(each, jobs, present, warnings) for each in folders]
 
 
 def _status_of(
@@ -57,6 +57,7 @@ def _status_of(
     return {
         "experiment": folder.name,
         "state": state,
+        "is_stale": bool(changes),
         "runner": runner._asdict() if runner else None,
         "slurm_jobs": [{"id": job.id, "state": job.state, "step": job.step.name} for job in jobs],
         "digest": manifest["digest"] if manifest and is_done else None,
@@ -107,53 +108,3 @@ def _describe(
         "requeues": events[step.folder.name, "requeued"],
         "error": error,
     }
-
-
-def _in_brief(member: Status) -> str:
-    """While its command runs, a member may also be waiting for cores, or have failed."""
-    parts = member["steps"] or member["members"]
-    states = Counter(each["state"] for each in parts)
-    if failed := next((step for step in member["steps"] if step["state"] == "failed"), None):
-        return f"failed at {failed['step']}"
-    if member["state"] != "running":
-        return member["state"]
-    return ", ".join(f"{count:,} {state}" for state, count in states.items()) + (
-        " (steps)" if member["steps"] else " (runs)"
-    )
-
-
-def format_status(status: Status) -> str:
-    detail = ""
-    if status["runner"] and status["state"] == "running":
-        detail = ", as pid {pid} on {host}".format(**status["runner"])
-    elif status["slurm_jobs"]:
-        detail = " on SLURM. For the steps after these jobs, repeat the command"
-    elif status["digest"]:
-        detail = f", with digest {status['digest'][:16]}"
-    elif status["state"] == "stopped":
-        detail = ". Repeat the command to resume"
-    lines = [f"{status['experiment']}: {status['state']}{detail}"]
-
-    if len(steps := status["steps"]) > _STEPS_SHOWN:
-        states = Counter(step["state"] for step in steps)
-        lines.append(f"  Steps: {', '.join(f'{count:,} {key}' for key, count in states.items())}")
-        steps = [step for step in steps if step["state"] not in ("finished", "waiting")]
-    width = max((len(step["step"]) for step in steps), default=0)
-    for step in steps:
-        is_under_way = step["progress"] and step["state"] != "finished"
-        progress = Progress(**step["progress"]) if is_under_way else ""
-        label = f"{step['label']}  " if step["label"] else ""
-        lines.append(f"  {step['step']:<{width}}  {step['state']:<11} {label}{progress}".rstrip())
-        lines += [f"      {line}" for line in (step["error"] or "").splitlines()]
-    width = max((len(member["experiment"]) for member in status["members"]), default=0)
-    lines += [f"  {each['experiment']:<{width}}  {_in_brief(each)}" for each in status["members"]]
-    lines += [f"  {line}" for line in (status["error"] or "").splitlines()]
-    lines += ["  SLURM job {id} at {step}: {state}".format(**job) for job in status["slurm_jobs"]]
-    if restarts := status["restarts"]:
-        shown = f", the last {_RESTARTS_SHOWN}" if len(restarts) > _RESTARTS_SHOWN else ""
-        lines.append(f"  Restarts: {len(restarts)}{shown}")
-    for each in restarts[-_RESTARTS_SHOWN:]:
-        when = datetime.fromtimestamp(each["time"])
-        lines.append(f"    {when:%Y-%m-%d %H:%M:%S}  {each['process']} {each['cause']}")
-    lines += [f"  Warning: {warning}" for warning in status["warnings"]]
-    return "\n".join(lines)

@@ -1,171 +1,184 @@
-"""Compare a sweep's runs. Those that differ only in their seed form a variant."""
+"""Compare a sweep's runs. Those of one arm on one task differ only in their seed."""
 
 import math
-from collections import Counter
 from typing import NamedTuple
 
-from paddock.config.sweeps import SEPARATOR, Run, label_of
+from paddock.config.sweeps import SEPARATOR, SweepOfRuns, SweepSettings
+from paddock.config.sweeps import Run as PlannedRun
 from paddock.errors import InputError, suggestion
-from paddock.report.iqm import RESAMPLES, with_interval
+from paddock.planning.arms import Arm, Task, arm_and_task, baseline_among
+from paddock.report.inference import Difference, difference, holm, with_interval
 from paddock.report.members import Member
 from paddock.report.studies import STUDIES
-from paddock.report.tables import shown
-from paddock.studies.presentation import Failures, Interval, Presentation, Table
-from paddock.studies.study import Score, Study, find_study
+from paddock.studies.presentation import Interval, Presentation
+from paddock.studies.study import Study, find_study
 
-# In simulations with normal scores, a 95% interval holds 76% of the time with three seeds.
-_ENOUGH_SEEDS = 8
 _DIGITS = 4
 
 
-class Outcome(NamedTuple):
-    run: Run
+class Run(NamedTuple):
+    planned: PlannedRun
     member: Member
-    score: float | None
-    """None if the run has failed, or has not ended."""
-    has_failed: bool = False
-    presentation: Presentation | None = None
+    has_failed: bool
+    presentation: Presentation | None
+    """None if it has failed, or has not ended."""
 
 
-class Variant(NamedTuple):
-    labels: list[str]
-    """Its value of each varied setting."""
-    outcomes: list[Outcome]
-    iqm: Interval | None
-    """None while a run has not ended."""
+class Metric(NamedTuple):
+    name: str
+    lower_is_better: bool | None
+    """None if nobody has said."""
+    has_interval: bool = True
+
+
+class Group(NamedTuple):
+    """The runs of one arm on one task."""
+
+    arm: Arm
+    task: Task
+    runs: list[Run]
+
+    @property
+    def prefix(self) -> str:
+        """Of its keys in `metrics.json`."""
+        parts = self.runs[0].member.name.split(SEPARATOR)[1:-1]
+        return f"{SEPARATOR.join(parts)}/".lstrip("/")
+
+    @property
+    def has_ended(self) -> bool:
+        return all(each.presentation or each.has_failed for each in self.runs)
 
     @property
     def failed(self) -> int:
-        return sum(each.has_failed for each in self.outcomes)
+        return sum(each.has_failed for each in self.runs)
+
+    def scores(self, metric: Metric) -> list[float]:
+        """A run without the metric counts as infinitely bad."""
+        worst = math.inf if metric.lower_is_better else -math.inf
+        return [each.member.metrics.get(metric.name, worst) for each in self.runs]
+
+    def iqm(self, metric: Metric) -> Interval | None:
+        """None while a run has not ended, or if this arm has no such metric."""
+        has_metric = self.failed or any(metric.name in e.member.metrics for e in self.runs)
+        return with_interval(self.scores(metric)) if self.has_ended and has_metric else None
 
 
 class Comparison:
-    def __init__(self, sweep: Member) -> None:
-        given = sweep.settings["sweep"]
-        self.study: Study = find_study(sweep.settings["of_study"], STUDIES)
-        self.keys: list[str] = list(given["vary"])
-        usual, metric = self.study.score, given["metric"]
-        self.score = usual if usual and metric in (None, usual.metric) else Score(metric)
-        if given["lower_is_better"] is not None:
-            self.score = self.score._replace(lower_is_better=given["lower_is_better"])
+    def __init__(self, member: Member) -> None:
+        self.planned = SweepOfRuns.parse(member.settings)
+        self.sweep: SweepSettings = self.planned.sweep
+        self.study: Study = find_study(self.planned.of_study, STUDIES)
+        score = self.study.score_by(self.sweep.metric, self.sweep.lower_is_better)
+        self.score, self.caveat = Metric(score.metric, score.lower_is_better), score.caveat
+        self.metrics = [self.score, *(e for e in self._further() if e.name != score.metric)]
 
-        by_variant: dict[str, list[Outcome]] = {}
-        for stored, member in zip(sweep.settings["runs"], sweep.members(), strict=True):
-            outcome = self._outcome(Run(*stored), member)
-            by_variant.setdefault(member.name.rpartition(SEPARATOR)[0], []).append(outcome)
-        self.variants = {name: self._variant(each) for name, each in by_variant.items()}
-        self._outcomes = [each for outcomes in by_variant.values() for each in outcomes]
-        self._failed = sum(each.has_failed for each in self._outcomes)
-        self._unfinished = sum(each.score is None for each in self._outcomes) - self._failed
-        self._has_few_seeds = len(self._outcomes) < _ENOUGH_SEEDS * len(self.variants)
-        largest = max(abs(each.score or 0) for each in self._outcomes) or 1
-        self._form = f",.{max(_DIGITS - 1 - math.floor(math.log10(largest)), 0)}f"
+        self.members = {each.name: each for each in member.members()}
+        self.runs = [self._run(each) for each in self.planned.runs]
+        self._require_metrics()
+        self.groups: dict[tuple[Arm, Task], Group] = {}
+        for run in self.runs:
+            place = arm_and_task(run.planned, self.sweep, self.planned.task_keys)
+            self.groups.setdefault(place, Group(*place, [])).runs.append(run)
+        self.arms = list(dict.fromkeys(arm for arm, _ in self.groups))
+        self.tasks = list(dict.fromkeys(task for _, task in self.groups))
+        self.baseline = baseline_among(self.arms, self.sweep.baseline)
+        self.differences = self._differences()
+        self.failed = sum(each.has_failed for each in self.runs)
+        self.unfinished = sum(not each.presentation for each in self.runs) - self.failed
 
-    def _outcome(self, run: Run, member: Member) -> Outcome:
-        if not member.manifest:
-            return Outcome(run, member, None, has_failed=bool(member.failure()))
-        if (metric := self.score.metric) not in member.metrics:
-            raise InputError(
-                f"Setting 'sweep.metric': {run.name} has no metric '{metric}'. "
-                f"{suggestion(metric, member.metrics)} The runs are kept."
+    def _further(self) -> list[Metric]:
+        known = self.study.metrics
+        if self.sweep.metrics is None:
+            return (
+                [Metric(e, known.is_lower_better(e), False) for e in known.usual] if known else []
             )
-        presentation = self.study.present(member.results)
-        return Outcome(run, member, member.metrics[metric], presentation=presentation)
-
-    def _variant(self, outcomes: list[Outcome]) -> Variant:
-        labels, iqm = [label_of(outcomes[0].run.values[key]) for key in self.keys], None
-        if all(each.score is not None or each.has_failed for each in outcomes):
-            scores = [each.score for each in outcomes]
-            iqm = with_interval(scores, lower_is_better=self.score.lower_is_better)
-        return Variant(labels, outcomes, iqm)
-
-    def metrics(self) -> dict[str, float]:
-        """What is infinite is left out, as JSON has no such number."""
-        found: dict[str, float] = {}
-        for name, variant in self.variants.items():
-            prefix = f"{name.partition(SEPARATOR)[2]}/".lstrip("/")
-            for end, value in zip(("iqm", "low", "high"), variant.iqm or (), strict=False):
-                if math.isfinite(value):
-                    found[f"{prefix}{self.score.metric}_{end}"] = round(value, 9)
-        counts = {"runs_failed": self._failed, "runs_unfinished": self._unfinished}
-        return found | {"runs": len(self._outcomes), **counts}
-
-    def present(self) -> Presentation:
-        return Presentation(
-            self._headline(),
-            [self._by_variant(), self._by_run()],
-            {
-                "comparison.png": "Each run's score, and the interquartile mean with its interval.",
-                "curves.png": "Training, with a line for each run.",
-                "validation_curves.png": "Held-out scores during training.",
-            },
-            failures=Failures(self._failed, len(self._outcomes), "runs"),
-        )
-
-    def _headline(self) -> str:
-        if self._unfinished:
-            return f"{self._unfinished} of {len(self._outcomes)} runs have not ended."
-        ranked = [(each.iqm, each.labels) for each in self.variants.values() if each.iqm]
-        ranked.sort(key=lambda each: each[0].value, reverse=not self.score.lower_is_better)
-        (best, labels), *others = ranked
-        if math.isinf(best.value):
-            return "Too many runs have failed for an interquartile mean."
-        told = f"interquartile mean of {self.score.metric} is {shown(best.value, self._form)}"
-        if not others:
-            return f"The {told}."
-        values = map("=".join, zip(self.keys, labels, strict=True))
-        told = f"The best {told}, with {', '.join(values)}."
-        if self._has_few_seeds:
-            return f"{told} So few seeds prove no difference."
-        close = sum(each.low <= best.high and best.low <= each.high for each, _ in others)
-        return f"{told} Its interval overlaps {close or 'none'} of the other {len(others)}."
-
-    def _by_variant(self) -> Table:
-        columns = {self.score.metric: self._form, "Runs": "d", "Failed runs": "d"}
-        rows = [
-            [*each.labels, each.iqm, len(each.outcomes), each.failed, _failures(each.outcomes)]
-            for each in self.variants.values()
+        return [
+            Metric(each.name, each.lower_is_better)
+            if each.lower_is_better is not None or not known
+            else Metric(each.name, known.is_lower_better(each.name))
+            for each in self.sweep.metrics
         ]
-        sentences = [
-            f"Interquartile means, with 95% intervals from {RESAMPLES:,} bootstrap samples of the "
-            f"seeds. {'Lower' if self.score.lower_is_better else 'Higher'} is better.",
-            "A failed run counts as infinitely bad." * bool(self._failed),
-            f"With under {_ENOUGH_SEEDS} seeds, an interval is too narrow." * self._has_few_seeds,
-            self.score.caveat,
+
+    def _run(self, planned: PlannedRun) -> Run:
+        if not (member := self.members[planned.name]).manifest:
+            return Run(planned, member, bool(member.failure()), None)
+        return Run(planned, member, False, self.study.present(member.results))
+
+    def _require_metrics(self) -> None:
+        """Every run must have the score, and some run each further metric."""
+        done = [each.member for each in self.runs if each.presentation]
+        for metric in self.metrics:
+            lacking = [each for each in done if metric.name not in each.metrics]
+            if lacking and (metric is self.score or len(lacking) == len(self.runs)):
+                raise InputError(
+                    f"Setting 'sweep.metric{'s' * (metric is not self.score)}': {lacking[0].name} "
+                    f"has no metric '{metric.name}'. {suggestion(metric.name, lacking[0].metrics)} "
+                    "The runs are kept."
+                )
+
+    def _differences(self) -> dict[tuple[Arm, Task], Difference]:
+        """From the baseline on the same task. The p-values are corrected for their number."""
+        if not self.baseline or not all(each.has_ended for each in self.groups.values()):
+            return {}
+        found = {
+            (arm, task): self.difference(group, self.groups[self.baseline, task])
+            for (arm, task), group in self.groups.items()
+            if arm != self.baseline
+        }
+        corrected = holm([each.p for each in found.values()])
+        return {at: found[at]._replace(p=p) for at, p in zip(found, corrected, strict=True)}
+
+    def difference(self, group: Group, other: Group) -> Difference:
+        scores = group.scores(self.score), other.scores(self.score)
+        return difference(*scores, lower_is_better=bool(self.score.lower_is_better))
+
+    def best_arms(self, metric: Metric, task: Task) -> list[Arm]:
+        """None if there is no choice, or no way to rank."""
+        found = {arm: self.groups[arm, task].iqm(metric) for arm in self.arms}
+        values = {arm: e.value for arm, e in found.items() if e and math.isfinite(e.value)}
+        if metric.lower_is_better is None or self.unfinished or not values:
+            return []
+        best = (min if metric.lower_is_better else max)(values.values())
+        arms = [arm for arm in values if values[arm] == best]
+        return arms if len(arms) < len(self.arms) else []
+
+    def form(self, metric: Metric) -> str:
+        """Four significant digits for the largest of its numbers, and three if it is below one."""
+        values = (abs(each.member.metrics.get(metric.name, 0)) for each in self.runs)
+        largest = max(values, default=0) or 1
+        digits = _DIGITS - (largest < 1 or not metric.has_interval)
+        return f",.{max(digits - 1 - math.floor(math.log10(largest)), 0)}f"
+
+    def label(self, name: str) -> str:
+        """Of a key or a metric."""
+        words = name.removeprefix("algo.").replace(".", " ").replace("_", " ")
+        return self.sweep.labels.get(name, words[:1].upper() + words[1:])
+
+    def name_of(self, which: Arm | Task, task: Task = ()) -> str:
+        """A bare number would not say what it is of."""
+        name, values = which if isinstance(which, Arm) else (None, which)
+        labels = self.sweep.labels
+        parts = [
+            labels.get(value) or (value if _is_a_name(value) else f"{self.label(key)} {value}")
+            for key, value in (*values, *task)
         ]
-        caption = " ".join(filter(None, sentences))
-        return self._table("comparison", caption, columns | {"Failed in the runs": ""}, rows)
+        return ", ".join([*([labels.get(name, name)] if name else []), *parts])
 
-    def _by_run(self) -> Table:
-        rows = [
-            [
-                *variant.labels,
-                *(each.run.seed, each.score, _failures([each])),
-                None if each.member.manifest else each.member.cause(),
-            ]
-            for variant in self.variants.values()
-            for each in variant.outcomes
-        ]
-        columns = {"Seed": "d", self.score.metric: self._form}
-        columns |= {"Failed in the run": "", "Why it has no score": ""}
-        caption = "Every run."
-        if first := self._outcomes[0].presentation:
-            caption += f" The first one's page says: {first.headline}"
-        return self._table("runs", caption, columns, rows)
-
-    def _table(self, name: str, caption: str, columns: dict[str, str], rows: list[list]) -> Table:
-        """Without the columns that are empty."""
-        titles = [*((key, "") for key in self.keys), *columns.items()]
-        kept = [at for at in range(len(titles)) if any(row[at] is not None for row in rows)]
-        cells = [[row[at] for at in kept] for row in rows]
-        return Table(name, caption, dict(titles[at] for at in kept), cells)
+    def numbers(self) -> dict[str, float]:
+        """For `metrics.json`. What is infinite is left out, as JSON has no such number."""
+        found: dict[str, float | None] = {}
+        for place, group in self.groups.items():
+            for metric in self.metrics:
+                keys = (f"{group.prefix}{metric.name}_{end}" for end in ("iqm", "low", "high"))
+                found |= dict(zip(keys, group.iqm(metric) or (), strict=False))
+            if change := self.differences.get(place):
+                ends = "difference", "difference_low", "difference_high", "p", "improvement"
+                keys = (f"{group.prefix}{self.score.name}_{end}" for end in ends)
+                found |= dict(zip(keys, (*change.interval, *change[1:]), strict=True))
+        finite = {k: round(e, 9) for k, e in found.items() if e is not None and math.isfinite(e)}
+        counts = {"runs_failed": self.failed, "runs_unfinished": self.unfinished}
+        return finite | {"runs": len(self.runs), **counts}
 
 
-def _failures(outcomes: list[Outcome]) -> str | None:
-    counts, totals = Counter[str](), Counter[str]()
-    for count, of, unit in filter(
-        None, (e.presentation.failures for e in outcomes if e.presentation)
-    ):
-        counts[unit] += count
-        totals[unit] += of
-    return ", ".join(str(Failures(counts[unit], of, unit)) for unit, of in totals.items()) or None
+def _is_a_name(value: str) -> bool:
+    return value[:1].isalpha() and value not in ("true", "false", "null")

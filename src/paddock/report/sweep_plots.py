@@ -1,107 +1,91 @@
-"""A sweep's scores, and its training curves."""
+"""A sweep's scores, its performance profiles and its training curves."""
 
 import math
 from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter
 
-from paddock.config.sweeps import label_of
 from paddock.figures import literally, new_figure, save_figure
-from paddock.report.sweep import Comparison, Variant
-from paddock.training.curve import score_name
-from paddock.training.history import (
-    CUMULATIVE,
-    HISTORY_FILE,
-    VALIDATION_FILE,
-    History,
-    read_history,
-)
+from paddock.planning.arms import Arm
+from paddock.report.curves import overlaid
+from paddock.report.sweep import Comparison, Group
+from paddock.training.history import HISTORY_FILE, VALIDATION_FILE
 
-_POINTS_PER_CURVE, _MOST_PANELS = 60, 4
-# Beyond the ten colours, a legend would not tell the lines apart.
-_MOST_VARIANTS_NAMED = 10
+CURVES = {"curves": HISTORY_FILE, "validation_curves": VALIDATION_FILE}
+_MOST_TASKS_SIDE_BY_SIDE = 4
 
 
 def draw_sweep(comparison: Comparison, folder: Path) -> list[str]:
-    files = save_figure(_scores(comparison), folder, "comparison")
-    for stem, file in {"curves": HISTORY_FILE, "validation_curves": VALIDATION_FILE}.items():
-        if curves := _curves(comparison, file):
-            files += save_figure(curves, folder, stem)
-    return files
+    figures: dict[str, Figure | None] = {"comparison": _scores(comparison)}
+    if len(comparison.tasks) > 1 and len(comparison.arms) > 1 and not comparison.unfinished:
+        figures["profiles"] = _profiles(comparison)
+    runs = [
+        (_training_of(comparison, group), run.member)
+        for group in comparison.groups.values()
+        for run in group.runs
+    ]
+    figures |= {stem: overlaid(comparison.study, runs, file) for stem, file in CURVES.items()}
+    return [name for stem, e in figures.items() if e for name in save_figure(e, folder, stem)]
 
 
-def _label(variant: Variant) -> str:
-    return literally(", ".join(variant.labels)) or "all seeds"
+def _training_of(comparison: Comparison, group: Group) -> str:
+    trained_on = tuple(each for each in group.task if not each[0].startswith("evaluation."))
+    return comparison.name_of(group.arm, trained_on)
 
 
 def _scores(comparison: Comparison) -> Figure:
-    variants = list(comparison.variants.values())
-    figure, [panel] = new_figure(height_in=min(1.4 + 0.5 * len(variants), 60))
-    panel.use_sticky_edges = False
-    for row, variant in enumerate(variants):
-        scores = [each.score for each in variant.outcomes if each.score is not None]
-        spread = row + np.linspace(-0.2, 0.2, len(scores) + 2)[1:-1]
-        panel.plot(scores, spread, "o", color=f"C{row}", ms=4)
-        value, low, high = variant.iqm or (math.nan,) * 3
-        if math.isfinite(high - low):
-            panel.barh(row, high - low, 0.6, low, color=f"C{row}", alpha=0.25)
-        if math.isfinite(value):
-            panel.vlines(value, row - 0.3, row + 0.3, "black")
-    labels = [_label(each) + f"\n{each.failed} failed" * bool(each.failed) for each in variants]
-    panel.set_yticks(range(len(variants)), labels)
-    panel.set(xlabel=literally(comparison.score.metric), ylim=(len(variants) - 0.5, -0.5))
-    panel.set_title(", ".join(comparison.keys), loc="left", fontsize="medium")
+    """A panel for each task, or with many tasks a row for each arm on each."""
+    arms, tasks, groups = comparison.arms, comparison.tasks, comparison.groups
+    by_panel = [[groups[arm, task] for arm in arms] for task in tasks]
+    if is_stacked := len(tasks) > _MOST_TASKS_SIDE_BY_SIDE or len(arms) == 1:
+        by_panel = [[group for each in by_panel for group in each]]
+    height_in = min(1.4 + 0.5 * len(by_panel[0]), 60)
+    figure, panels = new_figure(4 + 3 * len(by_panel), height_in, len(by_panel), share_y=True)
+    for panel, shown in zip(panels, by_panel, strict=True):
+        panel.use_sticky_edges = False
+        for row, group in enumerate(shown):
+            colour = f"C{arms.index(group.arm)}"
+            scores = list(filter(math.isfinite, group.scores(comparison.score)))
+            spread = row + np.linspace(-0.2, 0.2, len(scores) + 2)[1:-1]
+            panel.plot(scores, spread, "o", color=colour, ms=4)
+            value, low, high = group.iqm(comparison.score) or (math.nan,) * 3
+            if math.isfinite(high - low):
+                panel.barh(row, high - low, 0.6, low, color=colour, alpha=0.25)
+            if math.isfinite(value):
+                panel.vlines(value, row - 0.3, row + 0.3, "black")
+            if group.failed:
+                at_left = panel.get_yaxis_transform()
+                panel.text(0.01, row + 0.45, f"{group.failed} failed", c="C3", transform=at_left)
+        panel.set_xlabel(literally(comparison.label(comparison.score.name)))
+        if not is_stacked:
+            panel.set_title(literally(comparison.name_of(shown[0].task)), fontsize="medium")
+    names = [comparison.name_of(e.arm, e.task if is_stacked else ()) for e in by_panel[0]]
+    panels[0].set_yticks(range(len(names)), [literally(each) or "all seeds" for each in names])
+    panels[0].set_ylim(len(names) - 0.5, -0.5)
     return figure
 
 
-def _curves(comparison: Comparison, file: str) -> Figure | None:
-    """A panel for each column that is plotted, with a line for each run."""
-    # Runs that differ only in their test share one training.
-    keys = [key for key in comparison.keys if not key.startswith("evaluation.")]
-    by_training = {
-        (
-            literally(", ".join(label_of(each.run.values[key]) for key in keys)),
-            each.run.seed,
-        ): each.member
-        for variant in comparison.variants.values()
-        for each in variant.outcomes
-        if file in each.member.manifest.get("files", ())
-    }
-    labels = list(dict.fromkeys(label for label, _ in by_training))
-    runs = [
-        (labels.index(label), label, history)
-        for (label, _), member in by_training.items()
-        if (history := read_history(member.folder, file))
-    ]
-    histories = [history for *_, history in runs]
-    if not (runs and (columns := _columns(comparison, file, histories))[1:]):
-        return None
-    across, *ups = columns
-    figure, panels = new_figure(max(4 * len(ups), 6.4), 4, panels=len(ups))
-    lines = {}
-    for panel, up in zip(panels, ups, strict=True):
-        for place, label, history in runs:
-            rows = (row for row in history if {across, up} <= row.keys())
-            if points := [(row.get(CUMULATIVE, row[across]), row[up]) for row in rows]:
-                windows = np.array_split(np.array(points), min(len(points), _POINTS_PER_CURVE))
-                means = np.array([each.mean(axis=0) for each in windows])
-                style = ".-" if len(means) < 10 else "-"
-                [lines[label]] = panel.plot(*means.T, style, color=f"C{place}", lw=1)
-        panel.set(xlabel=literally(across), ylabel=literally(up.replace("/", " ")))
-        panel.xaxis.set_major_formatter(EngFormatter())
-    if keys and 0 < len(lines) <= _MOST_VARIANTS_NAMED:
-        title = ", ".join(keys)
-        panels[-1].legend(lines.values(), lines, title=title, frameon=False, fontsize="small")
-    return figure if lines else None
+def normalised_scores(comparison: Comparison) -> dict[Arm, np.ndarray]:
+    """Of all runs. On each task, the worst finished run has 0 and the best 1."""
+    sign = -1 if comparison.score.lower_is_better else 1
+    by_task = []
+    for task in comparison.tasks:
+        groups = (comparison.groups[arm, task] for arm in comparison.arms)
+        scores = sign * np.array([each.scores(comparison.score) for each in groups], float)
+        if (finite := scores[np.isfinite(scores)]).size:
+            span = np.ptp(finite)
+            scores = (scores - finite.min()) / span if span else scores - finite.min() + 1
+        by_task.append(scores)
+    return dict(zip(comparison.arms, np.concatenate(by_task, axis=1), strict=True))
 
 
-def _columns(comparison: Comparison, file: str, histories: list[History]) -> list[str]:
-    """The one across, and those up. Of a program's own file, the first few with numbers."""
-    if file == VALIDATION_FILE and comparison.study.curve:
-        return ["samples", score_name(histories[0])]
-    if comparison.study.curve:
-        return list(comparison.study.curve)
-    found = dict.fromkeys(key for history in histories for row in history for key in row)
-    return list(found)[: 1 + _MOST_PANELS]
+def _profiles(comparison: Comparison) -> Figure:
+    figure, [panel] = new_figure(6.4, 4)
+    thresholds = np.linspace(0, 1, 501)
+    for arm, scores in normalised_scores(comparison).items():
+        shares = (scores >= thresholds[:, None]).mean(axis=1)
+        panel.plot(thresholds, shares, label=literally(comparison.name_of(arm)))
+    panel.set(xlabel="normalised score", ylabel="share of runs that reach it", ylim=(-0.02, 1.02))
+    panel.legend(frameon=False, fontsize="small")
+    return figure

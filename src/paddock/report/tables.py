@@ -8,6 +8,12 @@ import textwrap
 
 from paddock.studies.presentation import Cell, Interval, Table
 
+# pdfLaTeX takes these only as formulas.
+_SIGNS = "αβγδεζηθκλμνξπρστφχψωΔΣΩ≤≥→≈"
+_SIGN_NAMES = (
+    "alpha beta gamma delta epsilon zeta eta theta kappa lambda mu nu xi pi rho sigma tau phi chi "
+    "psi omega Delta Sigma Omega leq geq rightarrow approx"
+)
 _LATEX = {
     **{sign: f"\\{sign}" for sign in "&%$#_{}"},
     # After a row's end, a bracket or a star would be read as its argument.
@@ -21,7 +27,11 @@ _LATEX = {
     "±": r"$\pm$",
     "∞": r"$\infty$",
     "\n": " ",
+    **{sign: f"$\\{name}$" for sign, name in zip(_SIGNS, _SIGN_NAMES.split(), strict=True)},
 }
+# Characters in a row that fit on a page, in each size of type.
+_SIZES = {60: "", 78: r"\small", 92: r"\scriptsize"}
+_TERMINAL_WIDTH = 100
 
 
 def shown(cell: Cell, form: str) -> str:
@@ -31,6 +41,8 @@ def shown(cell: Cell, form: str) -> str:
         return f"{value} ({low} to {high})" if is_told else value
     if cell is None or isinstance(cell, str):
         return cell or ""
+    if math.isnan(cell):
+        return ""
     if math.isinf(cell):
         return "∞" if cell > 0 else "-∞"
     return format(cell, form)
@@ -40,9 +52,27 @@ def shown_rows(table: Table) -> list[list[str]]:
     return [list(map(shown, row, table.columns.values())) for row in table.rows]
 
 
+def _header_lines(table: Table, width: int) -> list[list[str]]:
+    """Titles are wrapped to their columns' width, if the table would otherwise be too wide."""
+    columns = list(zip(table.columns, *shown_rows(table), strict=True))
+    if sum(max(map(len, each)) + 2 for each in columns) <= width:
+        return [list(table.columns)]
+    titles = [
+        textwrap.wrap(title, max([10, *map(len, cells)]), break_long_words=False)
+        for title, *cells in columns
+    ]
+    height = max(map(len, titles))
+    padded = ([""] * (height - len(each)) + each for each in titles)
+    return list(map(list, zip(*padded, strict=True)))
+
+
+def _widths(rows: list[list[str]]) -> list[int]:
+    return [max(map(len, column)) for column in zip(*rows, strict=True)]
+
+
 def as_text(table: Table) -> str:
-    rows = [list(table.columns), *shown_rows(table)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    rows = [*_header_lines(table, _TERMINAL_WIDTH), *shown_rows(table)]
+    widths = _widths(rows)
     aligners = [str.rjust if form else str.ljust for form in table.columns.values()]
     lines = (
         "  ".join(
@@ -50,12 +80,15 @@ def as_text(table: Table) -> str:
         )
         for row in rows
     )
-    return "\n".join([textwrap.fill(table.caption, 100), *(f"  {e}".rstrip() for e in lines)])
+    indent = "  " * bool(table.caption)
+    return "\n".join(
+        [*textwrap.wrap(table.caption, _TERMINAL_WIDTH), *((indent + e).rstrip() for e in lines)]
+    )
 
 
 def as_csv(table: Table) -> str:
     """Numbers in full. An interval takes three columns."""
-    columns: dict[str, list[Cell]] = {}
+    table, columns = table.for_scripts or table, dict[str, list[Cell]]()
     for place, title in enumerate(table.columns):
         cells = [row[place] for row in table.rows]
         columns[title] = [each.value if isinstance(each, Interval) else each for each in cells]
@@ -74,22 +107,34 @@ def _no_formula(cell: Cell) -> Cell:
     return f"'{cell}" if is_formula else cell
 
 
-def as_latex(table: Table) -> str:
-    def line(cells: list[str]) -> str:
-        return "    " + " & ".join(map(_escaped, cells)) + r" \\"
+def as_latex(table: Table, owner: str) -> str:
+    """Its label is `tab:OWNER-NAME`."""
 
+    def line(cells: list[str], row: int = -1) -> str:
+        texts = (
+            rf"\textbf{{\boldmath {each}}}" if (row, at) in table.bold else each
+            for at, each in enumerate(map(_escaped, cells))
+        )
+        return "    " + " & ".join(texts) + r" \\"
+
+    label = re.sub(r"[^\w.-]+", "-", f"{owner}-{table.name}", flags=re.ASCII)
+    header = _header_lines(table, min(_SIZES))
+    width = sum(each + 2 for each in _widths([*header, *shown_rows(table)]))
+    size = next((size for most, size in _SIZES.items() if width <= most), r"\tiny")
     alignment = "".join("r" if form else "l" for form in table.columns.values())
     return "\n".join(
         [
             r"% It needs \usepackage{booktabs}.",
             r"\begin{table}",
-            r"  \centering",
+            rf"  \centering{size}",
+            *[r"  \setlength{\tabcolsep}{3pt}"] * bool(size),
             rf"  \caption{{{_escaped(table.caption)}}}",
+            rf"  \label{{tab:{label}}}",
             rf"  \begin{{tabular}}{{{alignment}}}",
             r"    \toprule",
-            line(list(table.columns)),
+            *map(line, header),
             r"    \midrule",
-            *map(line, shown_rows(table)),
+            *(line(cells, row) for row, cells in enumerate(shown_rows(table))),
             r"    \bottomrule",
             r"  \end{tabular}",
             "\\end{table}\n",

@@ -40,7 +40,7 @@ def main() -> None:
             cores = min(given.cores, len(os.sched_getaffinity(0)))
             run_step(folder, cores, given.work, given.supervised_as)
     except Stopped:
-        log.info("%s was stopped. Repeat the command to resume.", folder)
+        log.info("%s was stopped.", folder)
         raise
     except (PaddockError, OSError) as error:
         log.error("Error: %s", explain(error))

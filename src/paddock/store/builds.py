@@ -10,6 +10,7 @@ from pydantic import Field, TypeAdapter
 
 from paddock.config.overrides import site_overrides, split_overrides
 from paddock.config.settings import SiteSettings
+from paddock.config.sweeps import SEPARATOR
 from paddock.errors import InputError, suggestion
 from paddock.files import read_versioned, write_json
 from paddock.store.steps import RESULTS, Milestone, Step, read_error, steps_on_disk
@@ -126,6 +127,14 @@ def experiment_folders() -> list[Path]:
     marks = (f"*/{LINKS}/{_LATEST}", "*/manifest.json")
     found = {RESULTS / p.relative_to(RESULTS).parts[0] for e in marks for p in RESULTS.glob(e)}
     return sorted(each for each in found if (each / LINKS).is_dir() or (each / "done").exists())
+
+
+def without_runs(folders: list[Path]) -> list[Path]:
+    """A run whose sweep is among them is left out."""
+    names = {each.name for each in folders}
+    return [
+        e for e in folders if SEPARATOR not in e.name or e.name.split(SEPARATOR)[0] not in names
+    ]
 
 
 def find_experiment(name: str) -> Path:

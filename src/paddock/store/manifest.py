@@ -8,7 +8,7 @@ from paddock.errors import InputError, suggestion
 from paddock.files import read_json, require_format
 from paddock.store.builds import LINKS, Build
 from paddock.store.hashing import hash_content
-from paddock.store.steps import RESULTS, Step
+from paddock.store.steps import RESULTS, STORE, Step
 
 MANIFEST_FORMAT = 2
 MANIFEST_FILE = "manifest.json"
@@ -54,8 +54,10 @@ def require_manifest(name: str) -> Manifest:
 
 def published_steps(name: str, kind: str) -> list[Step]:
     """The steps of this kind behind experiment `name`'s results."""
-    links = (RESULTS / name / LINKS / each for each in require_manifest(name)["steps"])
-    found = [each for each in links if each.name.startswith(f"{kind}-") and each.exists()]
+    names = (each for each in require_manifest(name)["steps"] if each.startswith(f"{kind}-"))
+    # A bundle has the steps, but no links to them.
+    places = ((RESULTS / name / LINKS / each, STORE / each) for each in names)
+    found = [path for each in places for path in [*filter(Path.exists, each)][:1]]
     if not found:
         raise InputError(f"{name} has no {kind} step, which this command needs.")
     return [Step.load(each.resolve()) for each in found]

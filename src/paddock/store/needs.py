@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from paddock.config.settings import SiteSettings
 
 # Asking for too little time only costs a requeue. A job's usual start is seconds of imports.
-_SLACK_MIN, _START_MIN = 10, 0.07
+_SLACK_MIN, START_MIN = 10, 0.07
 # Of the slow cores that estimates are for, beside the AMD EPYC that the docs' figures come from.
 _SLOWNESS = 3
 GPU_SPEED_UP = 100
@@ -28,14 +28,21 @@ class Needs:
     gpus: int = 0
     nodes: int = 1
     disk_mb: float = 10
+    correction: float = 1
+    """By which similar steps here have taken longer than their `minutes` suggested."""
 
     @property
     def time_limit_min(self) -> float:
-        return _SLACK_MIN + self.minutes
+        return _SLACK_MIN + self.minutes * self.correction
 
     @property
     def expected_core_minutes(self) -> float:
-        return _START_MIN + self.minutes * self.busy_cores / _SLOWNESS
+        return START_MIN + self.work_core_minutes * self.correction
+
+    @property
+    def work_core_minutes(self) -> float:
+        """Without its start, and uncorrected."""
+        return self.minutes * self.busy_cores / _SLOWNESS
 
     def memory_on_mb(self, cores: int) -> int:
         return math.ceil(self.memory_mb + min(self.cores, cores) * self.memory_per_core_mb)

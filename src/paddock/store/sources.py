@@ -6,6 +6,7 @@ from typing import NamedTuple
 from paddock.config.sweeps import SEPARATOR
 from paddock.errors import InputError, suggestion
 from paddock.files import copy_file
+from paddock.store.plans import Plan
 from paddock.store.steps import RESULTS, Step
 
 MODEL_FILE = "model_final.pth"
@@ -55,6 +56,11 @@ def find_model(key: str, role: str, given: Path | None, experiment_folder: Path)
 def experiments_named_by(step: Step) -> dict[Path, str]:
     """The stand-ins among its earlier steps, each with the name of its experiment."""
     return {each: each.parent.name for each in step.earlier_folders if each.name.endswith("-")}
+
+
+def step_with_model(plan: Plan) -> Step | None:
+    found = (step for step in plan.own if MODEL_FILE in step.outputs and not step.is_intermediate)
+    return next(found, None)
 
 
 def keep_given_checkpoints(step: Step) -> None:

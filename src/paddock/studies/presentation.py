@@ -1,10 +1,11 @@
 """What a study says of its results. The terminal, the pages, CSV and LaTeX are all made from it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from paddock.files import read_json
 from paddock.store.steps import Step
 
 
@@ -38,6 +39,10 @@ class Table:
     columns: Mapping[str, str]
     """Each title with the format of its numbers, such as ".1f". Text has none."""
     rows: Sequence[Sequence[Cell]]
+    bold: Collection[tuple[int, int]] = ()
+    """Cells, each by its row and column."""
+    for_scripts: "Table | None" = None
+    """The same numbers in another layout, for the CSV file."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +79,35 @@ class Presentation:
     """Among the episodes that the score is of."""
     hints: Mapping[str, str] = field(default_factory=dict)
     """What to look at next, each with its command or place."""
+
+
+WORST_SHOWN = 5
+LEARNING_METRICS = (
+    *("training_samples", "training_return", "training_routes_set_aside", "training_episodes_lost"),
+    *("ancestor_samples", "cumulative_samples", "best_validation", "best_samples"),
+    *("stopped_early", "diverged"),
+)
+EPISODE_METRICS = ("test_deviation", "test_length", "test_episodes", "test_episodes_cut", "test_*")
+TASK_KEYS = ("evaluation", "env.id", "env.arguments", "env.max_episode_steps", "env.hide")
+
+
+def episodes_of(results: Results) -> list[dict[str, Any]]:
+    """Of a test on a Gymnasium task."""
+    return read_json(results.folder / "records.json")["episodes"]
+
+
+def returns_of(results: Results) -> list[float]:
+    return [each["return"] for each in episodes_of(results)]
+
+
+def worst_episodes(results: Results) -> Table:
+    worst = sorted(episodes_of(results), key=lambda each: each["return"])[:WORST_SHOWN]
+    return Table(
+        "worst_episodes",
+        f"The worst episodes. To film one: paddock play {results.folder.name} --episode N",
+        {"Episode": "d", "Return": ",.5g", "Length": ",.0f"},
+        [[each["index"], each["return"], each["length"]] for each in worst],
+    )
 
 
 def list_metrics(results: Results) -> Presentation:

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from paddock.figures import new_figure
-from paddock.training.history import CUMULATIVE, History
+from paddock.training.history import CUMULATIVE, History, score_name
 
 _ENDING = "ending/"
 _WINDOWS_PER_RUN = 25
@@ -54,10 +54,6 @@ def plot_learning_curve(history: History, title: str, ancestors: History) -> Fig
         panel.set(xlabel="samples", xlim=(0, _samples_of(history[-1])))
         panel.xaxis.set_major_formatter(EngFormatter())
     return figure
-
-
-def score_name(validations: History) -> str:
-    return next(key for key in validations[0] if key not in ("samples", CUMULATIVE))
 
 
 def plot_validation(validations: History) -> Figure:

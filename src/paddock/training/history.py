@@ -42,6 +42,10 @@ def recent_mean(history: History, key: str, at_least: int) -> float | None:
     return total / episodes if episodes else None
 
 
+def score_name(validations: History) -> str:
+    return next(key for key in validations[0] if key not in ("samples", CUMULATIVE))
+
+
 def thinned_returns(history: History) -> History:
     """A short curve, for a model to hand on to the trainings that start from it."""
     rows = [row for row in history if "episode/return" in row]

@@ -20,6 +20,7 @@ from paddock.driving.trials import (
 from paddock.runtime import heartbeat
 from paddock.store.steps import Result, Step
 from paddock.studies.driving.policies import policy_driver
+from paddock.studies.driving.replays import Replays
 from paddock.studies.driving.results import score_drivers
 
 
@@ -45,7 +46,7 @@ def record_drives(
 def evaluate(step: Step) -> Result:
     """Evaluate a trained driving policy."""
     driver = policy_driver(step)
-    [result] = score_drivers(step, {"": driver}).values()
+    [result] = score_drivers(step, {"": driver}, Replays(step)).values()
     files = [*result.files, *plot_training(step)]
     # The first route, however it went: a chosen one would flatter the policy.
     animation = step.folder / "drive.gif"

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from paddock.algos.needs import SampleCost
-from paddock.algos.plan import Validation, plan_evaluation, plan_training
+from paddock.algos.plan import Validation, plan_evaluation, plan_training, stopping_rule
 from paddock.config.calls import Call
 from paddock.config.keying import for_step
 from paddock.driving.carla.server import SERVE, require_carla
@@ -18,7 +18,7 @@ from paddock.store.steps import Step
 
 TRAINING_TOWNS = ("Alder", "Birch", "Cedar", "Elm")
 EVALUATION_TOWNS = ("Maple",)
-_VECTOR_COST = SampleCost(observation_bytes=400, simulation_s=5e-5)
+_VECTOR_COST = SampleCost(observation_bytes=400, simulation_s=1e-4)
 _VIEW_CHANNELS = 10
 # Guesses, from the jobs that CaRL asks for. No real server has been measured.
 CARLA_STEP_S, CARLA_MB = 0.2, 4000
@@ -61,12 +61,12 @@ def _training(
         )
     references = {"task.observation": task.observation.name, "task.reward": task.reward.name}
     references |= {f"task.reward_terms.{key}": each.name for key, each in task.reward_terms.items()}
-    after, validation = {"routes": routes}, None
+    after, validation, stopping = {"routes": routes}, None, stopping_rule(settings.evaluation)
     if every_samples:
         further, after["validation_routes"] = _validation_routes(settings, routes, test_routes)
         downloads += further
         function = "paddock.studies.driving.validation:validate"
-        validation = Validation(function, {"every_samples": every_samples})
+        validation = Validation(function, {"every_samples": every_samples, **stopping})
     train = plan_training(
         planner,
         settings,

@@ -5,15 +5,18 @@ from typing import Any
 
 from paddock.driving.scoring import CRASHED, leaderboard_file
 from paddock.driving.simulators import make_simulator
-from paddock.driving.trials import Driver, carla_of, run_trials, traffic_of, trials_of
+from paddock.driving.trials import Driver, batch_size, carla_of, run_trials, traffic_of, trials_of
 from paddock.errors import PaddockError
 from paddock.files import hash_json, write_json
 from paddock.runtime import heartbeat
 from paddock.runtime.records import RecordStore
 from paddock.store.steps import Result, Step
+from paddock.studies.driving.replays import Replays
 
 
-def score_drivers(step: Step, drivers: Mapping[str, Driver]) -> dict[str, Result]:
+def score_drivers(
+    step: Step, drivers: Mapping[str, Driver], replays: Replays | None = None
+) -> dict[str, Result]:
     """`drivers` are given by prefix. Each one's records go to `<prefix>records.json`."""
     trials, traffic, carla = trials_of(step), traffic_of(step), carla_of(step)
     store = RecordStore(step.folder, "drives", len(trials), prefixes=drivers)
@@ -21,17 +24,21 @@ def score_drivers(step: Step, drivers: Mapping[str, Driver]) -> dict[str, Result
         driver(make_simulator([trials[0].stage], traffic, carla, strict=False))
     heartbeat.report_progress(store.done)
 
-    results = {}
+    results, watch = {}, replays.tracer if replays else lambda _: None
+    roach = replays is not None and replays.task.reward.name == "roach"
     for prefix, driver in drivers.items():
         scored = set(range(len(trials))) - set(store.missing(prefix))
-        for record in run_trials(trials, traffic, driver, skip=scored, carla=carla):
+        for record in run_trials(trials, traffic, driver, watch, scored, carla, roach):
+            if replays:
+                replays.keep(record["index"], record["index"] % batch_size(carla))
             store.add(record["index"], record, prefix)
             if record["status"] == CRASHED:
                 stage, route, _ = trials[record["index"]]
                 name = stage.route_name(route)
                 warning = f"{name} keeps crashing the simulator. It counts as failed."
                 heartbeat.announce("route_set_aside", route=name, warning=warning)
-        results[prefix] = _sum_up(step, prefix, store.read(prefix))
+        results[prefix] = _sum_up(step, prefix, records := store.read(prefix))
+        results[prefix].files.extend(replays.write(records) if replays else ())
     return results
 
 

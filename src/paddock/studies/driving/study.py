@@ -1,8 +1,15 @@
 """The driving study, and how its results are shown."""
 
+import itertools
+from typing import Any
+
 from paddock.driving.settings import TaskSettings
+from paddock.files import read_json
 from paddock.studies.driving.plan import plan
 from paddock.studies.presentation import (
+    LEARNING_METRICS,
+    WORST_SHOWN,
+    Cell,
     Failures,
     Presentation,
     Published,
@@ -11,24 +18,61 @@ from paddock.studies.presentation import (
     ancestry,
     films_and_curves,
 )
-from paddock.studies.study import Score, Study
+from paddock.studies.study import Metrics, Score, Study
 
 _DRIVERS = {"Policy": "", "Expert": "expert_", "Blind follower": "blind_"}
 _SCORES = ("driving_score", "route_completion", "infraction_penalty")
+_INFRACTIONS = {
+    "collisions_pedestrian": "Pedestrians hit",
+    "collisions_vehicle": "Vehicles hit",
+    "collisions_layout": "Scenery hit",
+    "red_light": "Red lights",
+    "stop_infraction": "Stop signs",
+    "vehicle_blocked": "Blocked",
+}
+_RARER = (
+    *("outside_route_lanes", "min_speed_infractions", "yield_emergency_vehicle_infractions"),
+    *("scenario_timeouts", "route_dev", "route_timeout"),
+)
+_METRICS = Metrics(
+    higher_is_better=[prefix + key for prefix in _DRIVERS.values() for key in _SCORES],
+    lower_is_better=["routes_failed", *(f"{key}_per_km" for key in (*_INFRACTIONS, *_RARER))],
+    others=[
+        *LEARNING_METRICS,
+        *("routes", "route_length_m", "scenarios", "scenarios_unsupported", "*routes_set_aside"),
+    ],
+    usual=["route_completion", *(f"{key}_per_km" for key in _INFRACTIONS)],
+)
+
+
+def _checkpoint(results: Results, prefix: str = "") -> dict[str, Any]:
+    return read_json(results.folder / f"{prefix}records.json")["_checkpoint"]
+
+
+def _route_scores(results: Results) -> list[float]:
+    return [each["scores"]["score_composed"] for each in _checkpoint(results)["records"]]
 
 
 def present(results: Results) -> Presentation:
     metrics, routes = results.metrics, int(results.metrics["routes"])
+
+    def row(name: str, prefix: str) -> list[Cell]:
+        per_km = _checkpoint(results, prefix)["global_record"]["infractions"]
+        return [name, *(metrics[prefix + key] for key in _SCORES), *map(per_km.get, _INFRACTIONS)]
+
     scores = Table(
         "scores",
-        f"Means over {routes} routes. The expert and the blind follower drive by rules.",
-        {"Driver": "", "Driving score": ".1f", "Route completion": ".1f", "Penalty": ".2f"},
-        [[name, *(metrics[prefix + key] for key in _SCORES)] for name, prefix in _DRIVERS.items()],
+        f"Means over {routes} routes, and infractions per km. The expert and the blind follower "
+        "drive by rules.",
+        {"Driver": "", "Driving score": ".1f", "Route completion": ".1f", "Penalty": ".2f"}
+        | dict.fromkeys(_INFRACTIONS.values(), ".2f"),
+        list(itertools.starmap(row, _DRIVERS.items())),
     )
+    replays = results.folder / "replays.html"
     return Presentation(
         f"The policy's driving score is {metrics['driving_score']:.1f}, beside "
         f"{metrics['expert_driving_score']:.1f} for the expert.{ancestry(metrics)}",
-        [scores],
+        [scores, _worst_routes(results)],
         {
             "drive.gif": "The policy, in orange, on the first route, however it went.",
             "learning_curve.png": "Return in training, and how its episodes ended.",
@@ -36,8 +80,22 @@ def present(results: Results) -> Presentation:
         },
         _published(results),
         Failures(int(metrics["routes_failed"]), routes, "routes"),
-        films_and_curves(results),
+        ({"Replays": str(replays)} if replays.exists() else {}) | films_and_curves(results),
     )
+
+
+def _worst_routes(results: Results) -> Table:
+    def row(record: dict[str, Any]) -> list[Cell]:
+        counts = {key: len(each) for key, each in record["infractions"].items() if each}
+        told = ", ".join(f"{key.replace('_', ' ')}: {count}" for key, count in counts.items())
+        scores = [record["scores"][key] for key in ("score_composed", "score_route")]
+        return [record["index"], record["town_name"], *scores, told or record["status"]]
+
+    records = _checkpoint(results)["records"]
+    worst = sorted(records, key=lambda each: each["scores"]["score_composed"])[:WORST_SHOWN]
+    columns = {"Route": "d", "Town": "", "Driving score": ".1f", "Route completion": ".1f"}
+    caption = "The policy's worst routes."
+    return Table("worst_routes", caption, columns | {"Infractions": ""}, list(map(row, worst)))
 
 
 def _published(results: Results) -> Published:
@@ -81,4 +139,7 @@ STUDY = Study(
     present,
     curve=("samples", "episode/return"),
     player="paddock.studies.driving.player:play",
+    metrics=_METRICS,
+    test_keys=("evaluation", "traffic", "simulator"),
+    episode_scores=_route_scores,
 )

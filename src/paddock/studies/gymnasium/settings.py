@@ -15,6 +15,8 @@ class EvaluationSettings(Settings):
     model: ModelChoice = "final"
     every_samples: PositiveInt | None = None
     """How often the policy is scored on validation episodes during training."""
+    stop_below: tuple[float | None, ...] | None = None
+    """For each validation in turn, the score that one so far must reach, or training ends."""
     validation_episodes: int = Field(default=20, ge=1, le=100_000)
 
 

@@ -2,14 +2,19 @@
 
 from paddock.studies.gymnasium.plan import plan
 from paddock.studies.presentation import (
+    EPISODE_METRICS,
+    LEARNING_METRICS,
+    TASK_KEYS,
     Presentation,
     Published,
     Results,
     Table,
     ancestry,
     films_and_curves,
+    returns_of,
+    worst_episodes,
 )
-from paddock.studies.study import Score, Study
+from paddock.studies.study import Metrics, Score, Study
 
 _ZOO = "RL Baselines3 Zoo", "https://github.com/DLR-RM/rl-baselines3-zoo"
 _CLEAN_RL = "CleanRL", "https://github.com/vwxyzjn/cleanrl"
@@ -35,7 +40,7 @@ def present(results: Results) -> Presentation:
     return Presentation(
         f"In {task}, the policy's return is {metrics['test_return']:,.5g}, beside "
         f"{metrics['random_return']:,.5g} for random actions.{ancestry(metrics)}",
-        [returns],
+        [returns, worst_episodes(results)],
         {
             "learning_curve.png": "Return in training.",
             "validation_curve.png": "Return on the validation episodes, during training.",
@@ -69,4 +74,7 @@ STUDY = Study(
     present,
     curve=("samples", "episode/return"),
     player="paddock.studies.gymnasium.player:play",
+    metrics=Metrics(["test_return"], others=(*LEARNING_METRICS, *EPISODE_METRICS, "random_return")),
+    test_keys=TASK_KEYS,
+    episode_scores=returns_of,
 )

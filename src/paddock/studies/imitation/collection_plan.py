@@ -28,8 +28,8 @@ from paddock.studies.imitation.writer import require_recipe
 
 # For a slow driver on one slow core. A real camera's PNG is far larger than an embedded one's.
 STEPS_PER_M = 3
-_STEP_S, _PIXEL_S = 5e-4, 1e-7
-_POLICY_S = {"small": 1e-3, "resnet34": 0.05}
+_STEP_S, _PIXEL_S = 5e-4, 2.2e-7
+_POLICY_S = {"small": 5e-4, "resnet34": 0.05}
 _BYTES_PER_PIXEL = {"embedded": 0.3, "carla": 2.0}
 _MEASUREMENTS_BYTES = 12_000
 

@@ -5,6 +5,7 @@ from paddock.studies.imitation import collection_plan, plan
 from paddock.studies.imitation.kinds import episodes_folder
 from paddock.studies.imitation.rates import NAMES, RECORDS_FILE, RECORDS_FORMAT, Rate, Records
 from paddock.studies.presentation import (
+    WORST_SHOWN,
     Failures,
     Interval,
     Presentation,
@@ -13,7 +14,7 @@ from paddock.studies.presentation import (
     Table,
     films_and_curves,
 )
-from paddock.studies.study import Score, Study
+from paddock.studies.study import Metrics, Score, Study
 
 _SOURCE = "DA-RB, Prakash et al. 2020", "https://github.com/autonomousvision/data_aggregation"
 # In the training town and in the new one. All but cloning start from data with noise, as ours do.
@@ -74,7 +75,7 @@ def present_imitation(results: Results) -> Presentation:
     best = next(iter(drivers))
     return Presentation(
         _headline(drivers, metrics),
-        [_success_rates(drivers, metrics)],
+        [_success_rates(drivers, metrics), *_worst_drives(results, best, drivers[best])],
         {
             "success_rates.png": "Success after each round.",
             "contact_sheet.png": "Frames that the last round added.",
@@ -119,6 +120,20 @@ def _success_rates(drivers: dict[str, Records], metrics: dict[str, float]) -> Ta
     )
 
 
+def _worst_drives(results: Results, name: str, records: Records) -> list[Table]:
+    failed = [(at, each) for at, each in enumerate(records) if not each["success"]]
+    rows = [
+        [at, each["town"], each["density"], each["outcome"].replace("_", " "), each["passed_m"]]
+        for at, each in sorted(failed, key=lambda pair: pair[1]["passed_m"])[:WORST_SHOWN]
+    ]
+    caption = (
+        f"The drives in which {NAMES[name]} failed soonest. To film one: paddock play "
+        f"{results.folder.name} --route N"
+    )
+    columns = {"Route": "d", "Town": "", "Traffic": "", "Outcome": "", "Metres driven": ",d"}
+    return [Table("worst_drives", caption, columns, rows)] if rows else []
+
+
 def _published(results: Results, drivers: dict[str, Records]) -> Published:
     settings, driven = results.settings, _conditions(drivers["expert"])
 
@@ -157,4 +172,10 @@ IMITATION = Study(
     Score("success_rate"),
     present_imitation,
     player="paddock.studies.imitation.player:play",
+    metrics=Metrics(
+        ["success_rate", "*success_rate*", "*_validation_rate"],
+        ["drives_failed"],
+        ["drives", "*_frames"],
+    ),
+    test_keys=("evaluation", "simulator", "collection.town", "dataset.radius_m"),
 )

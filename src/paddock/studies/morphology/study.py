@@ -2,7 +2,7 @@
 
 from paddock.studies.morphology.plan import plan
 from paddock.studies.presentation import Failures, Presentation, Published, Results, Table
-from paddock.studies.study import Score, Study
+from paddock.studies.study import Metrics, Score, Study
 
 _GROUPS = {
     "Founders": "founder",
@@ -68,4 +68,6 @@ STUDY = Study(
     Score("final_fitness"),
     present,
     player="paddock.studies.morphology.player:play",
+    metrics=Metrics(["final_fitness", "*_fitness", "champion_x_m"], ["bodies_failed"], ["bodies"]),
+    test_keys=("world",),
 )

@@ -2,13 +2,17 @@
 
 from paddock.studies.neuroevolution.plan import plan
 from paddock.studies.presentation import (
+    EPISODE_METRICS,
+    TASK_KEYS,
     Presentation,
     Published,
     Results,
     Table,
     films_and_curves,
+    returns_of,
+    worst_episodes,
 )
-from paddock.studies.study import Score, Study
+from paddock.studies.study import Metrics, Score, Study
 
 _VERDICTS = {None: "", 0: ", short of its target", 1: ", at its target"}
 _COLUMNS = {
@@ -32,7 +36,7 @@ def present(results: Results) -> Presentation:
     return Presentation(
         f"In {task}, the champion's return is {metrics['test_return']:,.5g}. The search stopped "
         f"after generation {metrics['generations']:,}{verdict}.",
-        [returns],
+        [returns, worst_episodes(results)],
         {"fitness.png": "Return by generation.", "network.png": "The champion's network."},
         _published(results),
         hints=films_and_curves(results),
@@ -66,4 +70,9 @@ STUDY = Study(
     present,
     curve=("generation", "return/mean"),
     player="paddock.studies.neuroevolution.player:play",
+    metrics=Metrics(
+        ["test_return"], others=(*_COLUMNS, *EPISODE_METRICS, "validation_return", "target_reached")
+    ),
+    test_keys=TASK_KEYS,
+    episode_scores=returns_of,
 )

@@ -16,7 +16,7 @@ from paddock.studies.pac_bayes.arrays import seeds_recorded_in
 from paddock.studies.pac_bayes.settings import BUILT_IN, PacBayesSettings, Seeds
 
 # On one slow core. A user's robot is taken to be as dear as the dearest.
-_ROLLOUT_S = {"quadrotor": 0.0013, "minitaur": 0.2, "biped": 0.0013}
+_ROLLOUT_S = {"quadrotor": 0.001, "minitaur": 0.2, "biped": 0.0009}
 _SMALL = Needs(memory_mb=1500)
 PRIOR = Kind("prior", (), ("prior.npz", "training.csv"), ParallelMap)
 POLICIES: Kind[Any] = Kind("policies", ("prior",), ("policies.npy",))

@@ -91,4 +91,5 @@ STUDY = Study(
     present,
     curve=("iteration", "cost"),
     player="paddock.studies.pac_bayes.player:play",
+    test_keys=("robot", "test"),
 )

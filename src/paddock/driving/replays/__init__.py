@@ -1,0 +1,1 @@
+"""`replays.html`: drives that a browser plays on the map, from one file that needs no other."""

@@ -1,0 +1,91 @@
+"""What a few seeds can show: intervals, tests and the probability of improvement.
+
+The estimate is the interquartile mean (IQM), after Agarwal et al. (2021). Their bootstrap is too
+narrow for few runs, so intervals and tests are Student's t for trimmed means (Yuen 1974).
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from paddock.studies.presentation import Interval
+
+SIGNIFICANCE = 0.05
+# Once runs are trimmed, a nominal 95% covers only 94% of normal samples, and 96% covers 95%.
+_LEVEL, _LEVEL_IF_TRIMMED = 0.95, 0.96
+Scores = Sequence[float]
+"""One for each seed. That of a failed run is infinitely bad."""
+
+
+class Difference(NamedTuple):
+    interval: Interval
+    p: float | None
+    """Two-sided. None if the scores allow no test."""
+    improvement: float
+    """The probability that one run beats one of the other's. A tie counts half."""
+
+
+class _Estimate(NamedTuple):
+    value: float
+    variance: float
+    """Of the value. NaN if it cannot be told."""
+    freedom: int
+    level: float
+
+
+def interquartile_mean(scores: Scores) -> float:
+    """A quarter, rounded down, is left out at each end."""
+    return _estimate(scores).value
+
+
+def with_interval(scores: Scores) -> Interval:
+    """The IQM with its 95% interval, whose ends are infinite if none can be given."""
+    return _interval(*_estimate(scores))
+
+
+def difference(scores: Scores, others: Scores, *, lower_is_better: bool = False) -> Difference:
+    """The IQM of `scores` minus that of `others`, by Welch's form of the test."""
+    from scipy.special import stdtr  # It is slow to load, and most commands compare nothing.
+
+    ours, theirs = _estimate(scores), _estimate(others)
+    value, variance = ours.value - theirs.value, ours.variance + theirs.variance
+    wins = np.greater.outer(scores, others).mean() + np.equal.outer(scores, others).mean() / 2
+    improvement = float(1 - wins if lower_is_better else wins)
+    if not variance > 0:
+        return Difference(Interval(value, -math.inf, math.inf), None, improvement)
+    freedom = variance**2 / sum(each.variance**2 / each.freedom for each in (ours, theirs))
+    p = float(2 * stdtr(freedom, -abs(value) / math.sqrt(variance)))
+    return Difference(_interval(value, variance, freedom, _LEVEL), p, improvement)
+
+
+def holm(p_values: Sequence[float | None]) -> list[float | None]:
+    """Corrected, so that the chance of any false finding among them is at most a test's own."""
+    tested = sorted((p, at) for at, p in enumerate(p_values) if p is not None)
+    corrected, largest = list(p_values), 0.0
+    for rank, (p, at) in enumerate(tested):
+        corrected[at] = largest = max(largest, min(p * (len(tested) - rank), 1))
+    return corrected
+
+
+def _estimate(scores: Scores) -> _Estimate:
+    ranked, trimmed = np.sort(scores), len(scores) // 4
+    kept = ranked[trimmed : len(ranked) - trimmed]
+    variance, freedom = math.nan, len(kept) - 1
+    if freedom and np.isfinite(kept).all():
+        winsorised = ranked.clip(kept[0], kept[-1]) - kept[0]
+        variance = float(winsorised.var() * len(ranked) / (len(kept) * freedom))
+    return _Estimate(
+        float(kept.mean()), variance, freedom, _LEVEL_IF_TRIMMED if trimmed else _LEVEL
+    )
+
+
+def _interval(value: float, variance: float, freedom: float, level: float) -> Interval:
+    """Equal scores, as at a task's ceiling, would claim certainty."""
+    from scipy.special import stdtrit
+
+    reach = float(stdtrit(freedom, (1 + level) / 2)) * math.sqrt(variance) if variance > 0 else None
+    if reach is None:
+        return Interval(value, -math.inf, math.inf)
+    return Interval(value, value - reach, value + reach)

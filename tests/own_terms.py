@@ -1,0 +1,5 @@
+"""A reward term of the user's."""
+
+
+def hurry(scene):
+    return scene.ego["speed_mps"] / 100
