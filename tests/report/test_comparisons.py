@@ -55,8 +55,7 @@ def test_arms_are_compared_with_the_baseline_on_each_task_in_tables_that_compile
     assert [row[0] for row in scores.rows] == ["Plain", "Ours, λ & 50%", "Slightly"]
     assert scores.bold == {(1, 1), (1, 2)} and by_task.bold == {(1, 2), (1, 3), (4, 2), (4, 3)}
     assert section.presentation.headline == (
-        "With 3 seeds, the Return is significantly better than Plain's in 2 of 4 comparisons, and "
-        "worse in none."
+        "With 3 seeds, only Ours, λ & 50% is significantly better than Plain on 2 of 2 tasks."
     )
 
     p = stats.ttest_ind([30 + each for each in NOISE], [10 + each for each in NOISE]).pvalue

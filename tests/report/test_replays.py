@@ -13,11 +13,14 @@ from selenium import webdriver
 from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.support.ui import Select, WebDriverWait
 
+from paddock.driving.maps.town import Signal
 from paddock.driving.replays import page
 from paddock.driving.replays.page import Replay, packed, write_replays
 from paddock.driving.replays.traces import OTHERS_EVERY, REWARD_UNIT, UNITS, Tracer
 from paddock.driving.routes.sources import random_stage
 from paddock.driving.settings import TaskSettings, TrafficSettings
+from paddock.driving.simulators import make_simulator
+from paddock.driving.task.state import Light
 from paddock.driving.trials import RULE_BASED, all_trials, run_trials
 
 TASK = TaskSettings.parse({"reward_terms": {"hurry": "own_terms:hurry"}})
@@ -149,3 +152,12 @@ def test_the_viewer_plays_scrubs_and_jumps(driven, browser, tmp_path, width_px):
     Select(part("route")).select_by_index(1)
     until(lambda: shows(second))
     assert part("play").text == "Play" and not browser.get_log("browser")
+
+
+def test_a_light_can_be_read_late_in_a_long_drive():
+    stage = random_stage("Alder", routes=6, length_m=300)
+    simulator = make_simulator([stage], TrafficSettings(), None, strict=False)
+    simulator.start({0: (0, 0)})
+    simulator.episodes["steps"] = 100_000
+    lanes = np.flatnonzero(stage.town.lanes["signal"] == Signal.LIGHT)
+    assert {Light.RED} < {simulator.light_of(0, lane) for lane in lanes}

@@ -70,6 +70,11 @@ def _against_baseline(comparison: Comparison, baseline: Arm) -> str:
         return (
             f"{start}none of the {len(changes)} {unit} shows a significant difference from {other}."
         )
+    if len(clear) == len(better) and len(winners := {arm for arm, _ in better}) == 1:
+        where = f" on {len(better)} of {len(comparison.tasks)} tasks" * (unit != "arms")
+        only = "only " * (len(comparison.arms) > 2)
+        winner = comparison.name_of(winners.pop())
+        return f"{start}{only}{winner} is significantly better than {other}{where}."
     return (
         f"{start}the {score_of(comparison)} is significantly better than {other}'s in "
         f"{len(better) or 'none'} of {len(changes)} {unit}, and worse in "

@@ -58,7 +58,7 @@ def _header_lines(table: Table, width: int) -> list[list[str]]:
     if sum(max(map(len, each)) + 2 for each in columns) <= width:
         return [list(table.columns)]
     titles = [
-        textwrap.wrap(title, max([10, *map(len, cells)]), break_long_words=False)
+        textwrap.wrap(title, max([6, *map(len, cells)]), break_long_words=False)
         for title, *cells in columns
     ]
     height = max(map(len, titles))

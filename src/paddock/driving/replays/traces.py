@@ -1,6 +1,7 @@
 """Note what happens in each step of a drive, compactly enough to keep for every route."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -53,7 +54,7 @@ class Tracer:
         self._rows: list[np.ndarray] = []
         self._others: list[np.ndarray] = []
         self._events: defaultdict[int, list[tuple[int, str]]] = defaultdict(list)
-        self._lights: defaultdict[int, list[tuple[int, ...]]] = defaultdict(list)
+        self._lights: defaultdict[int, list[dict[int, int]]] = defaultdict(list)
 
     def _pay(self, has_stepped: np.ndarray) -> None:
         """The user's reward has never met a drive that goes on after a collision."""
@@ -77,7 +78,8 @@ class Tracer:
         pose = near["x"], near["y"], _heading(near)
         self._others.append(np.column_stack([worlds, slots, frame, *sizes, *pose]).astype("f4"))
         for world in np.flatnonzero(running).tolist():
-            self._lights[world].append(_next_light(simulator, world))
+            lights = self._lights[world]
+            lights.append(_lights_near(simulator, world, lights[-1] if lights else ()))
 
     def trace_of(self, world: int) -> Trace:
         """Of an episode that has ended."""
@@ -121,13 +123,16 @@ class Tracer:
         ]
 
 
-def _next_light(simulator: Simulator, world: int) -> tuple[int, ...]:
-    """Its lane and state, if it is near."""
-    lane, town = simulator.next_stop_line(world), simulator.stages[world].town
-    if lane < 0 or not simulator.rules.signals or town.lanes["signal"][lane] != Signal.LIGHT.value:
-        return ()
-    away_m = abs(places(town.points_of(lane)[0]) - places(simulator.actors[world, EGO]))
-    return (lane, int(simulator.light_of(world, lane))) if away_m < _NEAR_M else ()
+def _lights_near(simulator: Simulator, world: int, before: Iterable[int]) -> dict[int, int]:
+    """By lane, the state of the next light, and of those from `before` that are still in sight."""
+    town, ego = simulator.stages[world].town, simulator.actors[world, EGO]
+    return {
+        lane: int(simulator.light_of(world, lane))
+        for lane in sorted({*before, simulator.next_stop_line(world)} - {-1})
+        if simulator.rules.signals
+        and town.lanes["signal"][lane] == Signal.LIGHT.value
+        and abs(places(town.points_of(lane)[0]) - places(ego)) < _NEAR_M
+    }
 
 
 def _heading(actors: np.ndarray) -> np.ndarray:

@@ -51,7 +51,7 @@ async function load(route) {
     bounds: { x: (x[0] + x[1]) / 2, y: (y[0] + y[1]) / 2, width: x[1] - x[0] + 60, height: y[1] - y[0] + 60 },
     surfaces: Object.entries(roads.surfaces).map(([colour, lanes]) => [colour, lanes.map((lane) => pathOf([lane]))]),
     marks: pathOf(roads.marked),
-    stopLines: Object.entries(roads.stop_lines).map(([lane, [colour, ends]]) => [Number(lane), colour, pathOf([ends])]),
+    stopLines: Object.entries(roads.stop_lines).map(([lane, [colour, ends]]) => [lane, colour, pathOf([ends])]),
   };
 }
 
@@ -116,9 +116,9 @@ function drawMap() {
   if (across) stroke(pen, drive.marks, COLOURS.marks, 0.12);
   stroke(pen, drive.path, across ? COLOURS.route : COLOURS.ego, Math.max(0.7, 2 * pixel));
   const frame = step / units.others_every;
-  const [lit, state] = drive.lights[Math.min(Math.floor(frame), drive.lights.length - 1)] ?? [];
+  const lights = drive.lights[Math.min(Math.round(frame), drive.lights.length - 1)] ?? {};
   for (const [lane, colour, line] of drive.stopLines) {
-    stroke(pen, line, colour ?? (lane === lit ? COLOURS.lights[state] : COLOURS.otherLight), 0.8);
+    stroke(pen, line, colour ?? COLOURS.lights[lights[lane]] ?? COLOURS.otherLight, 0.8);
   }
   for (const [at] of drive.events) {
     const ring = new Path2D();
@@ -144,7 +144,7 @@ function drawChart() {
   for (const [at] of drive.events) upright(at, COLOURS.infraction);
   upright(step, COLOURS.ink);
   Object.assign(pen, { fillStyle: COLOURS.ink, font: `${12 * devicePixelRatio}px sans-serif` });
-  pen.fillText(`speed, up to ${(3.6 * top).toFixed(0)} km/h`, 8 * devicePixelRatio, 16 * devicePixelRatio);
+  pen.fillText(`speed, up to ${(3.6 * top).toFixed(0)} km/h`, 8 * devicePixelRatio, height - 4 * devicePixelRatio);
 }
 
 function fill(table, rows) {
@@ -220,7 +220,7 @@ async function choose() {
 
 const count = data.routes.length;
 byId("about").textContent = `${count < data.of ? `The worst ${count} of ${data.of}` : `All ${count}`} routes, the worst first. `
-  + "Other road users and the next traffic light are shown within 50 m.";
+  + "Other road users and the route's traffic lights are shown within 50 m.";
 for (const { index, town, score, completion } of data.routes) {
   byId("route").add(new Option(`Route ${index}, ${town}: score ${score.toFixed(1)}, ${completion.toFixed(0)}% completed`));
 }

@@ -20,7 +20,8 @@ def _phase(lane: Record, now_s: float) -> tuple[int, float]:
     """The phase that a light's group is in, and how long it has been."""
     local_s = now_s + (lane.light_group + 1) * _GROUP_OFFSET_S
     phases_gone = int(local_s / _PHASE_S)
-    return phases_gone % lane.phases, local_s - phases_gone * _PHASE_S
+    # Run by Python, the field's one byte would overflow in a long drive.
+    return phases_gone % int(lane.phases), local_s - phases_gone * _PHASE_S
 
 
 @routine

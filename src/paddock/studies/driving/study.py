@@ -23,8 +23,8 @@ from paddock.studies.study import Metrics, Score, Study
 _DRIVERS = {"Policy": "", "Expert": "expert_", "Blind follower": "blind_"}
 _SCORES = ("driving_score", "route_completion", "infraction_penalty")
 _INFRACTIONS = {
-    "collisions_pedestrian": "Pedestrians hit",
-    "collisions_vehicle": "Vehicles hit",
+    "collisions_pedestrian": "People hit",
+    "collisions_vehicle": "Cars hit",
     "collisions_layout": "Scenery hit",
     "red_light": "Red lights",
     "stop_infraction": "Stop signs",
