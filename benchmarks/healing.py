@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 
+import numpy as np
 import psutil
 from common import CORES, Figure, plan_driving, with_workers
 
@@ -21,7 +22,7 @@ from paddock.store.steps import Step
 from paddock.training.checkpointer import Checkpointer
 from paddock.training.ranks import Ranks
 
-_KILL_EVERY_S = 20.0
+_KILL_EVERY_S, _AFTERMATH_S, _POLL_S = 20.0, 5.0, 0.02
 _LONGER = 10
 
 
@@ -40,12 +41,6 @@ class _Job:
     def events(self, *kinds: str, of: str = "") -> list[Event]:
         found = read_events(self.step.experiment_folder / "events.jsonl")
         return [each for each in found if each["event"] in kinds and of in each["process"]]
-
-    def rate_per_s(self) -> float:
-        """Over the learner's whole life, with checkpoints and every wait for a worker."""
-        progress = read_progress(self.step.folder)
-        assert progress is not None and not self.events("restarted", of="learner")
-        return progress.rate_per_s
 
     def memory_mb(self) -> float:
         """Proportional set size, which counts shared pages once."""
@@ -72,28 +67,36 @@ def _training(overrides: str = "") -> Iterator[_Job]:
 
 
 def kills() -> Iterator[Figure]:
+    """Both rates are of one run, since a shared machine's speed drifts by more than kills cost."""
+    killed_at: list[float] = []
+    ended_at: dict[int, float] = {}
     with _training() as job:
-        while job.goes_on_for(1):
-            pass
-        calm_rate = job.rate_per_s()
         [started], [ready] = (job.events(kind, of="simulator-0") for kind in ("started", "ready"))
-
-    with _training() as job:
-        killed_at: list[float] = []
         # Half a period first, so that the run's length neither spares nor adds a kill on average.
-        while job.goes_on_for(_KILL_EVERY_S if killed_at else _KILL_EVERY_S / 2):
-            victim = f"simulator-{len(killed_at) % CORES}"
-            killed_at.append(time.time())
-            psutil.Process(job.events("started", "restarted", of=victim)[-1]["pid"]).kill()
-        rate = job.rate_per_s()
+        due = time.time() + _KILL_EVERY_S / 2
+        while job.goes_on_for(_POLL_S):
+            if progress := read_progress(job.step.folder):
+                ended_at.setdefault(progress.done, time.time())
+            if time.time() > due:
+                victim, due = f"simulator-{len(killed_at) % CORES}", due + _KILL_EVERY_S
+                killed_at.append(time.time())
+                psutil.Process(job.events("started", "restarted", of=victim)[-1]["pid"]).kill()
+        assert not job.events("restarted", of="learner")
         # A kill after the last rollout is never recovered from.
         recoveries = zip(killed_at, job.events("stepping_again"), strict=False)
         slowest_s = max(again["time"] - kill for kill, again in recoveries)
 
+    times = np.array(list(ended_at.values()))
+    samples, durations_s = np.diff(list(ended_at)), np.diff(times)
+    kills = np.array(killed_at)[:, None]
+    is_calm = ((times[1:] < kills) | (times[:-1] > kills + _AFTERMATH_S)).all(axis=0)
+    calm_rate = samples[is_calm].sum() / durations_s[is_calm].sum()
+
     unit = f"seconds from a kill to the next step, the worst of {len(killed_at)}"
     yield Figure("recovery", unit, slowest_s, "a first start", ready["time"] - started["time"])
     unit = f"samples per second with a worker killed every {_KILL_EVERY_S:g} s"
-    yield Figure("disturbed PPO_000", unit, rate, "undisturbed", calm_rate)
+    calm = f"its updates that no kill came within {_AFTERMATH_S:g} s before"
+    yield Figure("disturbed PPO_000", unit, samples.sum() / durations_s.sum(), calm, calm_rate)
 
 
 def saving() -> Iterator[Figure]:

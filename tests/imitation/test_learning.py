@@ -20,7 +20,7 @@ from paddock.errors import InputError
 from paddock.runtime.endings import Stopped
 from paddock.store.steps import Step
 from paddock.studies.imitation.backbones import ResNet34, load_pretrained
-from paddock.studies.imitation.batches import side_steer
+from paddock.studies.imitation.batches import prefetched, side_steer
 from paddock.studies.imitation.buffer import ENTRY, criticality, make_room, pick, update_buffer
 from paddock.studies.imitation.controls import Direction
 from paddock.studies.imitation.lockstep import Observation
@@ -164,3 +164,7 @@ def test_training_learns_saves_when_stopped_and_resumes_to_the_same_bits(tmp_pat
     assert (broken.folder / "training.csv").read_text() == (
         calm.folder / "training.csv"
     ).read_text()
+
+
+def test_batches_that_are_loaded_ahead_come_in_order():
+    assert list(prefetched(lambda number: number**2, range(5, 40))) == [e**2 for e in range(5, 40)]

@@ -82,6 +82,17 @@ def test_arms_are_compared_with_the_baseline_on_each_task_in_tables_that_compile
     assert latex.returncode == 0 and b"Overfull" not in latex.stdout, latex.stdout.decode()
 
 
+def test_a_run_without_a_finite_score_counts_as_the_worst():
+    def sometimes(step, settings):
+        metrics = by_epochs(step, settings)
+        return metrics | ({"test_luck": 1.0 + settings.seed} if metrics and settings.seed else {})
+
+    shown = finish("CartPole", sometimes, "sweep={seeds:[0,1,2],metric:test_luck}").presentation
+    assert shown.failures.failed == 1 and shown.headline.startswith("Too many runs have failed")
+    with pytest.raises(InputError, match="no run has a finite 'test_other'"):
+        finish("CartPole", sometimes, "sweep={seeds:[0,1,2],metric:test_other}")
+
+
 def test_a_harder_test_is_never_ranked():
     overrides = "sweep={seeds:[0,1],vary:{env.max_episode_steps:[100,200]}}"
     shown = finish("CartPole", by_epochs, overrides).presentation
@@ -160,7 +171,8 @@ def test_an_interpolation_among_the_values_is_resolved_for_each_run():
         ("CartPole_sweep", "sweep.metrics=[reward]", "'sweep.metrics'.* no metric 'reward'"),
         ("PPO_smoke", "sweep={seeds:[0],metric:red_lights_per_km}", "'red_light_per_km'"),
         ("CartPole_sweep", "sweep.arms={A:{algo.learning_rate:1}}", "both the arm A and `vary`"),
-        ("CartPole", "sweep.arms={A:{evaluation.seed:1},B:{}}", "on another test"),
+        ("CartPole", "sweep.arms={A:{evaluation.seed:1},B:{}}", "changes the test"),
+        ("CartPole", "sweep.arms={A:{env.id:Acrobot-v1},B:{}}", "changes the test"),
         ("CartPole_sweep", "sweep.tasks=[env.id]", "`vary` has not"),
     ],
 )

@@ -20,7 +20,7 @@ def coverage(draw, seeds):
     return np.mean([each.low <= truth <= each.high for each in map(with_interval, samples)])
 
 
-@pytest.mark.parametrize("seeds", [2, 3, 5, 10])
+@pytest.mark.parametrize("seeds", [2, 3, 4, 5, 10])
 def test_intervals_cover_and_equal_arms_are_rarely_called_different(seeds):
     rng = np.random.default_rng(seeds)
     normal, skewed = coverage(rng.normal, seeds), coverage(rng.exponential, seeds)
@@ -62,10 +62,15 @@ def test_holm_multiplies_by_the_tests_that_are_left_and_keeps_their_order():
 def test_no_interval_is_given_where_none_can_be_told():
     for scores in ([4.0], [4.0, 4.0, 4.0], [0.1] * 7):
         assert with_interval(scores)[1:] == (-math.inf, math.inf)
-    assert difference([500, 500], [9, 9])[1:] == (None, 1)
+    assert difference([500], [9])[1:] == (None, 1)
+
+
+def test_scores_at_a_ceiling_are_tested_by_their_ranks():
+    assert difference([500] * 5, [9, 9, 9, 9, 12]).p == pytest.approx(2 / math.comb(10, 5))
+    assert difference([500] * 3, [500] * 3).p == 1
 
 
 def test_a_failed_run_ranks_last_and_is_not_dropped():
-    assert with_interval([1.0, 2.0, 3.0, -math.inf]) == with_interval([1.0, 2.0, 3.0, -50.0])
+    assert with_interval([1.0, 2.0, 3.0, 4.0, -math.inf]) == with_interval([1, 2, 3, 4, -50.0])
     assert with_interval([2.0, 3.0, -math.inf]) == (-math.inf, -math.inf, math.inf)
-    assert difference([2.0, 3.0, -math.inf], [0.0, 1.0, 1.5]).p is None
+    assert difference([2.0, 3.0, -math.inf], [0.0, 1.0, 1.5]).p > 0.5

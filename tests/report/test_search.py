@@ -72,10 +72,10 @@ def test_a_search_prunes_as_optuna_would_and_goes_on_with_more_trials(repository
     for trial in trials[5:]:
         pruner = optuna.pruners.PercentilePruner(25, n_startup_trials=3, n_warmup_steps=20_000)
         study = optuna.create_study(direction="maximize", pruner=pruner)
-        for each in trials[: trial.number // 5 * 5]:
-            if each.state == "complete":
-                values = dict(each.curve)
-                study.add_trial(optuna.create_trial(value=each.score, intermediate_values=values))
+        complete = [each for each in trials[: trial.number // 5 * 5] if each.state == "complete"]
+        for each in sorted(complete, key=lambda each: -each.score)[:5]:
+            values = dict(each.curve)
+            study.add_trial(optuna.create_trial(value=each.score, intermediate_values=values))
         asked, verdicts = study.ask(), []
         for samples, score in trial.curve:
             asked.report(score, samples)
@@ -109,6 +109,11 @@ def test_the_sampler_and_its_seed_choose_the_trials():
     assert all(0 < each.values["algo.entropy_weight"] < 1 for each in found)
 
 
+def test_a_search_for_the_best_model_is_pruned_too():
+    runs = plan_experiment(SEARCH, "evaluation.model=best", STUDIES).members.values()
+    assert all(each.settings.evaluation.stop_below == () for each in runs)
+
+
 def test_values_that_do_not_go_together_cost_only_their_trial():
     states = {
         e.state for e in trials_of("sweep.search.space={pool.envs:[8,7]} sweep.search.wave=8")
@@ -124,6 +129,8 @@ def test_values_that_do_not_go_together_cost_only_their_trial():
         ("sweep.search.space={algo.clip_range:{low:0,high:1,log:true}}", "above 0"),
         ("sweep.search.space={algo.clip_range:{low:1,high:1}}", "a greater high"),
         ("sweep.search.space={env.max_episode_steps:{low:1,high:9}}", "changes the test"),
+        ("sweep.search.space={evaluation.validation_episodes:[1,9]}", "changes the test"),
+        ("sweep.search.space={algo.max_kl:{low:0,high:1}}", "write 0.0 and 1.0"),
         ("sweep.seeds=[0,1]", "retrained with others"),
         ("sweep.vary.algo.minibatches=[1,2]", "a search has no vary"),
         ("sweep.search.trials=401", "400"),

@@ -77,7 +77,9 @@ def fits_on_gpu(ranks: Ranks, size_bytes: float) -> bool:
 
 
 def _share_of_gpu_bytes(ranks: Ranks) -> float:
-    return torch.cuda.get_device_properties(ranks.device).total_memory / ranks.count_on_device
+    """Other jobs may have taken some of it."""
+    free, total = torch.cuda.mem_get_info(ranks.device)
+    return min(total / ranks.count_on_device, free + torch.cuda.memory_reserved(ranks.device))
 
 
 def require_room(ranks: Ranks, stored: Mapping[str, float], working: Mapping[str, float]) -> None:

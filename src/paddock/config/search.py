@@ -52,7 +52,7 @@ class SearchSettings(Settings):
     wave: int = Field(default=5, ge=1, le=400)
     """Trials that are chosen together, from the waves before them, and can run side by side."""
     pruning: Literal["quartile", "median", "none"] = "quartile"
-    """What a trial must keep up with: the upper quartile of the complete ones, or their median."""
+    """What a trial must keep up with: the upper quartile of the best five, or their median."""
     prune_after: float = Field(default=0.2, ge=0, lt=1)
     """The share of its samples that every trial gets."""
     give_up: tuple[NonNegativeInt, ...] = ()

@@ -44,11 +44,11 @@ def task_keys(
         own = {label_of(flatten(each.plain()).get(f"evaluation.{key}")) for each in runs}
         return len(own) > 1 or own == {"null"}
 
-    for arm, changes in sweep.arms.items():
-        for key in (e for e in changes if _is_among(e, ["evaluation"]) and changes_the_test(e)):
+    for key in filter(changes_the_test, sorted(sweep.keys - sweep.vary.keys())):
+        if len({label_of(each.get(key)) for each in sweep.arms.values()}) > 1:
             raise InputError(
-                f"Setting 'sweep.arms': with '{key}', {arm} would be compared on another test. "
-                "Move that key to sweep.vary, or set sweep.tasks=[] if you mean it."
+                f"Setting 'sweep.arms': '{key}' changes the test, so they would be compared on "
+                "different ones. Move it to sweep.vary, or set sweep.tasks=[] if you mean it."
             )
     return tuple(filter(changes_the_test, sweep.vary))
 

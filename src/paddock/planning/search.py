@@ -4,6 +4,7 @@ Nothing is stored but the trials' own steps. Planning goes through the waves aga
 comes to the same trials, since each wave depends only on those before it.
 """
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -23,6 +24,7 @@ PlanRun = Callable[[Run], Plan]
 FinishedSteps = Callable[[str, Plan], list[Step] | None]
 """An experiment's own steps in the store, or None if one is unfinished or stale."""
 FRESH_SEEDS, _VALIDATIONS, _FEWEST_TO_PRUNE_BY = 3, 10, 3
+_LEADERS = 5
 # Trials are tested on other episodes than the winner, so that choosing it flatters no score.
 _SEEDS_OF_THE_TEST, _SHIFT = ("evaluation.seed", "evaluation.routes.seed"), 1000
 
@@ -39,14 +41,17 @@ class Search:
         self._score = study.score_by(sweep.metric, sweep.lower_is_better)
         self._fixed = {key: own[key] + _SHIFT for key in _SEEDS_OF_THE_TEST if key in own}
         self._every_samples = 0
-        can_validate = "evaluation.stop_below" in own and own.get("evaluation.model") == "final"
+        can_validate = "evaluation.stop_below" in own and own.get("evaluation.model") in (
+            "final",
+            "best",
+        )
         if can_validate and self._score == study.score:
             usual = max(own["algo.total_samples"] // _VALIDATIONS, 1)
             self._every_samples = own["evaluation.every_samples"] or usual
             self._fixed["evaluation.every_samples"] = self._every_samples
 
         for key in self._search.space if sweep.tasks is None else ():
-            if is_of_the_test(key, study) or key in self._fixed:
+            if is_of_the_test(key, study) or key.startswith("evaluation."):
                 raise InputError(
                     f"Setting 'sweep.search.space': '{key}' changes the test, so the search would "
                     "look for an easy one. Take it out, or set sweep.tasks=[] if you mean it."
@@ -71,8 +76,7 @@ class Search:
                 trials.append(
                     self._try(Trial(number, values, "unfinished"), run, members, finished_steps)
                 )
-            if all(each.state == "invalid" for each in trials):
-                raise InputError(f"Setting 'sweep.search.space': {trials[0].note}")
+            self._require_sense(trials)
 
         runs = [] if _is_under_way(trials) else self._runs_of_winner(trials)
         settings = SweepOfRuns(
@@ -90,12 +94,41 @@ class Search:
     def _is_whole(self, key: str) -> bool:
         """The setting's own type decides, as `low: 0, high: 1` may well mean all between."""
         given, usual = self._search.space[key], self._own.get(key)
-        if given.choices or isinstance(usual, float):
+        is_fraction = isinstance(usual, str) and re.fullmatch(r"-?\d*(\.|e-)\S+", usual)
+        if given.choices or isinstance(usual, float) or is_fraction:  # Programs keep the text.
             return False
         ends = [given.low or 0, given.high or 0]
-        if isinstance(usual, int) and any(each % 1 for each in ends):
-            raise InputError(f"Setting 'sweep.search.space': '{key}' takes whole numbers only.")
-        return isinstance(usual, int) or all(isinstance(each, int) for each in ends)
+        if isinstance(usual, int):
+            if any(each % 1 for each in ends):
+                raise InputError(f"Setting 'sweep.search.space': '{key}' takes whole numbers only.")
+            return True
+        if (is_whole := all(isinstance(e, int) for e in (given.low, given.high))) and ends == [
+            0,
+            1,
+        ]:
+            raise InputError(
+                f"Setting 'sweep.search.space': for '{key}', write 0.0 and 1.0 if you mean all "
+                "numbers between, or the choices [0, 1]."
+            )
+        return is_whole
+
+    def _require_sense(self, trials: Sequence[Trial]) -> None:
+        """One bad trial is passed over. A setting or metric that always fails is a mistake."""
+        if any(each.state == "invalid" for each in trials[-self._search.wave :]):
+            for key, given in self._search.space.items():
+                tried = [*(given.choices or (given.low, given.high)), trials[-1].values[key]]
+                if all(causes := [self._refusal({key: each}) for each in tried]):
+                    raise InputError(f"Setting 'sweep.search.space': {causes[-1]}")
+        ran = [each for each in trials if each.state not in ("invalid", "given up")]
+        if len(ran) >= min(_FEWEST_TO_PRUNE_BY, self._search.trials) and all(e.note for e in ran):
+            raise InputError(f"Setting 'sweep.metric': {ran[0].note} The runs are kept.")
+
+    def _refusal(self, values: dict[str, Any]) -> str | None:
+        try:
+            self._plan_run(Run(self._name, self._base.seed, values))
+        except InputError as error:
+            return str(error)
+        return None
 
     def _stopping_rule(self, earlier: Sequence[Trial]) -> dict[str, Any]:
         if not self._every_samples:
@@ -119,20 +152,20 @@ class Search:
         shown = (step.result().metrics for step in steps if not step.is_intermediate)
         metrics = {key: value for each in shown for key, value in each.items()}
         if self._every_samples:
-            return _validated(trial, steps, metrics)
-        if (name := self._score.metric) not in metrics:
-            raise InputError(
-                f"Setting 'sweep.metric': {run.name} has no metric '{name}'. "
-                f"{suggestion(name, metrics)} The runs are kept."
-            )
+            trial = _validated(trial, steps, metrics)
+            takes_best = self._own["evaluation.model"] == "best" and trial.state == "complete"
+            return trial._replace(score=metrics["best_validation"]) if takes_best else trial
+        if (name := self._score.metric) not in metrics:  # A program's NaN is left out of them.
+            note = f"{run.name} has no finite '{name}'. {suggestion(name, metrics)}"
+            return trial._replace(state="diverged", note=note)
         return trial._replace(state="complete", score=metrics[name])
 
     def _runs_of_winner(self, trials: Sequence[Trial]) -> list[Run]:
         winner = ranked(trials, self._score.lower_is_better)[0]
         if winner.state != "complete":
             raise InputError(
-                f"None of the {len(trials)} trials has trained to its end. Narrow "
-                "sweep.search.space, or raise sweep.search.trials."
+                f"None of the {len(trials)} trials has a score. Narrow sweep.search.space, or "
+                f"raise sweep.search.trials. {winner.note}"
             )
         seeds = self._sweep.seeds or [self._base.seed + 1 + each for each in range(FRESH_SEEDS)]
         fresh = runs_of(self._name, SweepSettings(seeds=tuple(seeds)), self._base.seed)
@@ -159,10 +192,13 @@ def _validated(trial: Trial, steps: Sequence[Step], metrics: Mapping[str, float]
 def pruning_limits(
     search: SearchSettings, earlier: Sequence[Trial], every_samples: int, grace_samples: float
 ) -> list[float | None]:
-    """For each validation, a percentile of the complete trials, as in Optuna's PercentilePruner."""
+    """For each validation, a percentile of the leaders' scores, as in Optuna's PercentilePruner.
+
+    Among all complete trials, the poor first ones would keep the limits low for good.
+    """
     curves = [
         {samples // every_samples: score for samples, score in reversed(each.curve)}
-        for each in earlier
+        for each in ranked(earlier, lower_is_better=False)[:_LEADERS]
         if each.state == "complete"
     ]
     if search.pruning == "none" or len(curves) < _FEWEST_TO_PRUNE_BY:

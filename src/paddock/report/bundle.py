@@ -43,14 +43,16 @@ A result of paddock {version}. Its digest is `{digest}`.
 | Read it | Open `results/{name}/index.html` |
 | Install what made it | paddock {version}, with `pip install --constraint constraints.txt` |
 | Rebuild it from nothing, and compare | `paddock verify {name}` |
-| Score it on other episodes | The command below, which trains nothing again |
+
+A command runs the code in this folder, so read that first.
+Another kind of CPU may give another digest.
+"""
+_SCORING_AGAIN = """
+This scores it on other episodes, and trains nothing again:
 
 ```sh
-snakemake --cores all results/{first}/done --config hydra="evaluation.seed=1"
+snakemake --cores all results/{}/done --config hydra="evaluation.seed=1"
 ```
-
-The last two run the code in this folder, so read that first.
-Another kind of CPU may give another digest.
 """
 
 
@@ -188,8 +190,10 @@ class Bundle:
             name=self._member.name,
             version=manifest["code"]["version"],
             digest=manifest["digest"],
-            first=members[0].name,
         )
+        last = [each for each in members if not each.manifest["members"]][-1]  # A search's winner.
+        if "evaluation.seed" in flatten(last.settings):
+            readme += _SCORING_AGAIN.format(last.name)
         if self.needed:
             readme += "\nA rebuild also reads these, which are not here:\n\n"
             readme += "".join(f"- `{name}`\n" for name in self.needed)

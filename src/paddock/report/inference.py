@@ -15,6 +15,8 @@ from paddock.studies.presentation import Interval
 SIGNIFICANCE = 0.05
 # Once runs are trimmed, a nominal 95% covers only 94% of normal samples, and 96% covers 95%.
 _LEVEL, _LEVEL_IF_TRIMMED = 0.95, 0.96
+_OF_A_MEDIAN_OF_FOUR = 0.298
+"""Its variance, for normal scores whose own is 1."""
 Scores = Sequence[float]
 """One for each seed. That of a failed run is infinitely bad."""
 
@@ -22,7 +24,7 @@ Scores = Sequence[float]
 class Difference(NamedTuple):
     interval: Interval
     p: float | None
-    """Two-sided. None if the scores allow no test."""
+    """Two-sided. None for a single seed."""
     improvement: float
     """The probability that one run beats one of the other's. A tie counts half."""
 
@@ -54,7 +56,8 @@ def difference(scores: Scores, others: Scores, *, lower_is_better: bool = False)
     wins = np.greater.outer(scores, others).mean() + np.equal.outer(scores, others).mean() / 2
     improvement = float(1 - wins if lower_is_better else wins)
     if not variance > 0:
-        return Difference(Interval(value, -math.inf, math.inf), None, improvement)
+        p_of_ranks = _rank_test(scores, others) if min(len(scores), len(others)) > 1 else None
+        return Difference(Interval(value, -math.inf, math.inf), p_of_ranks, improvement)
     freedom = variance**2 / sum(each.variance**2 / each.freedom for each in (ours, theirs))
     p = float(2 * stdtr(freedom, -abs(value) / math.sqrt(variance)))
     return Difference(_interval(value, variance, freedom, _LEVEL), p, improvement)
@@ -69,11 +72,24 @@ def holm(p_values: Sequence[float | None]) -> list[float | None]:
     return corrected
 
 
+def _rank_test(scores: Scores, others: Scores) -> float:
+    """For equal or infinite scores, which have no variance. Three seeds can show nothing."""
+    from scipy import stats
+
+    method = stats.PermutationMethod(rng=np.random.default_rng(0))
+    return float(stats.mannwhitneyu(scores, others, method=method).pvalue)
+
+
 def _estimate(scores: Scores) -> _Estimate:
     ranked, trimmed = np.sort(scores), len(scores) // 4
     kept = ranked[trimmed : len(ranked) - trimmed]
     variance, freedom = math.nan, len(kept) - 1
-    if freedom and np.isfinite(kept).all():
+    if len(ranked) == 4:  # Two kept runs would make the interval wider than that of three.
+        is_finite, freedom = np.isfinite(ranked).all(), 3
+        variance = (
+            _OF_A_MEDIAN_OF_FOUR * float((ranked - kept[0]).var(ddof=1)) if is_finite else variance
+        )
+    elif freedom and np.isfinite(kept).all():
         winsorised = ranked.clip(kept[0], kept[-1]) - kept[0]
         variance = float(winsorised.var() * len(ranked) / (len(kept) * freedom))
     return _Estimate(

@@ -69,7 +69,7 @@ class SearchResult:
         return saved / (saved + sum(each.samples for each in self.trials))
 
     def write_best(self, folder: Path) -> list[str]:
-        """An experiment's file that needs no other."""
+        """An experiment's file that needs no other. It is that of the first fresh seed."""
         if not self.comparison.runs:
             return []
         winner, settings = self._ranked[0], self.comparison.runs[0].member.settings
@@ -78,7 +78,7 @@ class SearchResult:
         lines += ["To run it, copy this file into config/experiment/."]
         own = {"defaults": [{"site": "local"}, "_self_"], **settings}
         with atomic_write(folder / BEST_FILE) as file:
-            text = to_yaml(own | {"seed": self.comparison.planned.seed})
+            text = to_yaml(own)
             file.write(("".join(f"# {line}\n" for line in lines) + text).encode())
         return [BEST_FILE]
 

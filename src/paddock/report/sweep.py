@@ -21,7 +21,7 @@ class Run(NamedTuple):
     member: Member
     has_failed: bool
     presentation: Presentation | None
-    """None if it has failed, or has not ended."""
+    """None if it is not done."""
 
 
 class Metric(NamedTuple):
@@ -84,7 +84,7 @@ class Comparison:
         self.baseline = baseline_among(self.arms, self.sweep.baseline)
         self.differences = self._differences()
         self.failed = sum(each.has_failed for each in self.runs)
-        self.unfinished = sum(not each.presentation for each in self.runs) - self.failed
+        self.unfinished = sum(not (each.presentation or each.has_failed) for each in self.runs)
 
     def _further(self) -> list[Metric]:
         known = self.study.metrics
@@ -102,18 +102,17 @@ class Comparison:
     def _run(self, planned: PlannedRun) -> Run:
         if not (member := self.members[planned.name]).manifest:
             return Run(planned, member, bool(member.failure()), None)
-        return Run(planned, member, False, self.study.present(member.results))
+        has_no_score = self.score.name not in member.metrics  # As if a program wrote NaN.
+        return Run(planned, member, has_no_score, self.study.present(member.results))
 
     def _require_metrics(self) -> None:
-        """Every run must have the score, and some run each further metric."""
-        done = [each.member for each in self.runs if each.presentation]
-        for metric in self.metrics:
-            lacking = [each for each in done if metric.name not in each.metrics]
-            if lacking and (metric is self.score or len(lacking) == len(self.runs)):
+        """Some run must have each."""
+        for metric in self.metrics if all(e.presentation for e in self.runs) else ():
+            if self.runs and not any(metric.name in each.member.metrics for each in self.runs):
                 raise InputError(
-                    f"Setting 'sweep.metric{'s' * (metric is not self.score)}': {lacking[0].name} "
-                    f"has no metric '{metric.name}'. {suggestion(metric.name, lacking[0].metrics)} "
-                    "The runs are kept."
+                    f"Setting 'sweep.metric{'s' * (metric is not self.score)}': no run has a "
+                    f"finite '{metric.name}'. {suggestion(metric.name, self.runs[0].member.metrics)} The "
+                    "runs are kept."
                 )
 
     def _differences(self) -> dict[tuple[Arm, Task], Difference]:
@@ -175,7 +174,9 @@ class Comparison:
                 ends = "difference", "difference_low", "difference_high", "p", "improvement"
                 keys = (f"{group.prefix}{self.score.name}_{end}" for end in ends)
                 found |= dict(zip(keys, (*change.interval, *change[1:]), strict=True))
-        finite = {k: round(e, 9) for k, e in found.items() if e is not None and math.isfinite(e)}
+        finite = {
+            k: float(f"{e:.12g}") for k, e in found.items() if e is not None and math.isfinite(e)
+        }
         counts = {"runs_failed": self.failed, "runs_unfinished": self.unfinished}
         return finite | {"runs": len(self.runs), **counts}
 

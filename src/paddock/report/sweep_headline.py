@@ -60,10 +60,9 @@ def _against_baseline(comparison: Comparison, baseline: Arm) -> str:
         told = f"Against {other}, {comparison.name_of(arm)} changes the {score_of(comparison)}"
         return f"{told} by {amount}, {_verdict(comparison, change.p)}."
     if all(each.p is None for each in changes.values()):
-        return f"With {seeds_of(comparison)}, the scores allow no test against {other}."
-    sign = -1 if comparison.score.lower_is_better else 1
+        return f"With {seeds_of(comparison)}, there is no test against {other}."
     clear = {at: e for at, e in changes.items() if e.p is not None and e.p < SIGNIFICANCE}
-    better = [at for at, each in clear.items() if sign * each.interval.value > 0]
+    better = [at for at, each in clear.items() if each.improvement > 0.5]
     unit = "arms" if len(comparison.tasks) == 1 else "comparisons"
     start = f"With {seeds_of(comparison)}, "
     if not clear:
@@ -138,6 +137,6 @@ def _over_tasks(comparison: Comparison) -> str:
 def _verdict(comparison: Comparison, p: float | None, subject: str = "which") -> str:
     seeds = seeds_of(comparison)
     if p is None:
-        return f"{subject} cannot be tested with {seeds} and these scores"
+        return f"{subject} cannot be tested with {seeds}"
     told = "p < 0.001" if p < 0.001 else f"p = {p:.2g}"
     return f"{subject} with {seeds} is {'' if p < SIGNIFICANCE else 'not '}significant ({told})"

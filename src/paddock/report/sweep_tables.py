@@ -161,7 +161,7 @@ def _runs(comparison: Comparison) -> Table:
         [
             *_raw_cells(comparison, *place),
             *(run.planned.seed, run.member.metrics.get(score.name), _failures([run])),
-            None if run.presentation else run.member.cause(),
+            _why_it_has_no_score(run),
         ]
         for place, group in comparison.groups.items()
         for run in group.runs
@@ -172,6 +172,12 @@ def _runs(comparison: Comparison) -> Table:
     if first := comparison.runs[0].presentation:
         caption += f" The first one's page says: {first.headline}"
     return _without_empty_columns(comparison, "runs", caption, columns, rows)
+
+
+def _why_it_has_no_score(run: Run) -> str | None:
+    if run.presentation:
+        return "Its score is missing, or not finite." if run.has_failed else None
+    return run.member.cause()
 
 
 def _raw_cells(comparison: Comparison, arm: Arm, task: Task) -> list[Cell]:

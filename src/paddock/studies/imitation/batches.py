@@ -1,12 +1,13 @@
 """Training batches from the mapped samples. A batch depends only on its number and the seed."""
 
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.data import DataLoader
 
 from paddock.seeds import stream
 from paddock.studies.imitation.kinds import LOADERS_FOR_A_GPU
@@ -29,7 +30,7 @@ def side_steer(yaws_deg: np.ndarray, speeds_mps: np.ndarray) -> np.ndarray:
     return (-6 / np.pi * np.arctan(6 * np.radians(yaws_deg) / (speeds_kmh + 0.05))).clip(-0.3, 0.3)
 
 
-class Batches(torch.utils.data.Dataset):
+class Batches:
     """`rounds` has the samples of each round, and `entries` are those of a buffer."""
 
     def __init__(
@@ -59,7 +60,27 @@ class Batches(torch.utils.data.Dataset):
 
 
 def loaded(batches: Batches, numbers: range, device: torch.device) -> Iterator[Batch]:
-    """For a GPU, other processes gather them ahead, and they are copied from pinned memory."""
-    loaders = LOADERS_FOR_A_GPU if device.type == "cuda" else 0
-    loader = DataLoader(batches, None, sampler=numbers, num_workers=loaders, pin_memory=loaders > 0)
-    return (batch.to(device) for batch in iter(loader))
+    """For a GPU, threads gather them ahead, and they are copied from pinned memory.
+
+    NumPy copies without Python's lock. Processes would need /dev/shm, and would die of the signal
+    on which the learner saves.
+    """
+
+    def pinned(number: int) -> Batch:
+        torch.cuda.set_device(device)  # A new thread starts on the first GPU.
+        return Batch(*(part.pin_memory() for part in batches[number]))
+
+    found = (
+        prefetched(pinned, numbers) if device.type == "cuda" else map(batches.__getitem__, numbers)
+    )
+    return (batch.to(device) for batch in found)
+
+
+def prefetched(load: Callable[[int], Batch], numbers: range) -> Iterator[Batch]:
+    with ThreadPoolExecutor(LOADERS_FOR_A_GPU) as threads:
+        ahead: deque[Future[Batch]] = deque()
+        for number in numbers:
+            ahead.append(threads.submit(load, number))
+            if len(ahead) > 2 * LOADERS_FOR_A_GPU:
+                yield ahead.popleft().result()
+        yield from (each.result() for each in ahead)
