@@ -114,6 +114,16 @@ class _Snakemake:
     def keep_going(self) -> None:
         self._workflow.execution_settings.keep_going = True
 
+    def drop_default_rate_limit(self) -> None:
+        """With any limit, each job that ends leaves a timer that wakes the scheduler every second.
+
+        After a few hundred jobs that takes a whole core, and the last timers delay the exit.
+        """
+        settings = self._workflow.scheduling_settings
+        limit = settings and settings.max_jobs_per_timespan
+        if limit and (limit.max_jobs, limit.timespan) == (100, 1):
+            settings.max_jobs_per_timespan = None
+
     def hide(self, is_boilerplate: Callable[[logging.LogRecord], object]) -> None:
         logger.addFilter(lambda record: not is_boilerplate(record))
 
@@ -345,6 +355,7 @@ class Workflow:
         snakemake = self.snakemake
         rules, files = snakemake.forced() if snakemake.is_main else (set(), set())
         snakemake.leave_to_the_store(self._is_paddocks)
+        snakemake.drop_default_rate_limit()
         if snakemake.is_main:
             known, commands = self._work_by_command, snakemake.commands()
             note_work_of_rules({rule: known[e] for rule, e in commands.items() if e in known})

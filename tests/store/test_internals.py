@@ -122,3 +122,16 @@ def test_overlooking_changed_rules_and_unfinished_jobs(probe, tmp_path):
     assert jobs_in_plan(snakemake(tmp_path, *again)) == {"a": 1, "b": 1}
     edit(tmp_path / "Snakefile", "(0)", "(S.leave_to_the_store(lambda path: True))")
     assert jobs_in_plan(snakemake(tmp_path, *again)) == {}
+
+
+def test_hiding_messages(probe):
+    output = probe("S.hide(lambda each: 'Finished' in each.getMessage())")[1]
+    assert "Finished" not in output and "Complete log" in output
+
+
+@pytest.mark.parametrize(
+    ("given", "is_kept"), [([], False), (["--max-jobs-per-timespan=5/1s"], True)]
+)
+def test_only_the_default_rate_limit_is_dropped(probe, given, is_kept):
+    more = "onstart:\n    print('LIMITED', workflow.scheduler.job_rate_limiter is not None)"
+    assert f"LIMITED {is_kept}" in probe("S.drop_default_rate_limit()", *given, more=more)[1]

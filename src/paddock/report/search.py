@@ -6,7 +6,6 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from paddock.config.compose import to_yaml
 from paddock.config.search import BEST_FILE, Trial
 from paddock.config.sweeps import label_of, trial_name
 from paddock.files import atomic_write
@@ -72,6 +71,8 @@ class SearchResult:
         """An experiment's file that needs no other. It is that of the first fresh seed."""
         if not self.comparison.runs:
             return []
+        from paddock.config.compose import to_yaml  # Hydra is slow to load.
+
         winner, settings = self._ranked[0], self.comparison.runs[0].member.settings
         lines = [f"Trial {winner.number} has won {self._name}. It has:"]
         lines += [f"  {key}: {json.dumps(value)}" for key, value in winner.values.items()]

@@ -109,10 +109,10 @@ class Comparison:
         """Some run must have each."""
         for metric in self.metrics if all(e.presentation for e in self.runs) else ():
             if self.runs and not any(metric.name in each.member.metrics for each in self.runs):
+                remedy = suggestion(metric.name, self.runs[0].member.metrics)
                 raise InputError(
                     f"Setting 'sweep.metric{'s' * (metric is not self.score)}': no run has a "
-                    f"finite '{metric.name}'. {suggestion(metric.name, self.runs[0].member.metrics)} The "
-                    "runs are kept."
+                    f"finite '{metric.name}'. {remedy} The runs are kept."
                 )
 
     def _differences(self) -> dict[tuple[Arm, Task], Difference]:
