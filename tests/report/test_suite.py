@@ -67,6 +67,9 @@ def test_the_page_needs_no_other_file(smoke):
 def test_an_experiments_section_is_its_own_page(smoke, name):
     results = smoke[0] / "results"
     section, own = (Page(results / each / "index.html").section(name) for each in ("paper", name))
+    own = re.sub(
+        r'<a href="replays.html">(.*?)</a>', r"\1", own
+    )  # The suite's page lies elsewhere.
     assert re.sub(r"</?h\d", "", section) == re.sub(r"</?h\d", "", own)
     assert (results / name / "done").read_text().strip() in section
     assert f"snakemake --cores all results/{name}/done" in section

@@ -138,7 +138,7 @@ def _explain(problem: ErrorDetails, known_keys: list[str]) -> str:
             return f"Setting '{key}' does not apply to {tags[0].strip('<>')}. {remedy}"
         group, _, name = key.rpartition(".")
         misplaced = [known for known in known_keys if known.rpartition(".")[2] == name]
-        if misplaced:
+        if misplaced and f"{key}s" not in known_keys:
             depth = min(each.count(".") for each in misplaced)
             misplaced = [each for each in misplaced if each.count(".") == depth]
             return f"Unknown setting '{key}'. Did you mean {' or '.join(map(repr, misplaced))}?"

@@ -28,7 +28,7 @@ from paddock.store.dependencies import (
 )
 from paddock.store.manifest import MANIFEST_FILE
 from paddock.store.sources import EXPERIMENTS
-from paddock.store.steps import RESULT_FILE, Step
+from paddock.store.steps import OUTPUTS, RESULT_FILE, Step
 
 _OF_EVERY_REPOSITORY = ("Snakefile", "workflow", "profiles")
 _OUTSIDE, _TOWNS = Path("outside"), Path("outside/towns")
@@ -162,7 +162,7 @@ class Bundle:
     def _add_step(self, step: Step) -> None:
         """With its result, so that the recipient's commands need not run it again."""
         names = [RESULT_FILE, "origin.json", "cost.json", "run_id", recorder.FOLDER]
-        names += [*step.result().files, *step.outputs.values()]
+        names += [*step.result().files, *step.outputs.values(), OUTPUTS]
         self._add_tree([*(step.folder / name for name in names), *step.folder.glob("given_*")])
         stored = step.stored() | {"site": self._site, "slurm": None, "snapshot": None}
         self._files[step.description] = _as_json(self._with_paths_moved(stored))
