@@ -210,7 +210,9 @@ def test_the_site_names_no_step_but_the_collectors_and_methods_share_what_they_c
     assert len(steps_of("DARB_000", kind="imitate")) == 2 + 5 * 2
     # DAgger and DA-RB first drive the same policy.
     assert len(steps_of("DARB_000", kind="inventory")) == 2 + 4 + 5
-    assert {each.split("-")[0] for each in names("") - names("rounds.count=3")} == {"compare"}
+    # The last round's five policies are also driven on the routes that choose the best.
+    of_last_round = sorted(each.split("-")[0] for each in names("") - names("rounds.count=3"))
+    assert of_last_round == ["compare", *["nocrash"] * 5]
     ranges = [
         each.settings["episodes"] for each in steps_of(COLLECT, "site.collectors=4", "collect")
     ]

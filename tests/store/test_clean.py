@@ -7,6 +7,13 @@ import pytest
 from helpers import build, contents_of, edit, jobs_in_plan, paddock, report, started, stored
 
 
+@pytest.fixture(autouse=True)
+def only_the_labs_experiments(lab):
+    """Each `paddock clean` would take seconds to plan the others."""
+    for path in lab.glob("config/experiment/*_*.yaml"):
+        path.unlink()
+
+
 def deleted(lab, *names):
     steps = report("clean", "--delete", *names, folder=lab)["steps"]
     assert not any(Path(each["folder"]).exists() for each in steps)

@@ -54,6 +54,8 @@ def test_it_keeps_its_digests_retrains_nothing_and_resumes(released):
     assert kept.returncode == 0, kept.stdout
     assert jobs_in_plan(build_suite(released, "released")).keys() <= {"all"}
     assert "Nothing to be done" in build(released, "Longer")
+    # All its seeds have one score, for which no interval is given any more.
+    del metrics["Seeds/best_return_low"], metrics["Seeds/best_return_high"]
     assert digests() == before and read(Path("results/paper/metrics.json")) == metrics
     assert "were kept with" in Path("results/paper/index.html").read_text()
     assert not re.search("Updated|Added|Moved", paddock("init", "--update").stdout)
