@@ -13,6 +13,7 @@ import re
 import shlex
 import signal
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -46,7 +47,7 @@ from paddock.report.closing import (
 )
 from paddock.report.studies import STUDIES
 from paddock.runtime import slurm
-from paddock.runtime.endings import pass_signals_to_children
+from paddock.runtime.endings import end_children_once, note_requests_to_stop
 from paddock.runtime.job import PARENT_VARIABLE
 from paddock.runtime.resources import RESOURCES, request_of
 from paddock.store.builds import Build
@@ -186,7 +187,7 @@ class Workflow:
         self.conda = str(self._folder.absolute() / "envs" / "paddock.yaml")
         self.resources = {key: self._resource(key) for key in RESOURCES}
         self._started, self._asked_for = time.time(), list[str]()
-        self._is_interrupted = False
+        self._interrupted = threading.Event()
         self._steps: dict[str, Step] = {}
         self._published: set[str] = set()
         self._work_by_command: dict[str, str] = {}
@@ -301,28 +302,17 @@ class Workflow:
             # Jobs read step.json, and the plugin would pass the overrides through a shell.
             self.snakemake.hide_config_from_jobs()
         else:
-            pass_signals_to_children()
-        self._note_interruptions()
+            end_children_once(self._interrupted)
+        note_requests_to_stop(self._interrupted)
         self.snakemake.hide(lambda each: _JOB_HAS_TOLD_ITS_CAUSE.search(each.getMessage()))
-        self.snakemake.hide(lambda each: self._is_interrupted and each.levelno >= logging.ERROR)
-
-    def _note_interruptions(self) -> None:
-        handlers: dict[int, Any] = {
-            each: signal.getsignal(each) for each in (signal.SIGINT, signal.SIGTERM)
-        }
-
-        def note_interruption(number: int, frame: Any) -> None:
-            self._is_interrupted = True
-            handlers[number](number, frame)
-
-        for number, handler in handlers.items():
-            if callable(handler):
-                signal.signal(number, note_interruption)
+        self.snakemake.hide(
+            lambda each: self._interrupted.is_set() and each.levelno >= logging.ERROR
+        )
 
     def on_error(self) -> None:
         causes = causes_of_failure(self._preparer, self._started) if self._asked_for else {}
-        if self._is_interrupted or not causes:
-            told = how_to_resume() if self._is_interrupted else ""
+        if self._interrupted.is_set() or not causes:
+            told = how_to_resume() if self._interrupted.is_set() else ""
         else:
             builds = [each.build for each in self._preparer.targets.values()]
             told = last_words_of_failure(causes, publish_the_unfinished(builds), self._preparer)

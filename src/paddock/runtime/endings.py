@@ -65,16 +65,8 @@ def ask_to_end(process: psutil.Process) -> None:
         process.resume()  # A suspended process would not act on it.
 
 
-def pass_signals_to_children() -> None:
-    """For Snakemake, which on a signal would wait for its jobs to run to their end."""
-    signalled = threading.Event()
-
-    def end_children() -> None:
-        signalled.wait()
-        while True:  # A job that was being started when the signal came appears later.
-            for child in psutil.Process().children():
-                ask_to_end(child)
-            time.sleep(0.2)
+def note_requests_to_stop(signalled: threading.Event) -> None:
+    """Set the event on each, and then call the handler that there was."""
 
     def pass_on(number: int, earlier: Callable[[int, FrameType | None], object]) -> None:
         def handle(number: int, frame: FrameType | None) -> None:
@@ -86,4 +78,16 @@ def pass_signals_to_children() -> None:
     for number in _REQUESTS_TO_STOP:
         if callable(earlier := signal.getsignal(number)):
             pass_on(number, earlier)
+
+
+def end_children_once(signalled: threading.Event) -> None:
+    """For Snakemake, which on a signal would wait for its jobs to run to their end."""
+
+    def end_children() -> None:
+        signalled.wait()
+        while True:  # A job that was being started when the signal came appears later.
+            for child in psutil.Process().children():
+                ask_to_end(child)
+            time.sleep(0.2)
+
     threading.Thread(target=end_children, daemon=True).start()
