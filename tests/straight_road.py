@@ -3,8 +3,8 @@
 from xodr import lane, road, section, write_routes, write_town
 
 from paddock.driving.maps.reader import read_town
+from paddock.driving.routes.building import StageBuilder
 from paddock.driving.routes.graph import LaneGraph
-from paddock.driving.routes.matching import StageBuilder
 from paddock.driving.routes.sources import survey_routes
 from paddock.driving.settings import TrafficSettings
 from paddock.driving.sim.simulator import EmbeddedSimulator

@@ -11,10 +11,10 @@ from xodr import distance_to_line, lane, places, road, section, write_routes, wr
 from paddock.config.compose import compose
 from paddock.driving.maps.reader import read_town
 from paddock.driving.maps.town import Command
+from paddock.driving.routes.building import StageBuilder
 from paddock.driving.routes.files import POSITION, Route, read_routes
 from paddock.driving.routes.graph import LaneGraph
 from paddock.driving.routes.job import make_routes
-from paddock.driving.routes.matching import StageBuilder
 from paddock.driving.routes.planner import Unplannable
 from paddock.driving.routes.sources import random_stage, survey_routes
 from paddock.driving.routes.stage import Stage

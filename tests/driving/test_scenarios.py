@@ -10,10 +10,10 @@ from helpers import paddock
 from xodr import road, write_routes, write_town
 
 from paddock.driving.routes import files
+from paddock.driving.routes.building import StageBuilder
 from paddock.driving.routes.course import Script
 from paddock.driving.routes.generator import RouteGenerator
 from paddock.driving.routes.graph import LaneGraph
-from paddock.driving.routes.matching import StageBuilder
 from paddock.driving.routes.sources import load_town
 from paddock.driving.settings import TrafficSettings
 from paddock.driving.sim.lights import clock_s, light_state

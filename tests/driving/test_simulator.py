@@ -9,8 +9,8 @@ from xodr import places
 from paddock.driving.env import DrivingVectorEnv
 from paddock.driving.maps.reader import read_town
 from paddock.driving.maps.town import Signal
+from paddock.driving.routes.building import StageBuilder
 from paddock.driving.routes.graph import LaneGraph
-from paddock.driving.routes.matching import StageBuilder
 from paddock.driving.routes.sources import random_stage, survey_routes
 from paddock.driving.scoring import global_record
 from paddock.driving.settings import TrafficSettings

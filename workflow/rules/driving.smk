@@ -8,7 +8,7 @@ localrules:
 
 
 rule download_town:
-    """Fetch one of CARLA's towns, and check its hash."""
+    """Fetch one of CARLA's towns or a route file for them, and check its hash."""
     output:
         result="results/towns/{step}/outputs/result.json",
     log:
@@ -29,6 +29,7 @@ rule routes:
     """Read one town, and generate, densify or adopt its routes."""
     input:
         town=PADDOCK.earlier("town"),
+        route_file=PADDOCK.earlier("route_file"),
         files=PADDOCK.files,
     output:
         routes="results/routes/{step}/outputs/routes.npy",

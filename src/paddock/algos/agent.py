@@ -68,6 +68,8 @@ class Agent(nn.Module):
         self.settings, self.algo, self._learner = settings, algo, learner
         self._action_mapping, self._hidden_places = action_mapping, list(hidden_places)
         self._state: Tensor | None = None
+        self.trained_on: dict[str, str] = {}
+        """What its spaces do not tell of its task, such as a driving policy's `car`."""
 
         mask_size = sum(option_counts(action_space)) if has_action_masks else 0
         self.layout = RowLayout(
@@ -240,6 +242,7 @@ class Agent(nn.Module):
             "has_action_masks": bool(self.layout.mask_size),
             "hidden_places": self._hidden_places,
             "learner": self._learner and self._learner.plain(),
+            "trained_on": self.trained_on,
         }
 
     def restore(self, exported: Mapping[str, Any]) -> None:
@@ -292,6 +295,7 @@ class Agent(nn.Module):
             hidden_places=stored.get("hidden_places", ()),
             learner=own,
         )
+        agent.trained_on = stored.get("trained_on", {})
         try:
             agent.load_state_dict(stored["weights"])
         except RuntimeError as error:

@@ -1,6 +1,6 @@
 """The kinds of step that every study with a learnt policy has."""
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from paddock.runtime.spec import AcrossNodes
 from paddock.store.plans import Kind
@@ -12,6 +12,8 @@ class Training(AcrossNodes):
     """The study's `module:function` that lists the chunks of environments, given the step."""
     validator: str | None = None
     """Its function that scores an agent on held-out episodes, given the step and the agent."""
+    trained_on: dict[str, str] = Field(default_factory=dict)
+    """For `Agent.trained_on`."""
 
 
 class Evaluation(BaseModel):

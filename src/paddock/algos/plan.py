@@ -56,6 +56,7 @@ def plan_training(
     wait_for: Sequence[Step] = (),
     not_repeatable: str | None = None,
     validation: Validation | None = None,
+    trained_on: Mapping[str, str] = {},
 ) -> Step:
     """`groups` are the study's settings that its function `chunks` reads.
 
@@ -70,7 +71,11 @@ def plan_training(
         TRAIN,
         read | ({"validation": validation.settings} if validation else {}),
         training_needs(settings, cost, validates=bool(validation)),
-        Training(chunks=chunks, validator=validation.function if validation else None),
+        Training(
+            chunks=chunks,
+            validator=validation.function if validation else None,
+            trained_on=dict(trained_on),
+        ),
         files={"modules": source_files({**references, **settings.algo.modules()}), **start.files},
         after={**after, **start.after},
         wait_for=wait_for,

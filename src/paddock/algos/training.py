@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from paddock.algos import kinds
 from paddock.algos.choice import parse_algo
 from paddock.algos.earlier_checkpoints import upgraded, with_counts
 from paddock.algos.job import VALIDATOR, chunks_of
@@ -242,6 +243,7 @@ def learn(step: Step, *addresses: str) -> Result | None:
         if "validation" in step.settings and ranks.is_first:
             validator = Validator(step, own[0].with_stem(VALIDATOR) if own else None)
         runner = Runner(pool, settings, seed, ranks, start, hidden)
+        runner.agent.trained_on = step.details_as(kinds.Training).trained_on
         if ranks.is_first:
             take_over_shorter_run(step, "algo.total_samples")
         ranks.gather(None)  # The others' checkpoints may have been among those.

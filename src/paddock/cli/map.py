@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +10,8 @@ import typer
 
 from paddock.cli.options import AsJson
 from paddock.errors import InputError
+
+_LEFT_OUT = {"skipped": "Skipped, as by the leaderboard", "unsupported": "Not run"}
 
 
 def map_town(
@@ -35,19 +37,23 @@ def map_town(
         built_in = ", ".join(BUILTIN_TOWNS)
         raise InputError(f"There is no file {file}. The built-in towns are {built_in}.") from None
     lanes, facts = load_town(name, source)
-    planned, problems, unsupported = (
-        survey_routes(lanes, town or name, routes) if routes else Survey([], [], Counter())
+    planned, problems, left_out = (
+        survey_routes(lanes, town or name, routes)
+        if routes
+        else Survey([], [], defaultdict(Counter))
     )
     if png:
         draw_map(lanes, [route.positions for route in planned], name, png)
 
+    given = sum(len(route.scenarios) for route in planned)
     report = {
         "town": name,
         **dataclasses.asdict(facts),
         "routes": len(planned) + len(problems),
         "routes_planned": len(planned),
-        "scenarios": sum(len(route.scenarios) for route in planned),
-        "scenarios_unsupported": unsupported.total(),
+        "scenarios": given,
+        "scenarios_run": given - sum(counts.total() for counts in left_out.values()),
+        **{f"scenarios_{why}": left_out[why].total() for why in _LEFT_OUT},
     }
     if as_json:
         print(json.dumps(report, indent=2))
@@ -55,7 +61,8 @@ def map_town(
         print("\n".join(f"{key:<23}{value}" for key, value in report.items()))
     for problem in problems:
         typer.echo(f"Not planned: {problem}", err=True)
-    for kind, count in sorted(unsupported.items()):
-        typer.echo(f"Not run: {count} {kind}", err=True)
+    for why, told in _LEFT_OUT.items():
+        for kind, count in sorted(left_out[why].items()):
+            typer.echo(f"{told}: {count} {kind}", err=True)
     if routes and not report["routes"]:
         typer.echo(f"{routes} has no route in '{town or name}'. See --town.", err=True)

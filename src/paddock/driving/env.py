@@ -15,8 +15,14 @@ from paddock.driving.observers import ACTION_SPACE, Observations, Observer
 from paddock.driving.rewards import Rewards
 from paddock.driving.routes.stage import Stage
 from paddock.driving.scene import Scene
-from paddock.driving.settings import CarlaSettings, TaskSettings, TrafficSettings
-from paddock.driving.simulators import make_simulator
+from paddock.driving.settings import (
+    VECTORS,
+    CarlaSettings,
+    CarSettings,
+    TaskSettings,
+    TrafficSettings,
+)
+from paddock.driving.simulators import Conditions, make_simulator
 from paddock.driving.task.state import STEP_S, Outcome
 from paddock.errors import PaddockError
 from paddock.runtime import heartbeat
@@ -39,9 +45,9 @@ def _stage_in(town: str, towns_folder: Path | None, scenario_every_m: float | No
 class DrivingVectorEnv(VectorEnv):
     """Many worlds of the embedded simulator, or with `carla` settings one of CARLA.
 
-    `town` is a name, or one `Stage` or stage folder per world. `task` holds those settings, and
-    further keywords are the `traffic` settings. World `i` of `reset(seed=s)` is the single
-    environment's `seed=s + i`. It also takes a list with a seed for each world.
+    `town` is a name, or one `Stage` or stage folder per world. `task` and `car` hold those
+    settings, and further keywords are the `traffic` settings. World `i` of `reset(seed=s)` is the
+    single environment's `seed=s + i`. It also takes a list with a seed for each world.
     """
 
     takes_seed_lists = takes_out = True
@@ -56,6 +62,7 @@ class DrivingVectorEnv(VectorEnv):
         task: Mapping[str, Any] = {},
         scenario_every_m: float | None = None,
         carla: Mapping[str, Any] | None = None,
+        car: Mapping[str, Any] = {},
         **traffic: Any,
     ) -> None:
         settings, task_settings = TrafficSettings.parse(traffic), TaskSettings.parse(task)
@@ -65,10 +72,11 @@ class DrivingVectorEnv(VectorEnv):
         stages = [each if isinstance(each, Stage) else Stage.load(Path(each)) for each in town]
         roach = task_settings.reward.name == "roach"
         in_carla = None if carla is None else CarlaSettings.parse(carla)
-        self.simulator = make_simulator(stages, settings, in_carla, strict=True, roach=roach)
+        conditions = Conditions(settings, in_carla, CarSettings.parse(car), None, roach)
+        self.simulator = make_simulator(stages, conditions)
         self.deterministic = self.simulator.deterministic
         self._scene = Scene(self.simulator, task_settings.birds_eye)
-        self._observe = Observer(task_settings, stages[0], settings)
+        self._observe = Observer(task_settings, stages[0], conditions)
         self._rewards = Rewards(task_settings, len(stages))
         cut_short = [Outcome.COMPLETED, Outcome.CRASHED, *[Outcome.TIMED_OUT] * roach]
         self._truncates = np.isin(list(Outcome), cut_short)
@@ -85,10 +93,12 @@ class DrivingVectorEnv(VectorEnv):
         """Routes that keep crashing the simulator, and are not driven again."""
 
     @classmethod
-    def warm_up(cls, town: Sequence[str], task: Mapping[str, Any], **_: Any) -> None:
+    def warm_up(
+        cls, town: Sequence[str], task: Mapping[str, Any], background: str = "ambient", **_: Any
+    ) -> None:
         """Load the kernels that a chunk with these arguments needs."""
-        seen = "vector" if task["observation"] == "vector" else "birds_eye"
-        cls(town=town[:1], task={"observation": seen}).reset(seed=0)
+        seen = task["observation"] if task["observation"] in VECTORS else "birds_eye"
+        cls(town=town[:1], task={"observation": seen}, background=background).reset(seed=0)
 
     @property
     def careful(self) -> bool:

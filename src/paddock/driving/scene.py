@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from paddock.driving.settings import BirdsEyeSettings
+from paddock.driving.task import mkz, vehicle
 from paddock.driving.task.simulator import Simulator
 from paddock.driving.task.state import EGO
-from paddock.driving.task.vehicle import WHEELBASE_M
 
 
 def _read_only(records: np.ndarray) -> np.recarray:
@@ -45,12 +45,17 @@ class Scene:
         """paddock's compact observation."""
         return self._simulator.observations()
 
+    def wide_vector(self, changed: np.ndarray | None = None) -> dict[str, np.ndarray]:
+        """The compact one, with what scenarios need. It may skip worlds not `changed`."""
+        return self._simulator.wide_observations(changed)
+
     def birds_eye(
         self, out: np.ndarray | None = None, changed: np.ndarray | None = None
     ) -> dict[str, np.ndarray]:
         """CaRL's observation. Given `out`, it draws there, and may skip worlds not `changed`."""
         episode, speed_mps = self._simulator.episodes, self.ego["speed_mps"]
-        sideways_mps = episode["yaw_rate_rps"] * WHEELBASE_M / 2
+        rear_m = mkz.REAR_M if self._simulator.rules.is_mkz else vehicle.WHEELBASE_M / 2
+        sideways_mps = episode["yaw_rate_rps"] * rear_m
         forward_mps = np.sqrt(np.maximum(speed_mps**2 - sideways_mps**2, 0))
         throttle, brake = episode["pedal"].clip(min=0), (-episode["pedal"]).clip(min=0)
         gear = np.ones(len(self))  # The embedded car has only one, and policies must transfer.

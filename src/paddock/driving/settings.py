@@ -3,23 +3,48 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from paddock.algos.choice import LearningSettings
 from paddock.algos.settings import ModelChoice
 from paddock.config.calls import Call
 from paddock.config.validation import Settings, UserPath, name_or_reference
+from paddock.errors import suggestion
 
 SimulatorName = Literal["embedded", "carla"]
+CarModel = Literal["generic", "mkz"]
+ScoringRules = Literal["leaderboard_2.0", "leaderboard_2.1", "bench2drive"]
+VECTORS = ("vector", "wide_vector")
+
+
+def _known_types(names: tuple[str, ...]) -> tuple[str, ...]:
+    from paddock.driving.routes.scenarios.catalogue import TYPES  # SciPy is slow to load.
+
+    for name in names:
+        if name not in TYPES:
+            raise ValueError(f"there is no scenario type '{name}'. {suggestion(name, TYPES)}")
+    return tuple(dict.fromkeys(names))
+
+
+_ScenarioTypes = Annotated[tuple[str, ...], Field(min_length=1), AfterValidator(_known_types)]
 
 
 class RouteSettings(Settings):
-    """Where a town's routes come from: `file`, `folder`, or else a random walk."""
+    """Where a town's routes come from: `file`, `folder`, `benchmark`, or else a random walk."""
 
     file: UserPath | None = None
     """A leaderboard 1.0 or 2.0 route file, to be densified."""
     folder: UserPath | None = None
     """A folder of CaRL's `route_<Town>_<NN>.xml.gz`, to be used as it is."""
+    benchmark: Literal["longest6_v2"] | None = None
+    """A published route file, which is fetched unless `file` or `folder` is given."""
     count: int = Field(default=50, ge=1, le=10_000)
     """Random routes per file."""
     files: int = Field(default=1, ge=1, le=100)
@@ -28,6 +53,12 @@ class RouteSettings(Settings):
     seed: NonNegativeInt = 0
     scenario_every_m: float | None = Field(default=None, ge=50)
     """Each such stretch of a random route gets a scenario, if one fits. CaRL's is 100."""
+    scenario_types: Literal["all"] | _ScenarioTypes | None = None
+    """Those that random routes get. Unset: seven that any town has room for."""
+    per_scenario_type: bool = False
+    """On: there are `count` random routes for each type, each around one scenario."""
+    exclude_scenarios: tuple[str, ...] = Field(default=(), max_length=1000)
+    """Types that are not run, whether paddock could run them or not."""
     lane_changes: bool = True
     """Off: random routes keep to their lanes."""
 
@@ -35,6 +66,8 @@ class RouteSettings(Settings):
     def _one_source(self) -> Self:
         if self.file and self.folder:
             raise ValueError("give either file or folder, not both.")
+        if self.per_scenario_type and self.scenario_every_m:
+            raise ValueError("give either per_scenario_type or scenario_every_m, not both.")
         return self
 
 
@@ -59,6 +92,17 @@ class TrafficSettings(Settings):
     """Off: lights and signs do not exist, and junctions go by order of arrival."""
     scenarios: bool = True
     """Off: those that the routes hold are not run."""
+    background: Literal["ambient", "leaderboard"] = "ambient"
+    """The leaderboard's is only around the ego's road, and `vehicles` is the most that it has."""
+    green_s: float = Field(default=8.0, ge=1, le=120)
+    yellow_s: float = Field(default=3.0, ge=0, le=120)
+    all_red_s: float = Field(default=1.0, ge=0, le=120)
+
+
+class CarSettings(Settings):
+    model: CarModel = "generic"
+    randomise: float = Field(default=0.0, ge=0, le=0.5)
+    """Each training episode's throttle, brake and steering are stronger or weaker by up to this."""
 
 
 class BirdsEyeSettings(Settings):
@@ -77,7 +121,7 @@ class BirdsEyeSettings(Settings):
 
 
 class _Observation(Call):
-    name: Annotated[str, name_or_reference("vector", "birds_eye")]
+    name: Annotated[str, name_or_reference(*VECTORS, "birds_eye")]
 
 
 class _Reward(Call):
@@ -116,6 +160,9 @@ class EvaluationSettings(Settings):
     model: ModelChoice = "final"
     simulator: SimulatorName | None = None
     """Unset: the training's."""
+    rules: ScoringRules = "leaderboard_2.0"
+    car: CarModel | None = None
+    """Unset: `car.model`, which must be the one that the policy learnt on."""
     film_s: float = Field(default=60.0, gt=0, le=600)
     """Simulated time shown in `drive.gif`."""
     traffic: TrafficSettings | None = None
@@ -129,6 +176,12 @@ class EvaluationSettings(Settings):
     validation_routes: ValidationRouteSettings = ValidationRouteSettings()
 
 
+_KINDS_OF_ROUTE = {
+    *("length_m", "lane_changes", "scenario_every_m"),
+    *("scenario_types", "per_scenario_type", "exclude_scenarios"),
+}
+
+
 class _HasCarla(Settings):
     carla: CarlaSettings = CarlaSettings()
 
@@ -136,6 +189,7 @@ class _HasCarla(Settings):
 class DrivingSettings(_HasCarla, LearningSettings):
     simulator: SimulatorName = "embedded"
     task: TaskSettings = TaskSettings()
+    car: CarSettings = CarSettings()
     traffic: TrafficSettings = TrafficSettings()
     training: TrainingSettings = TrainingSettings()
     evaluation: EvaluationSettings = EvaluationSettings()
@@ -157,7 +211,7 @@ class DrivingSettings(_HasCarla, LearningSettings):
             own := scoring.get("validation_routes", {}), Mapping
         ):
             routes = _group_in(_group_in(values, "training"), "routes")
-            alike = routes.keys() & {"length_m", "scenario_every_m", "lane_changes"}
+            alike = routes.keys() & _KINDS_OF_ROUTE
             scoring["validation_routes"] = {key: routes[key] for key in alike} | dict(own)
         return {**values, "evaluation": scoring} if scoring else values
 

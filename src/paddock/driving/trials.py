@@ -10,8 +10,8 @@ import numpy as np
 
 from paddock.driving.routes.stage import Stage
 from paddock.driving.scoring import Scorecard
-from paddock.driving.settings import CarlaSettings, TrafficSettings
-from paddock.driving.simulators import make_simulator
+from paddock.driving.settings import CarlaSettings, CarSettings, TrafficSettings
+from paddock.driving.simulators import Conditions, make_simulator
 from paddock.driving.task.simulator import Simulator
 from paddock.driving.task.state import EGO, Outcome
 from paddock.runtime import heartbeat
@@ -47,8 +47,15 @@ def trials_of(step: Step, seed: int | None = None) -> list[Trial]:
     return all_trials(stages, step.settings["seed"] if seed is None else seed)
 
 
-def traffic_of(step: Step) -> TrafficSettings:
-    return TrafficSettings.parse(step.settings["traffic"])
+def conditions_of(step: Step) -> Conditions:
+    """Those under which it scores a driver."""
+    settings = step.settings
+    traffic, car = (
+        TrafficSettings.parse(settings["traffic"]),
+        CarSettings.parse(settings.get("car", {})),
+    )
+    rules = settings.get("validation", settings).get("rules", "leaderboard_2.0")
+    return Conditions(traffic, carla_of(step), car, rules)
 
 
 def carla_of(step: Step) -> CarlaSettings | None:
@@ -63,22 +70,20 @@ def batch_size(carla: CarlaSettings | None) -> int:
 
 def run_trials(
     trials: Sequence[Trial],
-    traffic: TrafficSettings,
+    conditions: Conditions,
     driver: Driver,
     watch: Watcher = lambda _: None,
     skip: Container[int] = (),
-    carla: CarlaSettings | None = None,
-    roach: bool = False,
 ) -> Iterator[dict[str, Any]]:
     """A leaderboard record for each trial as it ends, but for those whose index is in `skip`.
 
-    `watch` is called as they begin, and after every step. `roach` changes only the reward.
+    `watch` is called as they begin, and after every step.
     """
     # Towns and files may number their routes alike. The leaderboard tells those apart by `rep`.
     repeats: defaultdict[str, Iterator[int]] = defaultdict(itertools.count)
     names = (trial.stage.route_ids[trial.route] for trial in trials)
     ids = [f"RouteScenario_{name}_rep{next(repeats[name])}" for name in names]
-    size = batch_size(carla)
+    size = batch_size(conditions.carla)
     for first in range(0, len(trials), size):
         # A trial keeps its row when others are skipped, so that the network gives the same bits.
         batch = trials[first : first + size]
@@ -86,15 +91,19 @@ def run_trials(
         if not worlds:
             continue
         stages = [each.stage for each in batch]
-        simulator = make_simulator(stages, traffic, carla, strict=False, roach=roach)
-        for world, record in _run_batch(simulator, batch, worlds, driver, watch):
-            index, town = first + world, batch[world].stage.town_name
-            yield {"index": index, "route_id": ids[index], "town_name": town, **record}
+        simulator = make_simulator(stages, conditions)
+        cards = [Scorecard(conditions.scoring or "leaderboard_2.0") for _ in batch]
+        for world, record in _run_batch(simulator, batch, cards, worlds, driver, watch):
+            index, (stage, route, _) = first + world, batch[world]
+            types = stage.types_along(route) if conditions.traffic.scenarios else []
+            about = {"route_id": ids[index], "town_name": stage.town_name, "scenario_types": types}
+            yield {"index": index, **about, **record}
 
 
 def _run_batch(
     simulator: Simulator,
     trials: Sequence[Trial],
+    cards: Sequence[Scorecard],
     worlds: list[int],
     driver: Driver,
     watch: Watcher,
@@ -102,14 +111,14 @@ def _run_batch(
     simulator.careful = heartbeat.has_predecessor()
     simulator.start({world: (trials[world].route, trials[world].seed) for world in worlds})
     episodes, egos = simulator.episodes, simulator.actors[:, EGO]
-    cards = [Scorecard() for _ in trials]
     spent_s = np.zeros(len(trials))
     unreported = np.isin(np.arange(len(trials)), worlds)
     while True:
         watch(simulator)
         running = episodes["outcome"] == Outcome.RUNNING.value
         for world in np.flatnonzero(unreported & ~running).tolist():
-            record = cards[world].close(episodes[world], egos[world])
+            junction_m = trials[world].stage.course.first_junction_m(trials[world].route)
+            record = cards[world].close(episodes[world], egos[world], junction_m)
             record["meta"]["duration_system"] = round(spent_s[world], 3)
             yield world, record
         if not (unreported := running).any():

@@ -7,13 +7,15 @@ from paddock.driving.cameras.settings import CameraSettings
 from paddock.driving.carla.records import Records
 from paddock.driving.routes.sources import random_stage
 from paddock.driving.settings import BirdsEyeSettings, TrafficSettings
-from paddock.driving.sim.simulator import EmbeddedSimulator
+from paddock.driving.simulators import Conditions, make_embedded
 
 if __name__ == "__main__":
     stage = random_stage("Alder", routes=1)
-    simulator = EmbeddedSimulator([stage], TrafficSettings(), strict=True)
-    simulator.start({0: (0, 0)})
-    simulator.expert_actions()
+    for traffic in (TrafficSettings(background="leaderboard"), TrafficSettings()):
+        simulator = make_embedded([stage], Conditions(traffic))
+        simulator.start({0: (0, 0)})
+        simulator.expert_actions()
+    simulator.wide_observations()
     simulator.birds_eye_views(BirdsEyeSettings())
     simulator.advice(0, top_mps=10.0)
     EmbeddedCameras(simulator, CameraSettings()).shoot(0)

@@ -65,13 +65,15 @@ def expose(
         corners = _corners_of(frame, face)
         if corners[0][0] < RANGE_M and may_show(film, corners):
             glows = face.finish == Finish.SIGNAL_LAMP and _is_in_beam(corners)
-            glows = glows and light_state(town, face.lane, now_s) == face.state
+            glows = glows and light_state(town, state.worlds[world], face.lane, now_s) == face.state
             fill(film, corners, _sample_of(view, face, corners, face.colour, glows))
 
     for slot in range(EGO + 1, len(actors)):
         actor = actors[slot]
         if actor.kind != Kind.ABSENT and is_within(actors[EGO], actor, RANGE_M):
-            lamps = lamps_of(town, actor, drivers[slot - 1]) if actor.kind == Kind.VEHICLE else 0
+            lamps = (
+                lamps_of(town, actor, drivers[slot - 1]) if slot <= len(drivers) else actor.lamps
+            )
             paint = PAINTS[(slot + int(1000 * actor.half_length_m)) % len(PAINTS)]
             _draw_actor(view, actor, paint, lamps & Lamp.BRAKE.value != 0)
 

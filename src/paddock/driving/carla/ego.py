@@ -17,8 +17,8 @@ _SAME_PLACE_M, _SAME_ACTOR_S = 5.0, 5.0
 
 
 class Ego:
-    def __init__(self, connection: Connection, actor_id: int) -> None:
-        self._id, world = actor_id, connection.world
+    def __init__(self, connection: Connection, actor_id: int, is_mkz: bool) -> None:
+        self._id, self._is_mkz, world = actor_id, is_mkz, connection.world
         [actor] = world.get_actors([actor_id])
         self.actor = actor
         physics = actor.get_physics_control()
@@ -35,10 +35,11 @@ class Ego:
         self._last_place: complex | None = None
 
     def control(self, steer: float, pedal: float, speed_mps: float) -> Any:
-        """An action turns the wheels as far as it does in the embedded simulator."""
-        lock_rad = self._full_lock_rad * float(np.interp(speed_mps, *self._curve))
-        share = min(max(steer * vehicle.full_steer_rad(speed_mps) / lock_rad, -1.0), 1.0)
-        control = carla.VehicleControl(max(pedal, 0.0), share, max(-pedal, 0.0))
+        """The generic car's action turns the wheels as far as it does in the embedded simulator."""
+        if not self._is_mkz:
+            lock_rad = self._full_lock_rad * float(np.interp(speed_mps, *self._curve))
+            steer = min(max(steer * vehicle.full_steer_rad(speed_mps) / lock_rad, -1.0), 1.0)
+        control = carla.VehicleControl(max(pedal, 0.0), steer, max(-pedal, 0.0))
         return carla.command.ApplyVehicleControl(self._id, control)
 
     def collisions(self, ego: Record, impact_mps: float, now_s: float) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 
 from paddock.driving.routes.stage import Stage
 from paddock.driving.settings import TrafficSettings
-from paddock.driving.sim.occupancy import Occupancy
+from paddock.driving.sim.runner.kernel import Runner, run_scenarios
 from paddock.driving.sim.spawning import Spawning, spawn_actors
 from paddock.driving.sim.state import Worlds
 from paddock.driving.task import mirror
@@ -25,13 +25,12 @@ class Records:
 
     def __init__(self, stage: Stage, traffic: TrafficSettings, rules: Rules) -> None:
         town, course = stage.town, stage.course
-        self.plan = plan = Worlds.blank(1, traffic, traffic.scenarios and stage.scenario_count > 0)
+        self.plan = plan = Worlds.blank([stage], traffic)
         self.actors, self.lights = np.zeros_like(plan.actors), blank_lights(town, rules)
         self.scenes = np.zeros((1, SCENE_SIZE), np.float32)
         self.critic_inputs = np.zeros((1, CRITIC_SIZE), np.float32)
 
-        occupancy, actors = Occupancy.empty(town, plan), self.actors[0]
-        spawning = Spawning(town, course, traffic.radius_m, traffic.vehicles, plan, occupancy)
+        actors, spawning = self.actors[0], Spawning(town, course, traffic.radius_m, plan)
         outputs = self.scenes[0], self.critic_inputs[0]
         scratch = np.zeros(len(actors), np.int64), np.zeros_like(actors)
         seen = mirror.Mirror(
@@ -41,7 +40,17 @@ class Records:
         def bound(kernel: object, first: object, *like: object) -> functools.partial[None]:
             return functools.partial(bind(kernel, first, *like), first)
 
-        self.spawn_actors = bound(spawn_actors, spawning, True)
+        self._spawn_actors = bound(spawn_actors, spawning, True)
+        # The traffic manager drives the vehicles, so the scenario runner is given none to direct.
+        runner, mask = (
+            Runner.of(town, course, plan, cars=0, keeps_background=False),
+            np.ones(1, bool),
+        )
+        self._run_scenarios = bound(run_scenarios, runner, mask, mask)
         self.take_stock = bound(mirror.take_stock, seen, True, 0.0)
         self.drive_by_rule = bound(mirror.drive_by_rule, seen, True, np.zeros(2, np.float32))
         self.draw_view = bound(mirror.draw_view, seen, Frame(1.0, 1.0), np.zeros((1, 1, 1), "u1"))
+
+    def advance_plan(self, *, starts: bool) -> None:
+        self._run_scenarios(np.array([starts]), np.array([not starts]))
+        self._spawn_actors(starts)

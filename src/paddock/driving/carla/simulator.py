@@ -11,6 +11,7 @@ from paddock.driving.carla.lights import Lights
 from paddock.driving.carla.records import Records
 from paddock.driving.routes.stage import Stage
 from paddock.driving.settings import CarlaSettings, TrafficSettings
+from paddock.driving.sim.ego import jolted
 from paddock.driving.task.birds_eye import Frame
 from paddock.driving.task.simulator import Simulator
 from paddock.driving.task.state import EGO, STEP_S, Light, Outcome, Rules
@@ -51,7 +52,7 @@ class CarlaSimulator(Simulator):
             for array in self._records.plan:
                 array.view(np.uint8)[:] = 0
             self.episodes["route"], self._records.plan.worlds["random_state"] = route, seed
-            self._records.spawn_actors(True)
+            self._records.advance_plan(starts=True)
             with heartbeat.working_on(work := f"{self.route_name(0)}, at its start"):
                 if heartbeat.is_fatal(work) or not self._set_up(seed):
                     self.abandon(0)
@@ -60,7 +61,7 @@ class CarlaSimulator(Simulator):
         if not (ego_id := self._bodies.begin(seed)):
             print(f"There is no room for the ego at the start of {self.route_name(0)}.")
             return False
-        self.ego = Ego(self.connection, ego_id)
+        self.ego = Ego(self.connection, ego_id, self.rules.is_mkz)
         if self._has_vehicles:
             self.connection.traffic_manager.set_random_device_seed(seed % 2**31)
         self._bodies.spawn_missing()
@@ -91,16 +92,19 @@ class CarlaSimulator(Simulator):
         episode["steer_before"], episode["pedal_before"] = episode["steer"], episode["pedal"]
         episode["steer"], episode["pedal"] = steer, pedal
         before_mps, before_way = float(ego["speed_mps"]), complex(ego["cos"], ego["sin"])
-        self._records.spawn_actors(False)
+        self._records.advance_plan(starts=False)
         self._bodies.spawn_missing()
-        jolted = steer + float(self._records.plan.worlds["jolt"][0])
-        self._advance([self.ego.control(jolted, pedal, before_mps), *self._bodies.walking_orders()])
+        world = self._records.plan.worlds[0]
+        steer, pedal = map(float, jolted(world, steer, pedal))
+        control = self.ego.control(steer, pedal, before_mps)
+        self._advance([control, *self._bodies.walking_orders()])
 
         turn = complex(ego["cos"], ego["sin"]) / before_way
         episode["yaw_rate_rps"] = math.atan2(turn.imag, turn.real) / STEP_S
         episode["acceleration_mps2"] = (ego["speed_mps"] - before_mps) / STEP_S
         impact_mps = max(before_mps, float(ego["speed_mps"]))
         episode["events"] = self.ego.collisions(ego, impact_mps, episode["steps"] * STEP_S)
+        episode["events"], world["events"] = episode["events"] | world["events"], 0
         self._records.take_stock(False, impact_mps)
 
     def _advance(self, commands: list[object]) -> None:

@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from paddock.driving.maps.layouts import BUILTIN_TOWNS, Node, Street, lay_out
 
-_SIDEWALK_M = 3.0
+_WIDTHS_M = {"sidewalk": 3.0, "parking": 2.5, "biking": 1.6, "shoulder": 2.0}
 _SIGNAL_TYPES = {
     "lights": "1000001",
     "all_way_stop": "206",
@@ -58,6 +58,17 @@ def _fillet(start: _Pose, end: _Pose) -> list[tuple[_Pose, float, float]]:
     return [part for part in parts if part[1] > 1e-4]
 
 
+def _outer_lanes(street: Street) -> list[str]:
+    """The types of those beyond the driving lanes."""
+    return ["shoulder"] if street.is_one_way else [*filter(None, [street.side_lane]), "sidewalk"]
+
+
+def _lane_ids(street: Street) -> list[int]:
+    return [
+        each for each in range(-street.lanes, street.lanes * (not street.is_one_way) + 1) if each
+    ]
+
+
 class _TownWriter:
     def __init__(self, name: str, nodes: list[Node], lane_width_m: float) -> None:
         self.root = Element("OpenDRIVE")
@@ -73,11 +84,14 @@ class _TownWriter:
         order = ["header", "road", "controller", "junction"]
         self.root[:] = sorted(self.root, key=lambda element: order.index(element.tag))
 
+    def _half_width_m(self, street: Street) -> float:
+        return street.lanes * self._width_m + _WIDTHS_M.get(street.side_lane or "", 0)
+
     def _mouth(self, node: Node, street: Street) -> _Pose:
         """Where a street's centre line stops short of a node, facing away from it."""
         directions = [each.direction_from(node) for each in node.streets]
         sharpest = min(abs(cmath.phase(a / b)) for a, b in itertools.combinations(directions, 2))
-        half_width_m = max(each.lanes for each in node.streets) * self._width_m
+        half_width_m = max(map(self._half_width_m, node.streets))
         setback_m = half_width_m / math.tan(sharpest / 2) + node.corner_m
         setback_m = min(setback_m, 0.45 * min(each.length_m for each in node.streets))
         direction = street.direction_from(node)
@@ -131,9 +145,9 @@ class _TownWriter:
         return road
 
     def _write_lanes(
-        self, road: Element, links: dict[int, dict[str, int]], sidewalks: bool, offset_m: float = 0
+        self, road: Element, links: dict[int, dict[str, int]], outer: list[str], offset_m: float = 0
     ) -> None:
-        """`links` has an entry for each driving lane."""
+        """`links` has an entry for each driving lane. `outer` has the types of those beyond."""
         lanes = _add(road, "lanes")
         _add(lanes, "laneOffset", s=0, a=offset_m, b=0, c=0, d=0)
         section = _add(lanes, "laneSection", s=0)
@@ -144,16 +158,14 @@ class _TownWriter:
                 _add(centre, "roadMark", sOffset=0, type="solid", laneChange="none")
             elif sign in links:
                 group = _add(section, side)
-                lane_ids = [sign * each for each in range(1, outermost + 1 + sidewalks)]
+                lane_ids = [sign * each for each in range(1, outermost + 1 + len(outer))]
                 for lane_id in sorted(lane_ids, reverse=True):
-                    driving = lane_id in links
-                    lane = _add(
-                        group, "lane", id=lane_id, type="driving" if driving else "sidewalk"
-                    )
+                    kind = "driving" if lane_id in links else outer[abs(lane_id) - outermost - 1]
+                    lane = _add(group, "lane", id=lane_id, type=kind)
                     link = _add(lane, "link")
                     for end, other in links.get(lane_id, {}).items():
                         _add(link, end, id=other)
-                    width_m = self._width_m if driving else _SIDEWALK_M
+                    width_m = _WIDTHS_M.get(kind, self._width_m)
                     _add(lane, "width", sOffset=0, a=width_m, b=0, c=0, d=0)
                     mark, change = (
                         ("broken", "both") if abs(lane_id) < outermost else ("solid", "none")
@@ -173,9 +185,9 @@ class _TownWriter:
             for end_name, node in nodes.items()
             if len(node.streets) == 2
         }
-        lane_ids = [each for each in range(-street.lanes, street.lanes + 1) if each]
+        lane_ids = _lane_ids(street)
         links = {each: {name: each * sign for name, sign in signs.items()} for each in lane_ids}
-        self._write_lanes(road, links, sidewalks=True)
+        self._write_lanes(road, links, _outer_lanes(street))
         return _add(road, "signals")
 
     def _write_bend(self, node: Node) -> None:
@@ -188,10 +200,9 @@ class _TownWriter:
                 "predecessor": self._lane_id(node, before, -lane_id, arriving=True),
                 "successor": self._lane_id(node, after, -lane_id, arriving=False),
             }
-            for lane_id in range(-before.lanes, before.lanes + 1)
-            if lane_id
+            for lane_id in _lane_ids(before)
         }
-        self._write_lanes(road, links, sidewalks=True)
+        self._write_lanes(road, links, _outer_lanes(before))
 
     def _write_junction(self, node: Node) -> None:
         junction = _add(self.root, "junction", id=self._ids[node], name="")
@@ -199,10 +210,12 @@ class _TownWriter:
         def turn(before: Street, after: Street) -> float:
             return cmath.phase(after.direction_from(node) / -before.direction_from(node))
 
-        for before in node.streets:
-            exits = [street for street in node.streets if street is not before]
+        for before in (street for street in node.streets if street.leads_to(node)):
+            exits = [each for each in node.streets if each is not before and each.leads_from(node)]
             for after in exits:
-                if turn(before, after) > math.pi / 4:
+                if before.is_one_way and after.is_one_way and before.lanes != after.lanes:
+                    lane_pairs = [(before.lanes, after.lanes)]  # A ramp meets the outer lane.
+                elif turn(before, after) > math.pi / 4:
                     lane_pairs = [(1, 1)]
                 elif turn(before, after) < -math.pi / 4:
                     lane_pairs = [(before.lanes, after.lanes)]
@@ -210,9 +223,13 @@ class _TownWriter:
                     lane_pairs = [(n, n) for n in range(1, min(before.lanes, after.lanes) + 1)]
                 is_rightmost = all(turn(before, after) <= turn(before, each) for each in exits)
                 for lanes in lane_pairs:
-                    beside_kerb = is_rightmost and lanes[0] == before.lanes
+                    beside_kerb = (
+                        is_rightmost and lanes[0] == before.lanes and not before.is_one_way
+                    )
                     self._write_connection(junction, node, (before, after), lanes, beside_kerb)
 
+        if node.control == "none":
+            return
         main_road = max(
             (pair for pair in itertools.combinations(node.streets, 2) if abs(turn(*pair)) < 1),
             key=lambda pair: (pair[0].lanes, pair[0].speed_kmh),
@@ -238,7 +255,8 @@ class _TownWriter:
             junction=self._ids[node],
         )
         links = {"predecessor": self._lane_id(*arrival), "successor": self._lane_id(*departure)}
-        self._write_lanes(road, {-1: links}, beside_kerb, offset_m=self._width_m / 2)
+        outer = ["shoulder"] * bool(streets[0].side_lane) + ["sidewalk"] if beside_kerb else []
+        self._write_lanes(road, {-1: links}, outer, offset_m=self._width_m / 2)
         roads = {"incomingRoad": self._ids[streets[0]], "connectingRoad": road_id}
         connection = _add(junction, "connection", id=len(junction), **roads, contactPoint="start")
         _add(connection, "laneLink", **{"from": links["predecessor"], "to": -1})
@@ -253,7 +271,7 @@ class _TownWriter:
             "signal",
             id=signal_id,
             s=abs(mouths[1] - mouths[0]) - 0.1 if at_end else 0.1,
-            t=(street.lanes * self._width_m + 1) * (-1 if at_end else 1),
+            t=(self._half_width_m(street) + 1) * (-1 if at_end else 1),
             zOffset=0,
             orientation="+" if at_end else "-",
             dynamic="yes" if is_light else "no",

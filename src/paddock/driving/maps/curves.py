@@ -111,11 +111,14 @@ class ReferenceLine:
     def __init__(self, geometries: Iterable[Element]) -> None:
         self._starts: list[float] = []
         self._parts: list[tuple[complex, float, Shape]] = []
+        self._curvatures: list[float] = []
         for geometry in sorted(geometries, key=lambda each: number(each, "s")):
             origin = complex(number(geometry, "x"), number(geometry, "y"))
             shape = _read_shape(geometry, max(read_length(geometry), 1e-9))
             self._starts.append(number(geometry, "s"))
             self._parts.append((origin, number(geometry, "hdg"), shape))
+            arc = geometry.find("arc")
+            self._curvatures.append(0.0 if arc is None else number(arc, "curvature"))
         if not self._parts:
             raise ValueError("it has no <geometry> in its <planView>.")
 
@@ -130,3 +133,13 @@ class ReferenceLine:
             positions[here] = origin + local * np.exp(1j * heading)
             headings[here] = heading + turned
         return positions, headings
+
+    def in_single_precision(self, s: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """With CARLA's rounding errors. It reaches a point of an arc by way of the arc's centre."""
+        (exact, headings), active = self(s), active_record(self._starts, s)
+        origins, turns = np.array([self._parts[index][:2] for index in active]).T
+        curvatures = np.take(self._curvatures, active)
+        radii = np.divide(1, curvatures, out=np.zeros(len(s)), where=np.abs(curvatures) > 1e-9)
+        to_centres = 1j * radii * np.exp(1j * turns)
+        legs = np.array([origins, to_centres, exact - origins - to_centres], np.complex64)
+        return legs[0] + legs[1] + legs[2], headings

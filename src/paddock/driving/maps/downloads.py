@@ -1,4 +1,4 @@
-"""CARLA's towns without CARLA: those whose OpenDRIVE files are published under its MIT licence."""
+"""CARLA's towns and benchmarks without CARLA: files that are published under the MIT licence."""
 
 import hashlib
 import http.client
@@ -33,6 +33,15 @@ _GIT_BLOB = {
     "Town03": "c8aabd947bcc979001c6034032a49b6f0b74506f",
     "Town05": "88d0a31e2bf4e79c7a49e694e8369a15c9767527",
 }
+# Copyright 2025 Long Nguyen.
+_LONGEST6_ADDRESS = (
+    "https://raw.githubusercontent.com/autonomousvision/lead/8bb1118/data/benchmark_routes"
+)
+_LONGEST6 = {
+    "file": "longest6.xml",
+    "sha256": "7b59242cfa6df5e024d827431cbf42a5b9d6de4b5c8369ec435f7deb139379a1",
+}
+LONGEST6_TOWNS = tuple(f"Town0{number}" for number in range(1, 7))
 _MOST_BYTES, _TIMEOUT_S = 2**26, 60
 
 
@@ -47,17 +56,29 @@ def plan_download(town: str, site: SiteSettings) -> Step | None:
     """None if the town is not one of them."""
     for name in (*_SHA256, *_GIT_BLOB):
         if town_key(name) == town_key(town):
-            address = f"{(site.towns_url or _ADDRESS).rstrip('/')}/{name}.xodr"
             known = {"sha256": _SHA256[name]} if name in _SHA256 else {"git_blob": _GIT_BLOB[name]}
-            wanted = {"town": name, **known}
-            fields = DOWNLOAD_TOWN.fields(wanted, {}, Download(address=address))
-            return Step.plan(RESULTS / "towns" / name, wanted, site=site, **fields)
+            return _plan(f"{name}.xodr", _ADDRESS, {"town": name, **known}, site)
     return None
 
 
+def plan_longest6(site: SiteSettings) -> Step:
+    return _plan(_LONGEST6["file"], _LONGEST6_ADDRESS, _LONGEST6, site)
+
+
+def _plan(file: str, source: str, wanted: dict[str, str], site: SiteSettings) -> Step:
+    address = f"{(site.towns_url or source).rstrip('/')}/{file}"
+    fields = DOWNLOAD_TOWN.fields(wanted, {}, Download(address=address))
+    return Step.plan(RESULTS / "towns" / file.partition(".")[0], wanted, site=site, **fields)
+
+
 def download_town(step: Step) -> Result:
-    name, address = f"{step.settings['town']}.xodr", step.details_as(Download).address
-    remedy = "Set site.towns_url to a mirror, or site.towns_folder to a folder that has the file."
+    """Or a route file for CARLA's towns."""
+    name = (address := step.details_as(Download).address).rpartition("/")[2]
+    remedy = "Set site.towns_url to a mirror, or " + (
+        "site.towns_folder to a folder that has the file."
+        if "town" in step.settings
+        else "name your copy in evaluation.routes.file."
+    )
     log.info("Fetching %s", address)
     try:
         with urllib.request.urlopen(address, timeout=_TIMEOUT_S) as reply:

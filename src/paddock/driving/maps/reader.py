@@ -8,8 +8,10 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 from scipy.spatial import KDTree
 
+from paddock.driving.maps.chords import cut_into_chords
 from paddock.driving.maps.junctions import assign_phases, with_conflicts
 from paddock.driving.maps.lanes import build_lanes
+from paddock.driving.maps.neighbours import find_approaches, find_neighbours
 from paddock.driving.maps.opendrive import read_network
 from paddock.driving.maps.spans import cut_into_spans
 from paddock.driving.maps.strips import STEP_M, Strip, build_strips
@@ -19,6 +21,7 @@ from paddock.driving.maps.town import (
     KERB_OFFSET_M,
     LANE,
     MIN_HALF_WIDTH_M,
+    ORIGIN,
     POINT,
     SPAN_CELL_M,
     STREET_CELL_M,
@@ -55,7 +58,8 @@ class TownFacts:
 def read_town(path: Path) -> tuple[Town, TownFacts]:
     network = read_network(path)
     with np.errstate(over="ignore", invalid="ignore"):  # What overflows is refused below.
-        strips = build_strips(network)
+        by_id = build_strips(network)
+    strips = list(by_id.values())
     driving = [strip for strip in strips if strip.surface == Surface.DRIVING]
     if not driving:
         raise InputError(f'{path} has no lane of type="driving", so nothing can drive there.')
@@ -68,7 +72,7 @@ def read_town(path: Path) -> tuple[Town, TownFacts]:
         stop_signs=sum(each is Signal.STOP for each in signals),
         yield_signs=sum(each is Signal.YIELD for each in signals),
     )
-    town = with_conflicts(_tabulate(*build_lanes(strips)))
+    town = with_conflicts(_tabulate(cut_into_chords(network, by_id), *build_lanes(strips)))
     assign_phases(town)
     _mark_kerbs(town.points)
     return town, facts
@@ -91,15 +95,15 @@ def _require_plausible(strips: list[Strip], path: Path) -> None:
         )
 
 
-def _tabulate(strips: list[Strip], signals: dict[Strip, Signal]) -> Town:
+def _tabulate(chords: np.ndarray, strips: list[Strip], signals: dict[Strip, Signal]) -> Town:
     index_of = {strip: index for index, strip in enumerate(strips)}
     junction_ids = dict.fromkeys(strip.junction for strip in strips if strip.junction is not None)
     junction_of = {junction: index for index, junction in enumerate(junction_ids)}
     lanes = np.zeros(len(strips), LANE)
-    parts, point_count = [], 0
+    parts, origins, point_count = [], [], 0
     successors: list[int] = []
     for index, (strip, lane) in enumerate(zip(strips, lanes, strict=True)):
-        points, length_m = _resample(strip)
+        points, nearest, length_m = _resample(strip)
         points["lane"] = index
         lane["first_point"], lane["last_point"] = point_count, point_count + len(points) - 1
         lane["length_m"], lane["spacing_m"] = length_m, length_m / (len(points) - 1)
@@ -109,6 +113,7 @@ def _tabulate(strips: list[Strip], signals: dict[Strip, Signal]) -> Town:
         lane["signal"] = signals.get(strip, Signal.NONE)
         successors += [index_of[after] for after in strip.successors]
         parts.append(points)
+        origins.append(nearest[list(ORIGIN.names or ())].astype(ORIGIN))
         point_count += len(points)
     points = np.concatenate(parts, dtype=POINT)
     on_street = (
@@ -129,11 +134,18 @@ def _tabulate(strips: list[Strip], signals: dict[Strip, Signal]) -> Town:
         *_spatial_hash(points, np.flatnonzero(on_street), STREET_CELL_M),
         span_starts,
         spans[order],
+        find_neighbours(points),
+        np.concatenate(origins, dtype=ORIGIN),
+        chords,
+        *find_approaches(lanes, points, onward),
     )
 
 
-def _resample(strip: Strip) -> tuple[np.ndarray, float]:
-    """Evenly spaced points, so that a kernel finds the one at a distance by division."""
+def _resample(strip: Strip) -> tuple[np.ndarray, np.ndarray, float]:
+    """Evenly spaced points, so that a kernel finds the one at a distance by division.
+
+    With them come the nearest sample to each, and the length.
+    """
     samples, distances_m = strip.samples, strip.distances_m()
     length_m = max(float(distances_m[-1]), 1e-3)
     centres = samples["x"] + 1j * samples["y"]
@@ -163,7 +175,7 @@ def _resample(strip: Strip) -> tuple[np.ndarray, float]:
     points["pace_mps"] = np.sqrt(
         np.minimum.accumulate((most_squared + braked)[::-1])[::-1] - braked
     )
-    return points, length_m
+    return points, samples[nearest], length_m
 
 
 def _command(strip: Strip) -> Command:

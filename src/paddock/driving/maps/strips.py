@@ -35,6 +35,9 @@ SAMPLE = record(
     change_right="?",
     mark_left="i1",
     mark_right="i1",
+    section="i4",
+    section_m="f4",
+    is_bike_lane="?",
 )
 
 
@@ -60,8 +63,10 @@ class Strip:
         return np.append(0, steps.cumsum())
 
 
-def build_strips(network: Network) -> list[Strip]:
+def build_strips(network: Network) -> dict[StripId, Strip]:
     strips = {key: strip for road in network.roads.values() for key, strip in _sample(road)}
+    for number, strip in enumerate(strips.values()):
+        strip.samples["section"] = number
     driving = {key: strip for key, strip in strips.items() if strip.surface == Surface.DRIVING}
     for before_id, after_id in _links(network):
         before, after = driving.get(before_id), driving.get(after_id)
@@ -75,14 +80,14 @@ def build_strips(network: Network) -> list[Strip]:
             if gap_m < (_MAX_GAP_AT_CORNER_M if is_corner else _MAX_GAP_M):
                 before.successors.append(after)
     _place_signals(network, driving)
-    return list(strips.values())
+    return strips
 
 
-def _runs_with_s(road: Road, lane_id: int) -> bool:
+def runs_with_s(road: Road, lane_id: int) -> bool:
     return (lane_id < 0) != road.left_hand_traffic
 
 
-def _section_range(road: Road, index: int) -> tuple[float, float]:
+def section_range(road: Road, index: int) -> tuple[float, float]:
     is_last = index == len(road.sections) - 1
     end_s = road.length_m if is_last else road.sections[index + 1].start_s
     start_s = min(max(road.sections[index].start_s, 0), road.length_m)
@@ -91,7 +96,7 @@ def _section_range(road: Road, index: int) -> tuple[float, float]:
 
 def _stations(road: Road, index: int) -> np.ndarray:
     """Where to sample a section: evenly, and on both sides of each place a width can jump."""
-    start_s, end_s = _section_range(road, index)
+    start_s, end_s = section_range(road, index)
     # Records that start where the section ends belong to the next one.
     end_s = max(start_s, end_s - _HAIR_M)
     widths = [start_s + lane.extent.starts for lane in road.sections[index].lanes.values()]
@@ -101,18 +106,31 @@ def _stations(road: Road, index: int) -> np.ndarray:
     return np.sort(np.concatenate([even, jumps - _HAIR_M, jumps + _HAIR_M]))
 
 
+def lane_borders(road: Road, key: StripId, s: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The inner and the outer one, each as its offset from the reference line and its slope."""
+    section, side = road.sections[key.section], 1 if key.lane > 0 else -1
+    start_s, _ = section_range(road, key.section)
+    inner_t = outer_t = road.lane_offset(s)
+    for lane_id in sorted(
+        (each for each in section.lanes if 0 < each * side <= key.lane * side), key=abs
+    ):
+        lane = section.lanes[lane_id]
+        extent = lane.extent(s - start_s)
+        inner_t, outer_t = outer_t, extent if lane.extent_is_border else outer_t + side * extent
+    return inner_t, outer_t
+
+
 def _sample(road: Road) -> Iterator[tuple[StripId, Strip]]:
     for index, section in enumerate(road.sections):
         s = _stations(road, index)
         start_s = s[0]
         centre, heading = road.reference(s)
         for side in (-1, 1):
-            inner_t, inner_lane = road.lane_offset(s), None
+            inner_lane = None
             for lane_id in sorted((each for each in section.lanes if each * side > 0), key=abs):
-                lane = section.lanes[lane_id]
-                extent = lane.extent(s - start_s)
-                outer_t = extent if lane.extent_is_border else inner_t + side * extent
+                lane, key = section.lanes[lane_id], StripId(road.id, index, lane_id)
                 if lane.type in _SURFACES:
+                    inner_t, outer_t = lane_borders(road, key, s)
                     t, slope = (inner_t + outer_t) / 2
                     line = centre + 1j * np.exp(1j * heading) * t
                     samples = np.zeros(len(s), SAMPLE)
@@ -120,15 +138,16 @@ def _sample(road: Road) -> Iterator[tuple[StripId, Strip]]:
                     samples["z"] = road.elevation(s)[0]
                     samples["heading"] = -(heading + np.arctan(slope))
                     samples["half_width_m"] = np.abs(outer_t - inner_t)[0] / 2
+                    samples["section_m"] = s[-1] - start_s
+                    samples["is_bike_lane"] = lane.type == "biking"
                     _add_rules(samples, road, lane_id, lane, inner_lane, s, start_s)
                     inner_marks = inner_lane.marks if inner_lane else section.centre_marks
                     _add_marks(samples, road, lane.marks, inner_marks, s - start_s)
-                    if not _runs_with_s(road, lane_id):
+                    if not runs_with_s(road, lane_id):
                         samples = samples[::-1]
                         samples["heading"] += np.pi
-                    strip = Strip(samples, _SURFACES[lane.type], road.junction)
-                    yield StripId(road.id, index, lane_id), strip
-                inner_t, inner_lane = outer_t, lane
+                    yield key, Strip(samples, _SURFACES[lane.type], road.junction)
+                inner_lane = lane
 
 
 def _add_rules(
@@ -189,7 +208,7 @@ def _links(network: Network) -> Iterator[tuple[StripId, StripId]]:
                         others = [StripId(road.id, index + step, each) for each in lane_ids]
                     else:
                         others = [end_of(link, each) for each in lane_ids] if link else []
-                    is_onward = (step == 1) == _runs_with_s(road, lane_id)
+                    is_onward = (step == 1) == runs_with_s(road, lane_id)
                     yield from ((here, other) if is_onward else (other, here) for other in others)
 
     for connection in (each for junction in network.junctions for each in junction):
@@ -199,8 +218,8 @@ def _links(network: Network) -> Iterator[tuple[StripId, StripId]]:
             continue
         for from_id, to_id in connection.lane_links:
             # A direct junction lists both directions of travel under one connection.
-            is_onward = _runs_with_s(entered, to_id) == connection.entry.at_start
-            at_start = _runs_with_s(incoming, from_id) != is_onward
+            is_onward = runs_with_s(entered, to_id) == connection.entry.at_start
+            at_start = runs_with_s(incoming, from_id) != is_onward
             pair = end_of(RoadLink(incoming.id, at_start), from_id), end_of(connection.entry, to_id)
             yield pair if is_onward else (pair[1], pair[0])
 
@@ -216,14 +235,14 @@ def _place_signals(network: Network, driving: dict[StripId, Strip]) -> None:
             continue
         starts = [section.start_s for section in road.sections]
         index = int(active_record(starts, np.array(placement.s)))
-        start_s, end_s = _section_range(road, index)
+        start_s, end_s = section_range(road, index)
         share = np.clip((placement.s - start_s) / max(end_s - start_s, 1e-9), 0, 1)
         lane_ids = [
             each for each in road.sections[index].lanes if (road.id, index, each) in driving
         ]
         for lane_id in _governed(road, placement, lane_ids):
             strip = driving[StripId(road.id, index, lane_id)]
-            along = share if _runs_with_s(road, lane_id) else 1 - share
+            along = share if runs_with_s(road, lane_id) else 1 - share
             distances_m = strip.distances_m()
             sample = int(np.searchsorted(distances_m, along * distances_m[-1]))
             strip.signals.append((sample, kind))
@@ -237,11 +256,11 @@ def _governed(road: Road, placement: Placement, lane_ids: list[int]) -> list[int
     # Validity comes first: in CARLA's towns the orientation is the wrong way round.
     if _names_lanes(placement):
         lane_ids = [each for each in lane_ids if any(each in lanes for lanes in placement.lanes)]
-        if len({_runs_with_s(road, each) for each in lane_ids}) < 2:
+        if len({runs_with_s(road, each) for each in lane_ids}) < 2:
             return lane_ids
     if placement.orientation in ("+", "-"):
         with_s = placement.orientation == "+"
-        return [each for each in lane_ids if _runs_with_s(road, each) == with_s]
+        return [each for each in lane_ids if runs_with_s(road, each) == with_s]
     if placement.orientation == "side":
         t = placement.t - road.lane_offset(np.array([placement.s]))[0, 0]
         return [each for each in lane_ids if each * t > 0] or lane_ids

@@ -94,6 +94,18 @@ POINT = record(
     mark_right="i1",
 )
 
+# What else the file says of a point. Only planning reads it.
+ORIGIN = record(
+    section="i4",  # Shared by the points of one lane in one <laneSection>.
+    section_m="f4",  # That section's length, along its road's reference line.
+    is_bike_lane="?",
+)
+
+CHORD = record(start=("f4", (3,)), end=("f4", (3,)), section="i4")
+
+# A lane that leads into a junction, and the point where background traffic appears on it, or -1.
+APPROACH = record(lane="i4", source="i4")
+
 # A piece of a lane that is straight and even enough to be drawn as one quadrilateral.
 SPAN = record(first_point="i4", last_point="i4", has_speed_sign="?")
 
@@ -115,6 +127,14 @@ class Town(NamedTuple):
     span_starts: np.ndarray
     """With `spans`, a hash of those by their first point."""
     spans: np.ndarray
+    neighbours: np.ndarray
+    """By point, those abreast in the next lanes to its left and right, of any kind, or -1."""
+    origins: np.ndarray
+    chords: np.ndarray
+    """Of the driving lanes."""
+    approach_starts: np.ndarray
+    """By junction, where its `approaches` begin."""
+    approaches: np.ndarray
 
     def successors_of(self, lane: int) -> np.ndarray:
         first = self.lanes[lane]["first_successor"]

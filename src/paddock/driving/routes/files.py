@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 import numpy as np
@@ -14,7 +13,7 @@ import numpy as np
 from paddock.driving.maps.catalogue import town_key
 from paddock.driving.maps.town import Command, positions, record
 from paddock.driving.maps.xml_files import number, read_children, text
-from paddock.driving.routes.course import Script
+from paddock.driving.routes.scenarios.elements import read_scenario
 from paddock.errors import InputError
 from paddock.files import atomic_write
 
@@ -43,35 +42,6 @@ class Route:
     def distances_m(self) -> np.ndarray:
         steps = np.linalg.norm(np.diff(positions(self.positions)[:, :2], axis=0), axis=1)
         return np.append(0, steps.cumsum())
-
-
-class Scenario(NamedTuple):
-    """What paddock reads of a <scenario>."""
-
-    type: str
-    trigger: tuple[float, float, float] | None
-    """x, y and yaw in degrees, which may be NaN."""
-    distance_m: float | None = None
-    side: int = 1
-    """From which someone comes: 1 right, -1 left."""
-
-
-def read_scenario(element: Element) -> Scenario:
-    kind, trigger = text(element, "type"), element.find("trigger_point")
-    if trigger is None or kind not in Script.__members__:
-        return Scenario(kind, None)
-    distance, direction = element.find("distance"), element.find("direction")
-    side = "right" if direction is None else text(direction, "value").lower()
-    if side == "opposite":  # The leaderboard has it, and paddock cannot run it.
-        return Scenario(kind, None)
-    if side not in ("left", "right"):
-        raise ValueError(f'<direction> has value="{side}". Write left, right or opposite.')
-    return Scenario(
-        kind,
-        (number(trigger, "x"), number(trigger, "y"), number(trigger, "yaw", np.nan)),
-        None if distance is None else number(distance, "value"),
-        1 if side == "right" else -1,
-    )
 
 
 def read_routes(path: Path, town: str | None = None) -> Iterator[Route]:

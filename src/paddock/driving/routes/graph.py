@@ -2,20 +2,14 @@
 
 import functools
 import itertools
-from collections.abc import Iterator
 
 import numpy as np
-from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 
 from paddock.driving.maps.town import Command, Surface, Town, positions
 from paddock.driving.routes.files import POSITION
 
 LANE_CHANGE_M = 20.0
-# By length, what a lane change costs beyond it. The short ones are for waypoints that force them.
-_CHANGE_COSTS_M = {LANE_CHANGE_M: 5.0, 10.0: 12.0, 4.0: 25.0}
-# Route files do cross solid lines. That should still beat a trip around the block.
-_FORBIDDEN_CHANGE_COST_M = 40.0
 _MAX_NEIGHBOUR_DISTANCE_M = 5.5
 _SAME_DIRECTION_COS = 0.9
 
@@ -33,9 +27,27 @@ class LaneGraph:
         distances_m, found = self._tree.query(places, k=range(1, min(count, len(self.driving)) + 1))
         return distances_m, self.driving[found]
 
+    def snap(self, x: float, y: float, z: float) -> int:
+        """The driving point of the lane that CARLA finds nearest, by height too if `z` is known."""
+        axes, chords = slice(2 if np.isnan(z) else 3), self.town.chords
+        place, starts = (
+            np.array([x, y, z], np.float32)[axes],
+            chords["start"][:, axes].astype(float),
+        )
+        spans = chords["end"][:, axes] - starts
+        shares = ((place - starts) * spans).sum(axis=1) / np.maximum((spans**2).sum(axis=1), 1e-12)
+        misses = place - starts - shares.clip(0, 1)[:, None] * spans
+        section = chords["section"][np.linalg.norm(misses, axis=1).argmin()]
+        own = self.driving[self.town.origins["section"][self.driving] == section]
+        own = own if len(own) else self.driving  # A section may be too short to have a point.
+        return int(own[np.linalg.norm(self._positions[own, axes] - place, axis=1).argmin()])
+
     @functools.cached_property
-    def _neighbours(self) -> dict[int, np.ndarray]:
-        """By side, the point beside each point in a lane of the same direction, or -1."""
+    def lanes_beside(self) -> dict[int, np.ndarray]:
+        """By side, the point beside each point in a driving lane of the same direction, or -1.
+
+        Where lanes end it differs from `Town.neighbours`, and each seed's routes depend on it.
+        """
         points, mine = self.town.points, self.driving[:, None]
         neighbours = {}
         for side in (-1, 1):
@@ -54,48 +66,36 @@ class LaneGraph:
             neighbours[side][self.driving] = np.where(fits.any(axis=1), best, -1)
         return neighbours
 
-    def lane_changes(self, side: int, length_m: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Where each lane change starts and ends, and whether the road marks allow it."""
-        points, lanes = self.town.points, self.town.lanes
+    def lane_changes(self, side: int) -> tuple[np.ndarray, np.ndarray]:
+        """Where each lane change that the road marks allow starts and ends."""
+        points, lanes, beside = self.town.points, self.town.lanes, self.lanes_beside[side]
 
         def ahead(indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             lane = lanes[points["lane"][indices]]
-            later = indices + np.ceil(length_m / lane["spacing_m"]).astype(int)
+            later = indices + np.ceil(LANE_CHANGE_M / lane["spacing_m"]).astype(int)
             return np.minimum(later, lane["last_point"]), later <= lane["last_point"]
 
-        starts = np.flatnonzero(self._neighbours[side] >= 0)
+        starts = np.flatnonzero(beside >= 0)
         (abreast, fits_mine), (ends, fits_theirs) = (
             ahead(starts),
-            ahead(self._neighbours[side][starts]),
+            ahead(beside[starts]),
         )
         apart_m = np.linalg.norm(self._positions[abreast] - self._positions[ends], axis=1)
         fits = fits_mine & fits_theirs & (apart_m < _MAX_NEIGHBOUR_DISTANCE_M)
         marks = points["change_right" if side > 0 else "change_left"]
         allowed = marks[starts] & marks[abreast] & (lanes["junction"][points["lane"][starts]] < 0)
-        return starts[fits], ends[fits], allowed[fits]
+        return starts[fits & allowed], ends[fits & allowed]
 
-    @functools.cached_property
-    def costs_m(self) -> csr_array:
-        starts, ends, costs_m = (np.concatenate(part) for part in zip(*self._edges(), strict=True))
-        return csr_array((costs_m, (starts, ends)), shape=(len(self.town.points),) * 2)
-
-    def _edges(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        lanes = self.town.lanes
-        own_lanes = lanes[self.town.points["lane"][self.driving]]
-        inner = self.driving < own_lanes["last_point"]
-        yield self.driving[inner], self.driving[inner] + 1, own_lanes["spacing_m"][inner]
-        lane_ends = np.repeat(lanes["last_point"], lanes["successor_count"])
-        yield lane_ends, lanes["first_point"][self.town.successors], np.full(len(lane_ends), 1e-3)
-        for side, (length_m, cost_m) in itertools.product((-1, 1), _CHANGE_COSTS_M.items()):
-            starts, ends, allowed = self.lane_changes(side, length_m)
-            yield starts, ends, length_m + cost_m + _FORBIDDEN_CHANGE_COST_M * ~allowed
+    def runs(self, path: np.ndarray) -> list[np.ndarray]:
+        """A path of point indices, cut where it changes lanes."""
+        lanes = self.town.lanes[self.town.points["lane"][path]]
+        is_link = (path[1:] == lanes["first_point"][1:]) & (path[:-1] == lanes["last_point"][:-1])
+        return np.split(path, np.flatnonzero((np.diff(path) != 1) & ~is_link) + 1)
 
     def trace(self, path: np.ndarray) -> np.ndarray:
         """Turn a path of point indices into route positions one metre apart."""
         points, lanes = self.town.points, self.town.lanes
-        lane = lanes[points["lane"][path]]
-        carries_on = (np.diff(path) == 1) | (path[1:] == lane["first_point"][1:])
-        runs = np.split(path, np.flatnonzero(~carries_on) + 1)
+        runs = self.runs(path)
         places, commands = [], []
         for run, next_run in itertools.zip_longest(runs, runs[1:]):
             places.append(self._positions[run])

@@ -8,12 +8,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from paddock.driving.maps.builtin import builtin_opendrive
+from paddock.driving.routes.building import StageBuilder
 from paddock.driving.routes.files import carl_file_name, read_routes, write_routes
 from paddock.driving.routes.generator import RouteGenerator
 from paddock.driving.routes.graph import LaneGraph
-from paddock.driving.routes.matching import StageBuilder
 from paddock.driving.routes.planner import Unplannable
+from paddock.driving.routes.scenarios.catalogue import TYPES
+from paddock.driving.routes.scenarios.names import IN_CARLA, USUAL
 from paddock.driving.routes.sources import load_town, planned
+from paddock.driving.routes.stage import Stage
 from paddock.errors import InputError
 from paddock.files import copy_file, hash_file, hash_json
 from paddock.store.steps import Result, Step
@@ -36,31 +39,49 @@ def make_routes(step: Step) -> Result:
 
     if given := step.files.get("dense_routes"):
         files = [Path(shutil.copyfile(file, step.folder / file.name)) for file in given]
-    elif step.files.get("sparse_routes"):
+    elif "random" not in step.settings:
         files = [_densify_file(step, graph)]
     else:
         lane_changes = step.settings["random"]["lane_changes"]
         files = _generate(step, RouteGenerator(graph, name, lane_changes))
 
     # Reading the files back makes a stage the same whether paddock or someone else wrote them.
-    builder = StageBuilder(graph, name)
+    runnable = IN_CARLA if step.settings.get("in_carla") else None
+    builder = StageBuilder(graph, name, step.settings.get("exclude_scenarios", ()), runnable)
     for file in given or files:
         with _blaming(file, name):
             if not builder.add(read_routes(file, name)):
                 raise Unplannable("it holds no route in this town. Remove it.")
     stage = builder.build()
+    _report_left_out(stage, step.settings.get("must_run_all", False))
     stage.save(step.folder)
     length_km = stage.course.routes["length_m"].sum() / 1000
     counts = len(stage.route_ids), length_km, stage.scenario_count
     log.info("%s: %d routes, with %.1f km and %d scenarios in all", name, *counts)
-    if unsupported := stage.unsupported_scenarios:
-        listed = ", ".join(f"{count} {kind}" for kind, count in sorted(unsupported.items()))
-        log.warning("Warning: these scenarios in %s will not run: %s.", name, listed)
     made = [*files, *(step.folder / "stage").iterdir()]
     return Result(
         digest=hash_json([hash_file(file) for file in files]),
         files=sorted(str(path.relative_to(step.folder)) for path in made),
     )
+
+
+def _report_left_out(stage: Stage, must_run_all: bool) -> None:
+    listed = {
+        why: ", ".join(f"{count} {kind}" for kind, count in counts.items())
+        for why, counts in stage.left_out.items()
+    }
+    if listed["skipped"]:
+        log.info("The leaderboard would skip these scenarios too: %s.", listed["skipped"])
+    if not listed["unsupported"]:
+        return
+    problem = f"paddock cannot run these scenarios in {stage.town_name}: {listed['unsupported']}."
+    if must_run_all:
+        types = ",".join(sorted({each.split(" (")[0] for each in stage.left_out["unsupported"]}))
+        raise InputError(
+            f"{problem} A score without them would be too high. To accept that, add their types "
+            f"to the setting evaluation.routes.exclude_scenarios=[{types}]."
+        )
+    log.warning("Warning: %s", problem)
 
 
 @contextlib.contextmanager
@@ -72,7 +93,8 @@ def _blaming(source: Path, town: str) -> Iterator[None]:
 
 
 def _densify_file(step: Step, graph: LaneGraph) -> Path:
-    [source], name = step.files["sparse_routes"], step.settings["town"]
+    fetched = [next(folder.glob("*.xml")) for folder in step.after.get("route_file", [])]
+    [source], name = fetched or step.files["sparse_routes"], step.settings["town"]
     with _blaming(source, name):
         dense = [planned(graph, route) for route in read_routes(source, name)]
     file = step.folder / carl_file_name(name, 0)
@@ -82,10 +104,26 @@ def _densify_file(step: Step, graph: LaneGraph) -> Path:
 
 def _generate(step: Step, generator: RouteGenerator) -> list[Path]:
     wanted = step.settings["random"]
-    files = []
+    files, types = [], _types_to_generate(step)
     for index in range(wanted["files"]):
         numbers = range(index * wanted["count"], (index + 1) * wanted["count"])
         files.append(step.folder / carl_file_name(step.settings["town"], index))
-        recipe = wanted["length_m"], wanted["seed"], wanted["scenario_every_m"]
-        write_routes(files[-1], generator.routes(numbers, *recipe))
+        recipe = numbers, wanted["length_m"], wanted["seed"]
+        if wanted["per_scenario_type"]:
+            write_routes(files[-1], generator.routes_by_type(*recipe, types))
+        else:
+            write_routes(files[-1], generator.routes(*recipe, wanted["scenario_every_m"], types))
     return files
+
+
+def _types_to_generate(step: Step) -> list[str]:
+    named, excluded = (
+        step.settings["random"]["scenario_types"],
+        step.settings.get("exclude_scenarios", ()),
+    )
+    usual = [each for each in USUAL if each in IN_CARLA or not step.settings.get("in_carla")]
+    if types := [
+        each for each in (TYPES if named == "all" else named or usual) if each not in excluded
+    ]:
+        return types
+    raise InputError("routes.exclude_scenarios leaves none of routes.scenario_types. Take one out.")

@@ -1,77 +1,71 @@
 """Match dense routes to a town's lanes, junctions and stop lines."""
 
 import dataclasses
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from paddock.driving.maps.town import OVERPASS_CLEARANCE_M, Command
-from paddock.driving.routes.course import GATE, ROUTE, SCENARIO, WAYPOINT, Course
+from paddock.driving.routes.course import WAYPOINT
 from paddock.driving.routes.files import Route
-from paddock.driving.routes.graph import LaneGraph
+from paddock.driving.routes.graph import LANE_CHANGE_M, LaneGraph
 from paddock.driving.routes.planner import MAX_SNAP_M, Unplannable
-from paddock.driving.routes.scenarios import NEVER_REACHED, Placed, Way
-from paddock.driving.routes.stage import Stage
 
-_NEVER = (-1, 1e9)
 _MERGE_NOTICE_M = 50
 _REVERSAL_M2, _LONGEST_REVERSAL_M = -0.1, 9.0
+_JUMP_M, _PARALLEL_COS, _SHORTEST_CHANGE_M = 1.5, 0.9, 8.0
 
 
-class StageBuilder:
-    def __init__(self, graph: LaneGraph, town_name: str) -> None:
-        self._graph, self._town_name = graph, town_name
-        self._ids: list[str] = []
-        self._routes: list[tuple[int, ...]] = []
-        self._waypoints: list[np.ndarray] = []
-        self._waypoint_count = 0
-        self._stop_lines: list[tuple[int, float]] = []
-        self._entries: list[tuple[int, float]] = []
-        self._scenarios: list[Placed] = []
-        self._unsupported: Counter[str] = Counter()
+class Way(NamedTuple):
+    """A route that has been matched to its town."""
 
-    def add(self, routes: Iterable[Route]) -> int:
-        """Returns how many there were."""
-        lanes, known = self._graph.town.lanes, len(self._ids)
-        for route in routes:
-            way = match_route(self._graph, route)
-            waypoints, gates = way.waypoints, way.gates
-            firsts = len(self._stop_lines), len(self._entries), len(self._scenarios)
-            self._ids.append(route.id)
-            self._routes.append((self._waypoint_count, len(waypoints) - 1, *firsts))
-            self._waypoints.append(waypoints)
-            self._waypoint_count += len(waypoints)
-            self._stop_lines += [*(each for each in gates if lanes["signal"][each[0]]), _NEVER]
-            self._entries += [*(each for each in gates if lanes["junction"][each[0]] >= 0), _NEVER]
-            placed, unsupported = way.place_all(route.scenarios)
-            self._scenarios += [*placed, NEVER_REACHED]
-            self._unsupported.update(unsupported)
-        return len(self._ids) - known
-
-    def build(self) -> Stage:
-        course = Course(
-            routes=np.array(self._routes, ROUTE),
-            waypoints=np.concatenate(self._waypoints, dtype=WAYPOINT),
-            stop_lines=np.array(self._stop_lines, GATE),
-            entries=np.array(self._entries, GATE),
-            scenarios=np.array(self._scenarios, SCENARIO),
-        )
-        return Stage(self._town_name, self._graph.town, course, self._ids, dict(self._unsupported))
+    waypoints: np.ndarray
+    gates: list[tuple[int, float]]
+    """The lanes that it enters, with the distance of each."""
+    positions: np.ndarray
+    """As its file has them."""
+    positions_m: np.ndarray
+    """How far along the waypoints each of those is."""
 
 
 def match_route(graph: LaneGraph, route: Route) -> Way:
-    waypoints = _resample(route)
-    return Way(graph.town, waypoints, _match(graph, route, waypoints))
-
-
-def _resample(route: Route) -> np.ndarray:
     if not route.is_dense:
         raise Unplannable(
             f"route {route.id} is not in CaRL's form: positions about a metre apart, each with z, "
             "yaw and command. Name the file in routes.file, which densifies it."
         )
-    route = dataclasses.replace(route, positions=_without_reversals(route.positions))
+    smooth, kept = _without_reversals(_without_jumps(route.positions))
+    drivable = dataclasses.replace(route, positions=smooth)
+    waypoints = _resample(drivable)
+    at_m = np.interp(np.arange(len(route.positions)), kept, drivable.distances_m())
+    return Way(waypoints, _match(graph, route, waypoints), route.positions, at_m)
+
+
+def _without_jumps(dense: np.ndarray) -> np.ndarray:
+    """The leaderboard changes lanes in one step. This spreads each out, between junctions."""
+    places, ways = dense["x"] + 1j * dense["y"], np.exp(1j * np.radians(dense["yaw_deg"]))
+    steps = np.diff(places) / ways[:-1]
+    is_jump = (np.abs(steps.imag) > _JUMP_M) & ((ways[1:] / ways[:-1]).real > _PARALLEL_COS)
+    along_m = np.append(0, np.where(is_jump, steps.real.clip(0), np.abs(steps)).cumsum())
+    is_street, smooth = dense["command"] >= Command.FOLLOW, dense.copy()
+    bounds_m = np.concatenate([[0], along_m[~is_street], along_m[-1:]])
+    for jump in np.flatnonzero(is_jump):
+        at_m, right_m = along_m[jump], steps[jump].imag
+        after = max(np.searchsorted(bounds_m, at_m, side="right"), 1) if at_m < along_m[-1] else -1
+        start_m = max(min(at_m, bounds_m[after] - LANE_CHANGE_M), bounds_m[after - 1])
+        length_m = np.clip(bounds_m[after] - start_m, _SHORTEST_CHANGE_M, LANE_CHANGE_M)
+        share = ((along_m - start_m) / length_m).clip(0, 1)
+        shifts = 1j * ways * right_m * (share**2 * (3 - 2 * share) - (np.arange(len(dense)) > jump))
+        smooth["x"] += shifts.real
+        smooth["y"] += shifts.imag
+        smooth["yaw_deg"] += np.degrees(np.arctan(6 * share * (1 - share) * right_m / length_m))
+        change = Command.CHANGE_RIGHT if right_m > 0 else Command.CHANGE_LEFT
+        smooth["command"][is_street & (share > 0) & (share < 1)] = change
+    return smooth
+
+
+def _resample(route: Route) -> np.ndarray:
     dense, distances_m = route.positions, route.distances_m()
     if not 3 <= distances_m[-1] <= 1e6:
         raise Unplannable(f"route {route.id} is not between 3 m and 1,000 km long.")
@@ -91,12 +85,15 @@ def _resample(route: Route) -> np.ndarray:
     return waypoints
 
 
-def _without_reversals(dense: np.ndarray) -> np.ndarray:
-    """Other tools' waypoints double back on the inside of a corner, and no car could pass those."""
+def _without_reversals(dense: np.ndarray) -> tuple[np.ndarray, Sequence[int]]:
+    """Other tools' waypoints double back on the inside of a corner, and no car could pass those.
+
+    Returns the others, and their indices.
+    """
     places = dense["x"] + 1j * dense["y"]
     steps = np.diff(places)
     if not ((steps[1:] * steps[:-1].conj()).real < _REVERSAL_M2).any():
-        return dense
+        return dense, range(len(dense))
     kept, direction = [0], np.exp(1j * np.radians(dense["yaw_deg"][0]))
     for index in range(1, len(dense)):
         step = places[index] - places[kept[-1]]
@@ -105,7 +102,7 @@ def _without_reversals(dense: np.ndarray) -> np.ndarray:
             direction = step / abs(step)
     forward, along = dense[kept], np.gradient(places[kept])
     forward["yaw_deg"] = np.degrees(np.angle(along))
-    return forward
+    return forward, kept
 
 
 def _match(graph: LaneGraph, route: Route, waypoints: np.ndarray) -> list[tuple[int, float]]:

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,11 +10,15 @@ from paddock.driving.maps.builtin import builtin_opendrive
 from paddock.driving.maps.catalogue import find_town
 from paddock.driving.maps.reader import TownFacts, read_town
 from paddock.driving.maps.town import Town
+from paddock.driving.routes.building import StageBuilder
 from paddock.driving.routes.files import Route, read_routes
 from paddock.driving.routes.generator import RouteGenerator
 from paddock.driving.routes.graph import LaneGraph
-from paddock.driving.routes.matching import StageBuilder, match_route
+from paddock.driving.routes.matching import match_route
 from paddock.driving.routes.planner import Unplannable, densify
+from paddock.driving.routes.scenarios.names import USUAL
+from paddock.driving.routes.scenarios.placing import Placer
+from paddock.driving.routes.scenarios.roads import roads_of
 from paddock.driving.routes.stage import Stage
 
 
@@ -32,12 +37,21 @@ def random_stage(
     routes: int = 50,
     length_m: float = 1000.0,
     scenario_every_m: float | None = None,
+    scenario_types: Sequence[str] = USUAL,
 ) -> Stage:
     """A stage with random routes, made in memory."""
     name, file = find_town(town, towns_folder)
     graph = LaneGraph(load_town(name, file)[0])
-    builder = StageBuilder(graph, name)
-    builder.add(RouteGenerator(graph, name).routes(range(routes), length_m, 0, scenario_every_m))
+    builder, generator = StageBuilder(graph, name), RouteGenerator(graph, name)
+    builder.add(generator.routes(range(routes), length_m, 0, scenario_every_m, scenario_types))
+    return builder.build()
+
+
+def rebuilt(folder: Path, name: str) -> Stage:
+    """The stage of a routes step, from the town and the route files that the step has stored."""
+    builder = StageBuilder(LaneGraph(read_town(next(folder.glob("town.xodr*")))[0]), name)
+    for file in sorted(folder.glob("route_*.xml.gz")):
+        builder.add(read_routes(file, name))
     return builder.build()
 
 
@@ -51,12 +65,14 @@ class Survey(NamedTuple):
     drivable: list[Route]
     problems: list[str]
     """Why each of the others cannot be driven."""
-    unsupported_scenarios: Counter[str]
+    left_out: Mapping[str, Counter[str]]
+    """As a stage has them."""
 
 
 def survey_routes(town: Town, name: str, file: Path) -> Survey:
     graph = LaneGraph(town)
-    survey = Survey([], [], Counter())
+    placer = Placer(roads_of(graph))
+    survey = Survey([], [], placer.left_out)
     for route in read_routes(file, name):
         try:
             way = match_route(graph, dense := planned(graph, route))
@@ -64,5 +80,5 @@ def survey_routes(town: Town, name: str, file: Path) -> Survey:
             survey.problems.append(str(error))
         else:
             survey.drivable.append(dense)
-            survey.unsupported_scenarios.update(way.place_all(route.scenarios)[1])
+            placer.place_all(way, route.scenarios)
     return survey

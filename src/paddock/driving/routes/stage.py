@@ -1,41 +1,50 @@
 """A stage is one town with its routes: what a simulator needs before it can place a car."""
 
+import dataclasses
 import functools
 import zlib
-from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 
-from paddock.driving.maps.town import CONFLICT, LANE, POINT, SPAN, Town
-from paddock.driving.routes.course import GATE, ROUTE, SCENARIO, WAYPOINT, Course, Script
+from paddock.driving.maps.town import APPROACH, CHORD, CONFLICT, LANE, ORIGIN, POINT, SPAN, Town
+from paddock.driving.routes.course import GATE, ROUTE, SCENARIO, SCRIPTED, TRACK, WAYPOINT, Course
 from paddock.errors import InputError
-from paddock.files import read_versioned, save_array, write_versioned
+from paddock.files import read_json, read_versioned, save_array, write_versioned
 
-STAGE_FORMAT = 1
+STAGE_FORMAT = 2
 _RECORDS = {
     "lanes": LANE,
     "points": POINT,
     "conflicts": CONFLICT,
+    "spans": SPAN,
+    "origins": ORIGIN,
+    "chords": CHORD,
+    "approaches": APPROACH,
     "routes": ROUTE,
     "waypoints": WAYPOINT,
     "stop_lines": GATE,
     "entries": GATE,
     "scenarios": SCENARIO,
-    "spans": SPAN,
+    "scripted": SCRIPTED,
+    "tracks": TRACK,
 }
+_ABOUT = ("route_ids", "scenario_types", "left_out", "most_running", "most_actors")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclasses.dataclass(frozen=True, eq=False)
 class Stage:
     town_name: str
     town: Town
     course: Course
     route_ids: list[str]
-    unsupported_scenarios: dict[str, int]
-    """By type, those in its route files that do not run."""
+    scenario_types: list[str]
+    """A scenario's `type` is its place in this list."""
+    left_out: dict[str, dict[str, int]]
+    """The scenarios that are `skipped`, `unsupported` or `excluded`, counted by type and reason."""
+    most_running: int
+    """The most scenarios that are set up at once, and the most actors that those have."""
+    most_actors: int
     opendrive: Path | None = None
     """The town's file, if the stage is stored."""
 
@@ -43,10 +52,8 @@ class Stage:
     def scenario_count(self) -> int:
         return len(self.course.scenarios) - len(self.course.routes)
 
-    def count_scenarios(self, scripts: Sequence[Script]) -> int:
-        scenarios = self.course.scenarios
-        ends = np.append(self.course.routes["first_scenario"][1:], len(scenarios)) - 1
-        return int(np.isin(np.delete(scenarios["script"], ends), scripts).sum())
+    def types_along(self, route: int) -> list[str]:
+        return [self.scenario_types[each] for each in self.course.scenarios_of(route)["type"]]
 
     @functools.cached_property
     def fingerprint(self) -> int:
@@ -64,17 +71,18 @@ class Stage:
     def save(self, folder: Path) -> None:
         for name, array in (self.town._asdict() | self.course._asdict()).items():
             save_array(folder / "stage" / f"{name}.npy", array)
-        about = {
-            "town": self.town_name,
-            "route_ids": self.route_ids,
-            "unsupported_scenarios": self.unsupported_scenarios,
-        }
+        about = {"town": self.town_name, **{key: getattr(self, key) for key in _ABOUT}}
         write_versioned(folder / "stage" / "about.json", STAGE_FORMAT, about)
 
     @classmethod
     @functools.cache
-    def load(cls, folder: Path) -> Self:
+    def load(cls, folder: Path) -> "Stage":
         """Maps the arrays instead of reading them: workers start at once and share the memory."""
+        opendrive = next(folder.glob("town.xodr*"), None)
+        if (about := read_json(folder / "stage" / "about.json")).get("format") == 1:
+            from paddock.driving.routes.sources import rebuilt  # It builds on this module.
+
+            return dataclasses.replace(rebuilt(folder, about["town"]), opendrive=opendrive)
         about = read_versioned(folder / "stage" / "about.json", STAGE_FORMAT)
 
         def array(name: str) -> np.ndarray:
@@ -86,5 +94,6 @@ class Stage:
             return mapped.view(wanted)
 
         town, course = Town(*map(array, Town._fields)), Course(*map(array, Course._fields))
-        routes = about["route_ids"], about["unsupported_scenarios"]
-        return cls(about["town"], town, course, *routes, next(folder.glob("town.xodr*"), None))
+        return cls(
+            about["town"], town, course, **{key: about[key] for key in _ABOUT}, opendrive=opendrive
+        )

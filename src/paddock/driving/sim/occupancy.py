@@ -46,7 +46,7 @@ class Occupancy(NamedTuple):
     def empty(cls, town: Town, state: Worlds) -> Self:
         # A driver enters its body, and for each lane ahead an old and a new claim or request.
         drivers, walkers = 1 + state.drivers.shape[1], 1 + state.walkers.shape[1]
-        most = 1 + drivers * 2 * PATH_LANES + walkers * MAX_CROSSED_LANES
+        most = 1 + drivers * 2 * PATH_LANES + walkers * MAX_CROSSED_LANES + state.scripted.shape[1]
         return cls(
             np.zeros(len(town.lanes), np.int32), np.zeros(most, _ENTRY), np.zeros(1, np.int64)
         )

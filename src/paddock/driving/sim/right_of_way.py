@@ -5,8 +5,6 @@ in use. Among those who wait, priority and then patience go first. So nobody wai
 junction for somebody who waits outside it, and there is no gridlock.
 """
 
-import math
-
 from paddock.driving.maps.town import Command, Signal, Town
 from paddock.driving.routes.course import Course
 from paddock.driving.sim.lights import light_state
@@ -17,7 +15,7 @@ from paddock.driving.sim.occupancy import (
     enter_body,
     is_contested,
 )
-from paddock.driving.sim.state import DECISION_S, Manner
+from paddock.driving.sim.state import DECISION_S
 from paddock.driving.task.geometry import (
     along_lane_m,
     in_frame,
@@ -83,7 +81,7 @@ def enter_ego(
     room_m = entry.at_m - episode.progress_m - ego.half_length_m
     signal = signal_at(town, rules, entry.lane)
     if signal == Signal.LIGHT:
-        may_go = light_state(town, entry.lane, now_s) == Light.GREEN
+        may_go = light_state(town, world, entry.lane, now_s) == Light.GREEN
     else:
         may_go = signal != Signal.STOP or episode.stop_served
     committed = ego.speed_mps > 0.5 and braking_m(ego.speed_mps, FULL_BRAKING_MPS2) > room_m + 0.5
@@ -122,6 +120,7 @@ def may_enter(
     town: Town,
     rules: Rules,
     occupancy: Occupancy,
+    world: Record,
     index: int,
     actor: Record,
     driver: Record,
@@ -130,10 +129,8 @@ def may_enter(
     now_s: float,
 ) -> bool:
     lane = driver.path[step]
-    if driver.manner != Manner.LAWFUL and step == 1:
-        return not is_contested(town, occupancy, lane, EGO, math.inf)
     signal = signal_at(town, rules, lane)
-    if signal == Signal.LIGHT and light_state(town, lane, now_s) != Light.GREEN:
+    if signal == Signal.LIGHT and light_state(town, world, lane, now_s) != Light.GREEN:
         return False
     if signal == Signal.STOP:
         driver.stop_served |= actor.speed_mps < STANDING_MPS and room_m < 2

@@ -1,9 +1,8 @@
 """The embedded simulator: many worlds, stepped by one kernel call per town."""
 
 import functools
-import itertools
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -11,11 +10,12 @@ from paddock.driving.routes.stage import Stage
 from paddock.driving.settings import TrafficSettings
 from paddock.driving.sim.lights import clock_s, light_state
 from paddock.driving.sim.occupancy import Occupancy
-from paddock.driving.sim.state import Worlds
+from paddock.driving.sim.runner.kernel import Runner, run_scenarios
+from paddock.driving.sim.state import Eraser, Worlds
+from paddock.driving.sim.upgrade import restore_version_1
 from paddock.driving.sim.views import draw_views
 from paddock.driving.sim.world import Batch, advance, drive_by_rule
 from paddock.driving.task.birds_eye import Frame
-from paddock.driving.task.kernels import bind
 from paddock.driving.task.simulator import Simulator, blank_lights
 from paddock.driving.task.state import Light, Outcome, Rules
 from paddock.errors import InputError
@@ -33,25 +33,24 @@ class EmbeddedSimulator(Simulator):
         self,
         stages: Sequence[Stage],
         traffic: TrafficSettings,
-        *,
-        strict: bool,
-        roach: bool = False,
+        rules: Rules,
+        car_spread: float = 0.0,
     ) -> None:
-        has_scenarios = traffic.scenarios and any(stage.scenario_count for stage in stages)
-        self.state = Worlds.blank(len(stages), traffic, has_scenarios)
-        rules = Rules(strict, traffic.signals, roach)
+        self.state, is_ambient = Worlds.blank(stages, traffic), traffic.background == "ambient"
+        self._erase = Eraser(self.state)
         super().__init__(stages, rules, self.state.episodes, self.state.actors)
         self._none, self._all = np.zeros(len(stages), bool), np.ones(len(stages), bool)
         self._batches: list[tuple[slice, Batch]] = []
-        first = 0
-        for stage, run in itertools.groupby(stages):
-            rows = slice(first, first := first + len(list(run)))
+        self._runners: dict[int, Runner] = {}
+        """By their first world."""
+        for rows, stage in self._runs:
             batch = Batch(
                 stage.town,
                 stage.course,
                 self.rules,
                 traffic.radius_m,
-                traffic.vehicles,
+                is_ambient,
+                car_spread,
                 Worlds(*(array[rows] for array in self.state)),
                 self._scenes[rows],
                 self._critic_inputs[rows],
@@ -60,16 +59,19 @@ class EmbeddedSimulator(Simulator):
                 in_sight=np.zeros_like(self.state.actors[0]),
             )
             self._batches.append((rows, batch))
+            if self.state.running.size or not is_ambient:
+                runner = Runner.of(
+                    stage.town, stage.course, batch.state, traffic.vehicles, not is_ambient
+                )
+                self._runners[rows.start] = runner
         self._no_actions = np.zeros((len(stages), 2), np.float32)
-        self._kernel = bind(advance, batch, self._no_actions, self._none, self._all)
-        self._draw_views: Callable[..., None] | None = None
-        self._bytes = [array.view(np.uint8).reshape(len(stages), -1) for array in self.state]
+        # Loading the kernels is part of starting up, and must not look like a frozen step.
+        self._advance(self._no_actions, self._none, self._none)
 
     def _start(self, episodes: dict[int, tuple[int, int]]) -> None:
         starting = self._none.copy()
         for world, (route, seed) in episodes.items():
-            for array in self._bytes:
-                array[world] = 0
+            self._erase(world)
             self.episodes["route"][world], self.state.worlds["random_state"][world] = route, seed
             starting[world] = True
         self._advance(self._no_actions, starting, self._none)
@@ -82,7 +84,14 @@ class EmbeddedSimulator(Simulator):
             self._advance_one_by_one(actions, starting, stepping)
             return
         for rows, batch in self._batches:
-            self._kernel(batch, actions[rows], starting[rows], stepping[rows])
+            self._advance_batch(rows, batch, actions[rows], starting[rows], stepping[rows])
+
+    def _advance_batch(
+        self, rows: slice, batch: Batch, actions: np.ndarray, *masks: np.ndarray
+    ) -> None:
+        if self._runners:
+            self._call(run_scenarios, self._runners[rows.start], *masks)
+        self._call(advance, batch, actions, *masks)
 
     def _advance_one_by_one(
         self, actions: np.ndarray, starting: np.ndarray, stepping: np.ndarray
@@ -103,7 +112,7 @@ class EmbeddedSimulator(Simulator):
                 alone = np.arange(len(self.stages)) == world
                 masks = (starting & alone)[rows], (stepping & alone)[rows]
                 with heartbeat.working_on(work):
-                    self._kernel(batch, actions[rows], *masks)
+                    self._advance_batch(rows, batch, actions[rows], *masks)
 
     def _draw(self, frame: Frame, views: np.ndarray, changed: np.ndarray | None) -> None:
         # A large view is drawn alone, while clearing it has left it in the cache.
@@ -111,10 +120,8 @@ class EmbeddedSimulator(Simulator):
         for rows, batch, lights in self._worlds_to_draw if is_alone else self._towns_to_draw:
             if changed is not None and not changed[rows].any():
                 continue
-            arguments = batch, frame, lights, views[rows]
-            self._draw_views = self._draw_views or bind(draw_views, *arguments)
             views[rows].fill(0)
-            self._draw_views(*arguments)
+            self._call(draw_views, batch, frame, lights, views[rows])
 
     @functools.cached_property
     def _towns_to_draw(self) -> list[tuple[slice, Batch, np.ndarray]]:
@@ -130,7 +137,7 @@ class EmbeddedSimulator(Simulator):
 
     def light_of(self, world: int, lane: int) -> Light:
         now_s = clock_s(self.state.worlds[world], self.episodes[world])
-        return Light(light_state(self.stages[world].town, lane, now_s))
+        return Light(light_state(self.stages[world].town, self.state.worlds[world], lane, now_s))
 
     def _drive_by_rule(self, *, blind: bool) -> np.ndarray:
         actions = np.zeros((len(self.stages), 2), np.float32)
@@ -142,6 +149,13 @@ class EmbeddedSimulator(Simulator):
         return [self._fingerprints, *(array.view(np.uint8).copy() for array in self._arrays())]
 
     def restore(self, snapshot: list[np.ndarray]) -> None:
+        if len(snapshot) == 8 and restore_version_1(self.state, snapshot[1:6]):
+            self._scenes.view(np.uint8)[:], self._critic_inputs.view(np.uint8)[:] = snapshot[6:]
+            self.state.worlds["next_scenario"] = [
+                stage.course.routes["first_scenario"][route]
+                for stage, route in zip(self.stages, self.episodes["route"], strict=True)
+            ]
+            return
         # The state is full of indices, and kernels do not check their bounds.
         if not np.array_equal(snapshot[0], self._fingerprints):
             raise InputError(

@@ -9,10 +9,8 @@ import numpy as np
 
 from paddock.driving.maps.town import Town
 from paddock.driving.routes.course import Course
-from paddock.driving.sim.ego import place_ego
-from paddock.driving.sim.occupancy import Occupancy, clear
+from paddock.driving.sim.ego import place_car
 from paddock.driving.sim.random import street_point
-from paddock.driving.sim.scenarios import direct_without_drivers
 from paddock.driving.sim.state import DECIDE_EVERY, Worlds
 from paddock.driving.sim.walkers import move_walker, spawn_walker, steer_walker
 from paddock.driving.sim.world import nearest_arrival_m
@@ -29,10 +27,8 @@ class Spawning(NamedTuple):
     town: Town
     course: Course
     radius_m: float
-    vehicles: int
     state: Worlds
     """Of one world. The ego and the vehicles in it are kept up to date from outside."""
-    occupancy: Occupancy
 
 
 @kernel
@@ -43,8 +39,7 @@ def spawn_actors(spawning: Spawning, starts: bool) -> None:
     ego, walkers, first_walker = actors[EGO], state.walkers[0], 1 + state.drivers.shape[1]
     if starts:
         enter_route(course, episode)
-        world.scenario = course.routes[episode.route].first_scenario
-        place_ego(ego, route_of(course, episode)[0])
+        place_car(ego, route_of(course, episode)[0], 0.0, False)
     if episode.steps % DECIDE_EVERY == 0:
         near_m = nearest_arrival_m(spawning.radius_m, starts)
         for other in range(1, first_walker + len(walkers)):
@@ -54,7 +49,7 @@ def spawn_actors(spawning: Spawning, starts: bool) -> None:
                     actor.kind = Kind.ABSENT.value
                 elif other >= first_walker:
                     steer_walker(town, world, actors, other, walkers[other - first_walker])
-            elif not spawning.vehicles < other < first_walker:
+            else:
                 for _ in range(_TRIES_AT_START if starts else _TRIES_PER_DECISION):
                     point = street_point(town, world, ego, near_m, 0.95 * spawning.radius_m)
                     if point >= 0 and (
@@ -63,10 +58,7 @@ def spawn_actors(spawning: Spawning, starts: bool) -> None:
                         else spawn_walker(town, world, actor, walkers[other - first_walker], point)
                     ):
                         break
-        if first_walker > 1 + spawning.vehicles:
-            clear(spawning.occupancy)
-            direct_without_drivers(town, course, spawning.occupancy, world, episode, actors)
-    for walker in actors[first_walker:]:
+    for walker in actors[first_walker : first_walker + len(walkers)]:
         move_walker(walker)
 
 
@@ -75,6 +67,6 @@ def _place_vehicle(actors: np.ndarray, actor: Record, point: Record) -> bool:
     for other in actors:
         if other.kind != Kind.ABSENT and is_within(other, point, _ROOM_M):
             return False
-    place_ego(actor, point)
+    place_car(actor, point, 0.0, False)
     actor.speed_mps = 0.0
     return True

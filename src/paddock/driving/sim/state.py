@@ -1,11 +1,12 @@
 """The simulator's own state, beyond what the task sees. A world is one row of each array."""
 
-from enum import IntEnum
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from paddock.driving.maps.town import record
+from paddock.driving.routes.stage import Stage
 from paddock.driving.settings import TrafficSettings
 from paddock.driving.task.state import ACTOR, EPISODE, STEP_S
 
@@ -14,19 +15,8 @@ DECIDE_EVERY = 4
 DECISION_S = DECIDE_EVERY * STEP_S
 PATH_LANES = 6
 MAX_CROSSED_LANES = 8
-SPARE_VEHICLES = 3
-"""They appear only when a scenario calls for them."""
-CROSSER, BLOCKER = -2, -1
-"""Among the actors: a scenario's walker or cyclist, and the box that hides it."""
-
-
-class Manner(IntEnum):
-    LAWFUL = 0
-    PUSHY = 1
-    """It heeds neither its light nor the ego's right of way, but brakes for the ego's body."""
-    RECKLESS = 2
-    """It does not even do that."""
-
+LEAST_SCRIPTED, LEAST_RUNNING = 64, 8
+"""Slots for scenarios and their actors. Few routes need more, so a scene mostly keeps its shape."""
 
 WORLD = record(
     random_state="u8",
@@ -35,15 +25,28 @@ WORLD = record(
     drive_mps2="f8",
     ego_waited_s="f8",
     towed="i8",  # Vehicles removed because they stood for too long: the measure of gridlock.
-    # The scenario that is under way or comes next.
-    scenario="i8",
-    cues="i8",  # How many of its events have happened.
-    script_s="f8",  # How long its main event has lasted.
-    runner="i8",  # The actor that runs the red light, or 0.
-    pull="f8",  # The strength of the latest jolt.
-    jolt="f8",  # Added to the ego's steering now.
-    crossing_mps="f8",  # Zero until the crosser sets off.
-    crossing_s="f8",
+    green_s="f8",
+    yellow_s="f8",
+    all_red_s="f8",
+    # By what share this episode's car is stronger than its model.
+    extra_throttle="f8",
+    extra_brake="f8",
+    extra_steer="f8",
+    # The scenario runner's memory.
+    next_scenario="i8",
+    scripted_used="i8",  # No later slot holds an actor.
+    keeps_oncoming_open="?",
+    has_junction="?",  # The leaderboard's traffic fills the junction at this entry.
+    entry="i8",
+    active_sources="i8",  # A bit for each approach.
+    # What scenarios do to this step.
+    start_right_m="f8",
+    steer_jolt="f8",
+    throttle_jolt="f8",
+    events="i8",
+    forces_lights="?",
+    forced_group="i8",
+    green_phases="i8",  # A bit for each.
 )
 
 DRIVER = record(
@@ -57,9 +60,9 @@ DRIVER = record(
     standing_s="f8",
     held="?",  # It must stop before its next junction.
     stop_served="?",
-    # What a scenario asks of it.
-    manner="i1",
+    # What the scenario runner asks of it.
     cap_mps="f8",
+    extra_gap_m="f8",
 )
 
 WALKER = record(
@@ -78,25 +81,76 @@ WALKER = record(
 )
 
 
-class Worlds(NamedTuple):
-    """Actor 0 is the ego; then come the vehicles and the walkers, in the order of their arrays.
+# A scenario from its set-up to its end.
+RUNNING = record(
+    is_used="?",
+    is_triggered="?",
+    is_cued="?",
+    has_crashed="?",  # The ego has hit one of its actors.
+    is_over="?",
+    scenario="i4",
+    first_slot="i4",
+    has_filled="i4",  # A bit for each of its streams.
+    jolt_signs="i4",  # A bit for each of steer and throttle at each patch of debris.
+    triggered_s="f8",  # How long ago.
+    cued_s="f8",
+)
 
-    Where scenarios run, the vehicles end in spare ones, and `CROSSER` and `BLOCKER` come last.
-    """
+SCRIPTED_STATE = record(
+    is_used="?",
+    is_shown="?",
+    has_started="?",
+    is_later="?",
+    is_last="?",  # Of its stream.
+    running="i4",
+    script="i4",
+    point="i4",  # On a driving lane, or -1.
+    along_m="f8",
+    target_mps="f8",
+    wait_s="f8",
+    gap_m="f8",  # To the next of its stream.
+)
+
+
+class Worlds(NamedTuple):
+    """Actor 0 is the ego. Then come the `drivers`, the `walkers` and the `scripted`, in order."""
 
     worlds: np.ndarray
     episodes: np.ndarray
     actors: np.ndarray
     drivers: np.ndarray
     walkers: np.ndarray
+    scripted: np.ndarray
+    running: np.ndarray
 
     @classmethod
-    def blank(cls, count: int, traffic: TrafficSettings, has_scenarios: bool) -> Self:
-        vehicles = traffic.vehicles + SPARE_VEHICLES * has_scenarios
-        return cls(
+    def blank(cls, stages: Sequence[Stage], traffic: TrafficSettings) -> Self:
+        count, scripted, running = len(stages), 0, 0
+        if traffic.scenarios and any(stage.scenario_count for stage in set(stages)):
+            scripted = max(LEAST_SCRIPTED, *(stage.most_actors for stage in stages))
+            running = max(LEAST_RUNNING, *(stage.most_running for stage in stages))
+        state = cls(
             worlds=np.zeros(count, WORLD),
             episodes=np.zeros(count, EPISODE),
-            actors=np.zeros((count, 1 + vehicles + traffic.walkers + 2 * has_scenarios), ACTOR),
-            drivers=np.zeros((count, vehicles), DRIVER),
+            actors=np.zeros((count, 1 + traffic.vehicles + traffic.walkers + scripted), ACTOR),
+            drivers=np.zeros((count, traffic.vehicles), DRIVER),
             walkers=np.zeros((count, traffic.walkers), WALKER),
+            scripted=np.zeros((count, scripted), SCRIPTED_STATE),
+            running=np.zeros((count, running), RUNNING),
         )
+        for name in ("green_s", "yellow_s", "all_red_s"):
+            state.worlds[name] = getattr(traffic, name)
+        return state
+
+
+class Eraser:
+    """Puts one world back as it was when this was made."""
+
+    def __init__(self, state: Worlds) -> None:
+        count = len(state.worlds)
+        self._rows = [each.view(np.uint8).reshape(count, -1) for each in state if each.size]
+        self._blank = [rows[0].copy() for rows in self._rows]
+
+    def __call__(self, world: int) -> None:
+        for rows, blank in zip(self._rows, self._blank, strict=True):
+            rows[world] = blank

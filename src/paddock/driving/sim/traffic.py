@@ -16,7 +16,7 @@ from paddock.driving.sim.occupancy import (
 )
 from paddock.driving.sim.random import choice, uniform
 from paddock.driving.sim.right_of_way import BRAKING_MPS2, FULL_BRAKING_MPS2, braking_m, may_enter
-from paddock.driving.sim.state import DECISION_S, PATH_LANES, Manner
+from paddock.driving.sim.state import DECISION_S, PATH_LANES
 from paddock.driving.task.geometry import (
     along_lane_m,
     clip,
@@ -42,7 +42,10 @@ def _approach_speed(room_m: float, final_mps: float) -> float:
 
 @routine
 def _free_speed(driver: Record, point: Record) -> float:
-    return min(driver.pace * point.speed_limit_mps, point.pace_mps)
+    wanted_mps = driver.pace * point.speed_limit_mps
+    # One who speeds still slows down for curves.
+    is_speeding = driver.pace > 1 and point.pace_mps > 0.99 * point.speed_limit_mps
+    return wanted_mps if is_speeding else min(wanted_mps, point.pace_mps)
 
 
 @routine
@@ -81,25 +84,31 @@ def spawn_vehicle(
     if leader > 0:
         room_m = occupancy.entries[leader].along_m - along_m
 
-    driver.path[0] = point.lane
-    choose_path(town, world, driver, 1)
-    driver.manner, driver.cap_mps = Manner.LAWFUL.value, math.inf
-    driver.along_m, driver.pace = along_m, uniform(world, 0.65, 0.95)
-    driver.admitted, driver.asking, driver.waited_s, driver.standing_s = 0, -1, 0.0, 0.0
-    driver.acceleration_mps2, driver.held, driver.stop_served = 0.0, True, False
-    actor.kind = Kind.VEHICLE.value
-    actor.half_length_m = uniform(world, 1.9, 2.6)
-    actor.half_width_m = 0.55 + 0.19 * actor.half_length_m
+    place_vehicle(town, world, actor, driver, point_index)
     actor.speed_mps = min(_free_speed(driver, point), _approach_speed(room_m / 2 - 5, 0.0))
-    pose(town, actor, driver)
     enter_body(occupancy, point.lane, index, actor, along_m, True)
     return True
 
 
 @routine
-def choose_path(town: Town, world: Record, driver: Record, first_step: int) -> None:
-    for step in range(first_step, PATH_LANES):
+def place_vehicle(town: Town, world: Record, actor: Record, driver: Record, point: int) -> None:
+    """A new car, standing at a point, with a random way ahead of it."""
+    driver.path[0] = town.points[point].lane
+    for step in range(1, PATH_LANES):
         driver.path[step] = _next_lane(town, world, driver.path[step - 1])
+    driver.cap_mps = math.inf
+    driver.along_m, driver.pace = along_lane_m(town, point), uniform(world, 0.65, 0.95)
+    driver.admitted, driver.asking, driver.waited_s, driver.standing_s = 0, -1, 0.0, 0.0
+    driver.acceleration_mps2, driver.held, driver.stop_served = 0.0, True, False
+    actor.kind, actor.speed_mps = Kind.VEHICLE.value, 0.0
+    choose_size(world, actor)
+    pose(town, actor, driver)
+
+
+@routine
+def choose_size(world: Record, car: Record) -> None:
+    car.half_length_m = uniform(world, 1.9, 2.6)
+    car.half_width_m = 0.55 + 0.19 * car.half_length_m
 
 
 @routine
@@ -135,8 +144,7 @@ def lamps_of(town: Town, actor: Record, driver: Record) -> int:
         lane = town.lanes[driver.path[1]]
     brakes = actor.speed_mps == 0 or driver.acceleration_mps2 < _BRAKE_LAMP_MPS2
     return (
-        Lamp.EMERGENCY.value * (driver.manner == Manner.RECKLESS)
-        + Lamp.LEFT.value * (lane.command == Command.LEFT)
+        Lamp.LEFT.value * (lane.command == Command.LEFT)
         + Lamp.RIGHT.value * (lane.command == Command.RIGHT)
         + Lamp.BRAKE.value * brakes
     )
@@ -147,6 +155,7 @@ def decide(
     town: Town,
     rules: Rules,
     occupancy: Occupancy,
+    world: Record,
     actors: np.ndarray,
     index: int,
     driver: Record,
@@ -157,7 +166,7 @@ def decide(
     speed_mps, lane = actor.speed_mps, town.lanes[driver.path[0]]
     range_m = braking_m(speed_mps, BRAKING_MPS2) + 1.2 * speed_mps + 12
     tail_m, leader_mps, leader_held = find_leader(town, occupancy, index, driver, range_m + 15)
-    keep_m = actor.half_length_m + _HEADWAY_S * speed_mps
+    keep_m = actor.half_length_m + max(_HEADWAY_S * speed_mps, driver.extra_gap_m)
     if speed_mps == 0 and leader_mps == 0 and tail_m < keep_m + _STANDING_GAP_M:  # In a queue.
         driver.admitted, driver.asking, driver.held, driver.acceleration_mps2 = 0, -1, True, 0.0
         return
@@ -169,7 +178,7 @@ def decide(
     )
     if tail_m < actor.half_length_m + 1:  # The ego is alongside and wants in: drop back.
         target_mps = min(target_mps, 0.6 * leader_mps)
-    if is_within(actor, actors[EGO], range_m) and driver.manner != Manner.RECKLESS:
+    if is_within(actor, actors[EGO], range_m):
         ego_m, ego_mps = _ego_on_path(town, actor, driver, actors[EGO], range_m)
         target_mps = min(target_mps, _approach_speed(ego_m - keep_m - 0.5, ego_mps))
 
@@ -187,7 +196,9 @@ def decide(
             if not too_late and (
                 queued
                 or no_exit
-                or not may_enter(town, rules, occupancy, index, actor, driver, step, room_m, now_s)
+                or not may_enter(
+                    town, rules, occupancy, world, index, actor, driver, step, room_m, now_s
+                )
             ):
                 driver.held = True
                 room_m -= _STOP_SHORT_M + DECISION_S * speed_mps

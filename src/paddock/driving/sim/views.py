@@ -27,12 +27,13 @@ def draw_views(batch: Batch, frame: Frame, lights: np.ndarray, views: np.ndarray
                 pose(town, actor, cars[car])  # Far from the ego it is not kept up to date.
                 actor.lamps = lamps_of(town, actor, cars[car])
 
-        now_s = clock_s(state.worlds[index], episode)
+        world = state.worlds[index]
+        now_s = clock_s(world, episode)
         for light in lights:
             lane = town.lanes[light.lane]
             if is_within(actors[EGO], town.points[lane.first_point], range_m):
-                light.state = light_state(town, light.lane, now_s)
-                light.yellow_left_s = yellow_left_s(lane, now_s)
+                light.state = light_state(town, world, light.lane, now_s)
+                light.yellow_left_s = yellow_left_s(world, lane, now_s)
 
         stop_sign = unserved_stop_sign(town, batch.course, batch.rules, episode)
         route = route_of(batch.course, episode)[episode.passed_m :]

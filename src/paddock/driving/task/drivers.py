@@ -9,7 +9,7 @@ import numpy as np
 
 from paddock.driving.maps.town import Command, Signal, Town
 from paddock.driving.routes.course import Course
-from paddock.driving.task import vehicle
+from paddock.driving.task import mkz, vehicle
 from paddock.driving.task.geometry import (
     clip,
     crossings,
@@ -35,10 +35,14 @@ _PATIENCE_S = 3.0
 
 
 @routine
-def blind(town: Town, course: Course, episode: Record, ego: Record) -> tuple[float, float]:
+def blind(
+    town: Town, course: Course, rules: Rules, episode: Record, ego: Record
+) -> tuple[float, float]:
     """Steer and pedal to follow the route at the pace of its limits and curves."""
     route = route_of(course, episode)
-    return _steer(route, episode, ego), _pedal(ego, _road_speed(town, route, episode, ego))
+    return _steer(rules, route, episode, ego), pedal_for(
+        rules, ego, road_speed(town, route, episode, ego)
+    )
 
 
 @routine
@@ -47,7 +51,7 @@ def expert(
 ) -> tuple[float, float]:
     ego, route = actors[EGO], route_of(course, episode)
     target_mps = min(_safe_speeds(town, course, rules, episode, actors, light))
-    return _steer(route, episode, ego), _pedal(ego, target_mps)
+    return _steer(rules, route, episode, ego), pedal_for(rules, ego, target_mps)
 
 
 @kernel
@@ -71,8 +75,8 @@ def advise(
     road, signals, vehicles, walkers = _safe_speeds(town, course, rules, episode, seen, light)
     ego, free = seen[EGO], min(road, top_mps)
     signals, vehicles, walkers = min(signals, free), min(vehicles, free), min(walkers, free)
-    steer = _steer(route_of(course, episode), episode, ego)
-    pedal = _pedal(ego, min(signals, vehicles, walkers))
+    steer = _steer(rules, route_of(course, episode), episode, ego)
+    pedal = pedal_for(rules, ego, min(signals, vehicles, walkers))
     return steer, pedal, signals / free, vehicles / free, walkers / free
 
 
@@ -89,26 +93,41 @@ def _safe_speeds(
             walkers_mps = min(walkers_mps, speed_mps)
         else:
             vehicles_mps = min(vehicles_mps, speed_mps)
-    signals_mps = _stop_line_speed(town, course, rules, episode, ego, light)
-    return _road_speed(town, route, episode, ego), signals_mps, vehicles_mps, walkers_mps
+    signals_mps = stop_line_speed(town, course, rules, episode, ego, light)
+    return road_speed(town, route, episode, ego), signals_mps, vehicles_mps, walkers_mps
 
 
 @routine
-def _steer(route: np.ndarray, episode: Record, ego: Record) -> float:
+def look_ahead_m(episode: Record, ego: Record) -> int:
+    """The waypoint to steer for."""
+    return min(int(episode.progress_m + 3 + 0.35 * ego.speed_mps), episode.length_m)
+
+
+@routine
+def _steer(rules: Rules, route: np.ndarray, episode: Record, ego: Record) -> float:
+    target = route[look_ahead_m(episode, ego)]
+    return steer_towards(rules, ego, target.x, target.y)
+
+
+@routine
+def steer_towards(rules: Rules, ego: Record, x: float, y: float) -> float:
     """Pure pursuit."""
-    target = route[min(int(episode.progress_m + 3 + 0.35 * ego.speed_mps), episode.length_m)]
-    ahead_m, right_m = in_frame(ego, target.x, target.y)
+    ahead_m, right_m = in_frame(ego, x, y)
     ahead_m += vehicle.WHEELBASE_M / 2  # The rear axle is what moves along an arc.
     curvature = 2 * right_m / max(ahead_m**2 + right_m**2, 1.0)
+    if rules.is_mkz:
+        return mkz.steer_for(curvature)
     angle_rad = math.atan(curvature * vehicle.WHEELBASE_M)
     return clip(angle_rad / vehicle.full_steer_rad(ego.speed_mps), -1.0, 1.0)
 
 
 @routine
-def _pedal(ego: Record, target_mps: float) -> float:
+def pedal_for(rules: Rules, ego: Record, target_mps: float) -> float:
     wanted_mps2 = _SPEED_GAIN_PER_S * (target_mps - ego.speed_mps)
     if target_mps < 0.3:
         wanted_mps2 -= 2
+    if rules.is_mkz:
+        return mkz.pedal_for(ego.speed_mps, wanted_mps2)
     wanted_mps2 += vehicle.drag_mps2(ego.speed_mps)
     full_mps2 = (
         vehicle.full_throttle_mps2(ego.speed_mps) if wanted_mps2 > 0 else vehicle.FULL_BRAKE_MPS2
@@ -117,7 +136,7 @@ def _pedal(ego: Record, target_mps: float) -> float:
 
 
 @routine
-def _approach_speed(ego: Record, room_m: float, final_mps: float) -> float:
+def approach_speed(ego: Record, room_m: float, final_mps: float) -> float:
     """The speed from which braking reaches `final_mps` within `room_m`."""
     braking_m = room_m - _REACTION_S * ego.speed_mps
     return math.sqrt(max(final_mps**2 + 2 * _BRAKING_MPS2 * braking_m, 0.0))
@@ -129,18 +148,18 @@ def _can_stop(actor: Record, room_m: float) -> bool:
 
 
 @routine
-def _road_speed(town: Town, route: np.ndarray, episode: Record, ego: Record) -> float:
+def road_speed(town: Town, route: np.ndarray, episode: Record, ego: Record) -> float:
     speed_mps = math.inf
     for ahead_m in range(
         0, min(int(10 + 5 * ego.speed_mps), episode.length_m - episode.passed_m), 2
     ):
         pace_mps = town.points[route[episode.passed_m + ahead_m].point].pace_mps
-        speed_mps = min(speed_mps, max(_approach_speed(ego, ahead_m, pace_mps), pace_mps))
+        speed_mps = min(speed_mps, max(approach_speed(ego, ahead_m, pace_mps), pace_mps))
     return speed_mps
 
 
 @routine
-def _stop_line_speed(
+def stop_line_speed(
     town: Town, course: Course, rules: Rules, episode: Record, ego: Record, light: int
 ) -> float:
     line = course.stop_lines[episode.next_stop_line]
@@ -150,7 +169,7 @@ def _stop_line_speed(
         must_stop = light == Light.RED or (light == Light.YELLOW and _can_stop(ego, room_m + 1.5))
     else:
         must_stop = signal == Signal.STOP and not episode.stop_served
-    return _approach_speed(ego, room_m - 0.8, 0.0) if must_stop else math.inf
+    return approach_speed(ego, room_m - 0.8, 0.0) if must_stop else math.inf
 
 
 @routine
@@ -169,7 +188,7 @@ def _junction_speed(
             if other.kind != Kind.VEHICLE or _is_standoff(episode, other):
                 continue
             if _is_using(town, conflict, other, has_priority):
-                return _approach_speed(ego, room_m - 0.8, 0.0)
+                return approach_speed(ego, room_m - 0.8, 0.0)
     return math.inf
 
 
@@ -234,4 +253,4 @@ def _speed_for_actor(route: np.ndarray, episode: Record, ego: Record, other: Rec
         return math.inf
     gap_m = ahead_m - ego.half_length_m - reach_m(other, cos, sin) - _STANDING_GAP_M
     along_mps = 0.0 if is_walker else max(other.speed_mps * cos, 0.0)
-    return _approach_speed(ego, gap_m - 0.4 * along_mps, along_mps)
+    return approach_speed(ego, gap_m - 0.4 * along_mps, along_mps)

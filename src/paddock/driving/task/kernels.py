@@ -12,8 +12,7 @@ from typing import Any, TypeVar
 import numba
 from numba.extending import register_jitable
 
-from paddock.files import hash_json
-from paddock.store.provenance import hash_sources
+from paddock.files import hash_file, hash_json
 
 Record = Any
 """One element of a structured array. Writing to its attributes writes to the array."""
@@ -21,7 +20,8 @@ Record = Any
 F = TypeVar("F", bound=Callable[..., Any])
 # Infinity stands for "nothing there", so of the fast-maths licences "ninf" is not given.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "fastmath": {"nnan", "nsz", "arcp", "contract"}}
-_FOUNDATIONS = [Path(__file__).parents[1] / part for part in ("maps", "task", "sim")]
+_DRIVING = Path(__file__).parents[1]
+_FOUNDATIONS = ("maps/town.py", "routes/course.py", "task/*.py", "sim/*.py")
 
 
 def routine(function: F) -> F:
@@ -47,11 +47,11 @@ def bind(compiled: Any, *arguments: Any) -> Callable[..., Any]:
 def kernel(function: F) -> F:
     """An entry point from Python, compiled once and cached on disk."""
     # numba names its cache after the function and watches only that file, not the routines.
-    own = Path(function.__code__.co_filename).parent
-    function.__qualname__ += f"_{_hash_of(frozenset([*_FOUNDATIONS, own]))}"
+    function.__qualname__ += f"_{_hash_with(Path(function.__code__.co_filename).parent)}"
     return numba.njit(cache=True, **_OPTIONS)(function)
 
 
 @functools.cache
-def _hash_of(folders: frozenset[Path]) -> str:
-    return hash_json([hash_sources(folder) for folder in sorted(folders)])[:10]
+def _hash_with(folder: Path) -> str:
+    files = {*folder.glob("*.py"), *(file for each in _FOUNDATIONS for file in _DRIVING.glob(each))}
+    return hash_json([hash_file(file) for file in sorted(files)])[:10]

@@ -56,7 +56,7 @@ def drive_by_rule(mirror: Mirror, blind: bool, action: np.ndarray) -> None:
     town, course, episode = mirror.town, mirror.course, mirror.episodes[0]
     seen = mirror.in_sight[: look_around(mirror.actors, mirror.near, mirror.in_sight)]
     action[0], action[1] = (
-        drivers.blind(town, course, episode, seen[EGO])
+        drivers.blind(town, course, mirror.rules, episode, seen[EGO])
         if blind
         else drivers.expert(town, course, mirror.rules, episode, seen, _light_ahead(mirror))
     )

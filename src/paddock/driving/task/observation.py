@@ -53,7 +53,7 @@ def observe(
     scene: np.ndarray,
 ) -> None:
     """Fill `scene`. `light` is the state of the next stop line."""
-    scene[:] = 0
+    scene[:], episode.light_ahead = 0, light
     ego, route = actors[EGO], route_of(course, episode)
     _describe_ego(town, route, episode, ego, scene[_EGO:])
     _describe_route(town, course, episode, ego, scene[_ROUTE:])
@@ -148,11 +148,19 @@ def _describe_stop_line(
 @routine
 def sight(route: np.ndarray, episode: Record, other: Record) -> tuple[float, float, float, float]:
     """An actor in the route's frame: metres ahead of the ego and to the right, and its heading."""
+    return sight_within(route, episode, other, _BEHIND_M, SIGHT_M)
+
+
+@routine
+def sight_within(
+    route: np.ndarray, episode: Record, other: Record, behind_m: int, range_m: int
+) -> tuple[float, float, float, float]:
+    """Farther behind or ahead than this, the route is taken to run straight."""
     here = route[episode.passed_m]
     forward_m, aside_m = in_frame(here, other.x, other.y)
     # The way round a corner is as long as its two legs. Small offsets are other lanes.
     guess_m = episode.passed_m + forward_m + max(abs(aside_m) - _NEAR_M, 0.0)
-    first, last = max(episode.passed_m - _BEHIND_M, 0), episode.passed_m + SIGHT_M
+    first, last = max(episode.passed_m - behind_m, 0), episode.passed_m + range_m
     index = project(route, guess_m, first, min(last, episode.length_m), other.x, other.y)
     ahead_m, right_m = in_frame(route[index], other.x, other.y)
     cos, sin = relative_heading(route[index], other)
@@ -193,7 +201,7 @@ def _describe_actors(
         # Speed across the route is positive towards it, so that left and right look alike.
         closing_mps = -math.copysign(1.0, right_m) * other.speed_mps * sin
         scale = 1.0 if other.kind == Kind.WALKER else 0.25
-        slot = _make_room(out, first, end, 2 * far**2)
+        slot = make_room(out, first, end, _PER_SLOT, 2 * far**2)
         if slot >= 0:
             out[slot], out[slot + 1] = 2 * far**2, 2 * near
             out[slot + 2] = far * (other.speed_mps * cos - ego.speed_mps) / 4
@@ -203,14 +211,14 @@ def _describe_actors(
 
 
 @routine
-def _make_room(out: np.ndarray, first: int, end: int, closeness: float) -> int:
+def make_room(out: np.ndarray, first: int, end: int, size: int, closeness: float) -> int:
     """Keep a group's slots sorted, closest first. Returns where to write, or -1 if nowhere."""
     free = -1
     for slot in range(end - 1, first - 1, -1):
-        if out[slot * _PER_SLOT] >= closeness:
+        if out[slot * size] >= closeness:
             break
         if free >= 0:
-            for value in range(_PER_SLOT):
-                out[free + value] = out[slot * _PER_SLOT + value]
-        free = slot * _PER_SLOT
+            for value in range(size):
+                out[free + value] = out[slot * size + value]
+        free = slot * size
     return free

@@ -86,4 +86,4 @@ def locate(town: Town, course: Course, episode: Record, ego: Record) -> None:
     else:
         episode.off_centre = min(abs(right_m) / max(point.half_width_m, 0.1), 1.0)
         if point.surface == Surface.DRIVING and relative_heading(point, ego)[0] < _ONCOMING_COS:
-            episode.outside_lanes = True
+            episode.outside_lanes |= not episode.may_use_oncoming

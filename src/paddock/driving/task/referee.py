@@ -15,15 +15,11 @@ STRICT_TIME_LIMIT_S = 1200.0
 STRICT_BLOCKED_S = 90.0
 COLLISIONS = Event.HIT_VEHICLE | Event.HIT_WALKER | Event.HIT_SCENERY
 
-_BLOCKED_S = 180.0
 # A route may take this long, plus the time to cover what is done at a tenth of the speed limit.
 _BASE_TIME_S, _SLOWEST_SHARE_OF_LIMIT = 300.0, 0.1
 _MAX_OFF_ROUTE_M, _FAR_OFF_ROUTE_M, _MAX_SHARE_FAR_OFF = 30.0, 15.0, 0.3
 _ROACH_OFF_ROUTE_M = 3.5
 _SPEED_CHECKS = 4
-# The leaderboard compares with its background traffic, which exists only on the ego's road and
-# at its next junction. Ours also fills other streets, so only the part nearby is counted.
-_SURROUNDING_M = 50.0
 
 
 @routine
@@ -32,7 +28,8 @@ def judge(
 ) -> None:
     """Account for one step. The simulator has put the step's collisions in `episode.events`.
 
-    `light` is the state of the stop line that lay ahead when the step began.
+    `actors` are the ego and the background in its sight, without those of scenarios. `light` is
+    the state of the stop line that lay ahead when the step began.
     """
     ego = actors[EGO]
     episode.steps += 1
@@ -43,7 +40,7 @@ def judge(
     if episode.in_scenery and not was_in_scenery:
         episode.events |= Event.HIT_SCENERY.value
     _check_stop_line(town, course, rules, episode, ego, light)
-    _check_speed(episode, actors)
+    _check_speed(rules, episode, actors)
 
     waypoint = route_of(course, episode)[episode.passed_m]
     episode.passed_outside_lanes_m += advanced_m * episode.outside_lanes
@@ -76,11 +73,11 @@ def _has_arrived(episode: Record) -> bool:
 
 
 @routine
-def _check_speed(episode: Record, actors: np.ndarray) -> None:
+def _check_speed(rules: Rules, episode: Record, actors: np.ndarray) -> None:
     """Over each quarter of the route, the ego should keep up with the traffic's mean speed."""
     vehicles, total_mps = 0, 0.0
     for other in actors[EGO + 1 :]:
-        if other.kind == Kind.VEHICLE and is_within(actors[EGO], other, _SURROUNDING_M):
+        if other.kind == Kind.VEHICLE and is_within(actors[EGO], other, rules.traffic_m):
             vehicles, total_mps = vehicles + 1, total_mps + other.speed_mps
     if vehicles:
         episode.own_speed_sum += actors[EGO].speed_mps
@@ -103,6 +100,8 @@ def _outcome(rules: Rules, episode: Record, near_route: bool) -> Outcome:
             return Outcome.RED_LIGHT
         if episode.events & Event.RAN_STOP_SIGN.value:
             return Outcome.STOP_SIGN
+        if episode.events & Event.DID_NOT_YIELD.value:
+            return Outcome.DID_NOT_YIELD
         if episode.off_road:
             return Outcome.OFF_ROAD
         if rules.roach and abs(episode.offset_m) > _ROACH_OFF_ROUTE_M:
@@ -111,7 +110,12 @@ def _outcome(rules: Rules, episode: Record, near_route: bool) -> Outcome:
         return Outcome.DEVIATED
     if _has_arrived(episode):
         return Outcome.COMPLETED
-    if episode.standing_steps * STEP_S > (STRICT_BLOCKED_S if rules.strict else _BLOCKED_S):
+    is_blocked = episode.standing_steps * STEP_S > (
+        STRICT_BLOCKED_S if rules.strict else rules.blocked_s
+    )
+    if is_blocked and (rules.strict or not episode.may_wait):
         return Outcome.BLOCKED
+    if episode.steps >= rules.most_steps:
+        return Outcome.CUT_OFF
     limit_s = STRICT_TIME_LIMIT_S if rules.strict else _BASE_TIME_S + episode.time_allowed_s
     return Outcome.TIMED_OUT if episode.steps * STEP_S > limit_s else Outcome.RUNNING

@@ -1,8 +1,11 @@
 """What the task asks of a simulator. Gymnasium's conventions are added in `driving.env`."""
 
+import functools
+import itertools
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,9 +14,12 @@ from paddock.driving.routes.stage import Stage
 from paddock.driving.settings import BirdsEyeSettings
 from paddock.driving.task.birds_eye import CHANNELS, Frame
 from paddock.driving.task.drivers import advise
+from paddock.driving.task.expert import kernel as expert
+from paddock.driving.task.expert.rollouts import Sight
 from paddock.driving.task.kernels import bind
 from paddock.driving.task.observation import CRITIC_SIZE, SCENE_SIZE
 from paddock.driving.task.state import LIGHT, Light, Outcome, Rules
+from paddock.driving.task.wide.observation import WIDE_SIZE, observe_widely
 from paddock.errors import InputError
 
 
@@ -51,7 +57,19 @@ class Simulator(ABC):
         self._scenes = np.zeros((len(stages), SCENE_SIZE), np.float32)
         self._critic_inputs = np.zeros((len(stages), CRITIC_SIZE), np.float32)
         self._scratch = np.zeros(actors.shape[1], np.int64), np.zeros_like(actors[0])
-        self._advise: Callable[..., tuple[float, ...]] | None = None
+        self._bound: dict[object, Callable[..., Any]] = {}
+        self._wide_scenes = np.zeros((len(stages), WIDE_SIZE), np.float32)
+        self._runs: list[tuple[slice, Stage]] = []
+        """The worlds in a row that share a stage."""
+        first = 0
+        for stage, run in itertools.groupby(stages):
+            self._runs.append((slice(first, first := first + len(list(run))), stage))
+
+    def _call(self, kernel: Any, *arguments: Any) -> Any:
+        """It is compiled or loaded on first use."""
+        if kernel not in self._bound:
+            self._bound[kernel] = bind(kernel, *arguments)
+        return self._bound[kernel](*arguments)
 
     def start(self, episodes: dict[int, tuple[int, int]]) -> None:
         """Begin an episode in some worlds. `episodes` gives each a route and a seed."""
@@ -82,6 +100,14 @@ class Simulator(ABC):
     def observations(self) -> dict[str, np.ndarray]:
         return {"critic_only": self._critic_inputs.copy(), "scene": self._scenes.copy()}
 
+    def wide_observations(self, changed: np.ndarray | None = None) -> dict[str, np.ndarray]:
+        """`changed` flags the only worlds that differ from the last call."""
+        wanted = np.ones(len(self.stages), bool) if changed is None else changed
+        for rows, stage in self._runs:
+            worlds = self.episodes[rows], self.actors[rows], self._scenes[rows], wanted[rows]
+            self._call(observe_widely, stage.town, stage.course, *worlds, self._wide_scenes[rows])
+        return {"critic_only": self._critic_inputs.copy(), "scene": self._wide_scenes.copy()}
+
     def birds_eye_views(
         self,
         settings: BirdsEyeSettings,
@@ -95,7 +121,30 @@ class Simulator(ABC):
         return views
 
     def expert_actions(self) -> np.ndarray:
-        return self._drive_by_rule(blind=False)
+        if not self.rules.has_hazards:
+            return self._drive_by_rule(blind=False)
+        return np.concatenate([self._plan(rows, stage, math.inf) for rows, stage in self._runs])
+
+    def _plan(self, rows: slice, stage: Stage, top_mps: float) -> np.ndarray:
+        actions, worlds = (
+            np.zeros((rows.stop - rows.start, 2), np.float32),
+            (self.episodes[rows], self.actors[rows]),
+        )
+        self._call(
+            expert.drive,
+            stage.town,
+            stage.course,
+            self.rules,
+            *worlds,
+            top_mps,
+            self._forecasts,
+            actions,
+        )
+        return actions
+
+    @functools.cached_property
+    def _forecasts(self) -> Sight:
+        return Sight.for_slots(self.actors.shape[1])
 
     def blind_actions(self) -> np.ndarray:
         return self._drive_by_rule(blind=True)
@@ -109,8 +158,11 @@ class Simulator(ABC):
         stage, light = self.stages[world], self.light_of(world, self.next_stop_line(world))
         records = self.episodes[world], self.actors[world], *self._scratch
         arguments = stage.town, stage.course, self.rules, *records, int(light), top_mps
-        self._advise = self._advise or bind(advise, *arguments)
-        return Advice(*self._advise(*arguments))
+        advice = Advice(*self._call(advise, *arguments))
+        if not self.rules.has_hazards:
+            return advice
+        steer, pedal = self._plan(slice(world, world + 1), stage, top_mps)[0].tolist()
+        return advice._replace(steer=steer, pedal=pedal)
 
     @abstractmethod
     def light_of(self, world: int, lane: int) -> Light: ...

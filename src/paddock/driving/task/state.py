@@ -4,32 +4,18 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from paddock.driving.maps.town import record
+from paddock.driving.routes.course import Kind as Kind
+from paddock.driving.routes.course import Lamp as Lamp
 
 STEP_S = 0.1
 STANDING_MPS = 0.1
-SIGHT_M = 60
-"""The task needs no actor that is farther from the ego than this."""
+SIGHT_M, WIDE_SIGHT_M = 60, 110
+"""The task needs no actor beyond the first. Taking a gap in fast traffic needs the second."""
 EGO = 0
 """The ego's place among a world's actors."""
 COMFORT_WINDOW = 15
 COMFORT_BOUNDS = 6
 MAX_REWARD_TERMS = 7
-
-
-class Kind(IntEnum):
-    ABSENT = 0
-    VEHICLE = 1
-    WALKER = 2
-    STATIC = 3
-
-
-class Lamp(IntEnum):
-    """Bits of `actor.lamps`."""
-
-    EMERGENCY = 1
-    LEFT = 2
-    RIGHT = 4
-    BRAKE = 8
 
 
 class Light(IntEnum):
@@ -47,6 +33,9 @@ class Event(IntEnum):
     RAN_RED_LIGHT = 8
     RAN_STOP_SIGN = 16
     TOO_SLOW = 32
+    SCENARIO_TIMED_OUT = 64
+    DID_NOT_YIELD = 128
+    """To an emergency vehicle."""
 
 
 class Outcome(IntEnum):
@@ -61,6 +50,9 @@ class Outcome(IntEnum):
     TIMED_OUT = 8
     CRASHED = 9
     """The simulator did, each time that it came to this point."""
+    DID_NOT_YIELD = 10
+    CUT_OFF = 11
+    """At Bench2Drive's limit on steps."""
 
 
 ACTOR = record(
@@ -123,6 +115,10 @@ EPISODE = record(
     motion_history=("f8", (3, COMFORT_WINDOW)),
     reward="f8",
     reward_sums=("f8", (MAX_REWARD_TERMS,)),  # Over the episode, by term.
+    light_ahead="i8",  # The state of the next stop line.
+    # What scenarios allow.
+    may_use_oncoming="?",
+    may_wait="?",
 )
 
 
@@ -132,3 +128,10 @@ class Rules(NamedTuple):
     signals: bool
     roach: bool
     """Roach's reward instead of CaRL's, and in training its tighter limit on deviation."""
+    is_mkz: bool = False
+    has_hazards: bool = False
+    """Scenarios or the leaderboard's traffic run, so the expert trusts nobody to give way."""
+    traffic_m: float = 50.0
+    """The ego must keep up with the background traffic within this distance."""
+    blocked_s: float = 180.0
+    most_steps: int = 2**62

@@ -1,4 +1,4 @@
-"""The ego's build, and what its controls do. Close to CARLA's Lincoln MKZ, not fitted to it."""
+"""The generic car's build, and what its controls do. They are plausible, and fitted to nothing."""
 
 from paddock.driving.task.kernels import routine
 

@@ -5,7 +5,13 @@ from paddock.files import hash_json
 from paddock.store.steps import Result, Step
 from paddock.studies.driving.results import score_drivers
 
-_METRICS = ("driving_score", "route_completion", "infraction_penalty", "routes_set_aside")
+_METRICS = (
+    "driving_score",
+    "route_completion",
+    "infraction_penalty",
+    "success_rate",
+    "routes_set_aside",
+)
 
 
 def score_baselines(step: Step) -> Result:

@@ -13,6 +13,7 @@ def chunks_of(step: Step) -> list[ChunkSpec]:
         "autoreset_mode": "SameStep",
         "task": step.settings["task"],
         "carla": step.settings.get("carla"),
+        "car": step.settings["car"],
         **step.settings["traffic"],
     }
     return [

@@ -6,15 +6,13 @@ from typing import Any
 
 from paddock.algos.evaluation import plot_training
 from paddock.driving.pictures.drives import Recorder
-from paddock.driving.routes.course import SCRIPTS_WITHOUT_DRIVERS, Script
 from paddock.driving.routes.stage import Stage
 from paddock.driving.trials import (
     RULE_BASED,
     Driver,
     Trial,
-    carla_of,
+    conditions_of,
     run_trials,
-    traffic_of,
     trials_of,
 )
 from paddock.runtime import heartbeat
@@ -28,7 +26,7 @@ def film(step: Step, trial: Trial, driver: Driver, duration_s: float, path: Path
     """Drive one whole route and save its start as a GIF. Returns the drive's record."""
     label = f"{trial.stage.town_name}, route {trial.stage.route_ids[trial.route]}"
     recorder = Recorder(label, duration_s)
-    [record] = run_trials([trial], traffic_of(step), driver, recorder, carla=carla_of(step))
+    [record] = run_trials([trial], conditions_of(step), driver, recorder)
     heartbeat.beat()
     recorder.save(path)
     return record
@@ -57,10 +55,7 @@ def evaluate(step: Step) -> Result:
 
 def _scenario_counts(step: Step) -> dict[str, int]:
     stages = [Stage.load(folder) for folder in step.after["routes"]]
-    scripts = SCRIPTS_WITHOUT_DRIVERS if carla_of(step) else list(Script)
-    supported = sum(stage.count_scenarios(scripts) for stage in stages)
-    given = sum(each.scenario_count + sum(each.unsupported_scenarios.values()) for each in stages)
-    return {
-        "scenarios": supported * traffic_of(step).scenarios,
-        "scenarios_unsupported": given - supported,
-    }
+    counts = {"scenarios": sum(stage.scenario_count for stage in stages)}
+    for why in ("skipped", "unsupported", "excluded"):
+        counts[f"scenarios_{why}"] = sum(sum(stage.left_out[why].values()) for stage in stages)
+    return counts if conditions_of(step).traffic.scenarios else counts | {"scenarios": 0}

@@ -18,7 +18,11 @@ from paddock.store.steps import Step
 
 TRAINING_TOWNS = ("Alder", "Birch", "Cedar", "Elm")
 EVALUATION_TOWNS = ("Maple",)
-_VECTOR_COST = SampleCost(observation_bytes=400, simulation_s=1e-4)
+_VECTOR_COSTS = {
+    "vector": SampleCost(observation_bytes=400, simulation_s=1e-4),
+    "wide_vector": SampleCost(observation_bytes=800, simulation_s=1e-4),
+}
+_SCENARIO_TYPES = 46
 _VIEW_CHANNELS = 10
 # Guesses, from the jobs that CaRL asks for. No real server has been measured.
 CARLA_STEP_S, CARLA_MB = 0.2, 4000
@@ -29,8 +33,16 @@ BASELINES: Kind[Any] = Kind("baselines", ("routes",), ("expert_records.json", "b
 def plan(steps_folder: Path, composed: dict[str, Any]) -> Plan:
     settings = DrivingSettings.parse(composed)
     scoring = settings.evaluation
+    _require_embedded_for_its_settings(settings)
+    has_scenarios = (scoring.traffic or settings.traffic).scenarios
     downloads, routes = plan_routes(
-        "evaluation.towns", scoring.towns, scoring.routes, settings.site, EVALUATION_TOWNS
+        "evaluation.towns",
+        scoring.towns,
+        scoring.routes,
+        settings.site,
+        EVALUATION_TOWNS,
+        simulator=(scoring.simulator or settings.simulator) if has_scenarios else None,
+        is_test=True,
     )
     planner, shared = Planner(steps_folder, settings.site), [*downloads, *routes]
     model: Path | Call | tuple[Step, str]
@@ -43,6 +55,20 @@ def plan(steps_folder: Path, composed: dict[str, Any]) -> Plan:
     return Plan(settings, shared, planner.own)
 
 
+def _require_embedded_for_its_settings(settings: DrivingSettings) -> None:
+    scoring = settings.evaluation
+    uses = [(scoring.simulator or settings.simulator, scoring.traffic or settings.traffic)]
+    if isinstance(scoring.model, str):
+        uses.append((settings.simulator, settings.traffic))
+        if settings.simulator == "carla" and settings.car.randomise:
+            raise InputError("Setting 'car.randomise' needs the embedded simulator. Set it to 0.")
+    if any(name == "carla" and traffic.background != "ambient" for name, traffic in uses):
+        raise InputError(
+            "Setting 'traffic.background': in CARLA, paddock has only the ambient traffic. "
+            "Set it, or evaluation.traffic.background, to ambient."
+        )
+
+
 def _training(
     planner: Planner, settings: DrivingSettings, test_routes: list[Step]
 ) -> tuple[Step, list[Step]]:
@@ -52,7 +78,12 @@ def _training(
     if in_carla:
         require_carla(settings.site, settings.carla.servers + bool(every_samples))
     downloads, routes = plan_routes(
-        "training.towns", given.towns, given.routes, settings.site, TRAINING_TOWNS
+        "training.towns",
+        given.towns,
+        given.routes,
+        settings.site,
+        TRAINING_TOWNS,
+        simulator=settings.simulator,
     )
     if settings.pool.envs < len(routes):
         raise InputError(
@@ -66,11 +97,12 @@ def _training(
         further, after["validation_routes"] = _validation_routes(settings, routes, test_routes)
         downloads += further
         function = "paddock.studies.driving.validation:validate"
-        validation = Validation(function, {"every_samples": every_samples, **stopping})
+        rules = for_step(settings.evaluation, include={"rules"})
+        validation = Validation(function, {"every_samples": every_samples, **stopping, **rules})
     train = plan_training(
         planner,
         settings,
-        ["traffic", "task", *["carla"] * in_carla],
+        ["traffic", "task", "car", *["carla"] * in_carla],
         "paddock.studies.driving.chunks:chunks_of",
         _sample_cost(settings, in_carla),
         references,
@@ -78,6 +110,7 @@ def _training(
         validation=validation,
         wait_for=test_routes,
         not_repeatable=NOT_REPEATABLE if in_carla else None,
+        trained_on={"car": settings.car.model},
     )
     return train, [*downloads, *(step for steps in after.values() for step in steps)]
 
@@ -88,12 +121,20 @@ def _validation_routes(
     """Their downloads, and a step for each town."""
     scoring, towns = settings.evaluation, [step.settings["town"] for step in training]
     key, wanted = "evaluation.validation_towns", scoring.validation_routes
-    downloads, routes = plan_routes(key, scoring.validation_towns, wanted, settings.site, towns)
+    downloads, routes = plan_routes(
+        key, scoring.validation_towns, wanted, settings.site, towns, simulator=settings.simulator
+    )
 
     def source_of(step: Step) -> tuple[object, ...]:
         """With the same seed, one set of random routes would begin as the other does."""
         files = [step.hashes[role] for role in sorted(step.hashes)]
-        return step.settings["town"], files, step.settings.get("random", {}).get("seed")
+        is_published = "route_file" in step.after
+        return (
+            step.settings["town"],
+            files,
+            is_published,
+            step.settings.get("random", {}).get("seed"),
+        )
 
     for purpose, others in {"training": training, "the test": test}.items():
         for step in routes:
@@ -116,7 +157,10 @@ def _plan_scoring(
     trials: dict[str, Any] = {
         "seed": settings.evaluation.seed,
         "traffic": for_step(settings.evaluation.traffic or settings.traffic),
+        **for_step(settings.evaluation, include={"rules"}),
     }
+    if (car := settings.evaluation.car or settings.car.model) != "generic":
+        trials["car"] = {"model": car}
     fields: dict[str, Any] = {"after": {"routes": routes}}
     if in_carla:
         require_carla(settings.site, servers=1)
@@ -126,11 +170,12 @@ def _plan_scoring(
     needs_of = functools.partial(_scoring_needs, settings, len(routes))
     # Scores do not depend on the reward.
     sight = for_step(settings.task, include={"observation", "birds_eye"})
+    leeway = {"allows_other_car": True} if settings.evaluation.car else {}
     evaluation = plan_evaluation(
         planner,
         settings,
         "paddock.studies.driving.evaluation:evaluate",
-        {**trials, "task": sight, "film_s": settings.evaluation.film_s},
+        {**trials, **leeway, "task": sight, "film_s": settings.evaluation.film_s},
         needs_of(cost),
         model,
         references={"task.observation": settings.task.observation.name},
@@ -143,9 +188,11 @@ def _plan_scoring(
 
 def _sample_cost(settings: DrivingSettings, in_carla: bool) -> SampleCost:
     """The user's own observation is taken to be as large as the bird's-eye view."""
-    cost, task, carla = _VECTOR_COST, settings.task, settings.site.carla
-    if task.observation.name != "vector":
-        cost = cost._replace(observation_bytes=_VIEW_CHANNELS * task.birds_eye.size_px**2)
+    task, carla = settings.task, settings.site.carla
+    view = SampleCost(
+        observation_bytes=_VIEW_CHANNELS * task.birds_eye.size_px**2, simulation_s=1e-4
+    )
+    cost = _VECTOR_COSTS.get(task.observation.name, view)
     if in_carla:
         cost = cost._replace(simulation_s=CARLA_STEP_S)
     if in_carla and not carla.addresses:
@@ -157,6 +204,7 @@ def _scoring_needs(settings: DrivingSettings, towns: int, cost: SampleCost) -> N
     """For a slow driver, who takes five steps a metre."""
     wanted = settings.evaluation.routes
     steps = 5 * towns * wanted.files * wanted.count * wanted.length_m
+    steps *= _SCENARIO_TYPES if wanted.per_scenario_type else 1
     return Needs(
         memory_mb=1500 + 100 * towns + cost.server_mb,
         minutes=steps * cost.total_s / 60,

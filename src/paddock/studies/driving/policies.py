@@ -15,7 +15,7 @@ from paddock.driving.scene import Scene
 from paddock.driving.settings import TaskSettings
 from paddock.driving.task.simulator import Simulator
 from paddock.driving.task.state import Outcome
-from paddock.driving.trials import BATCH, Driver, traffic_of
+from paddock.driving.trials import BATCH, Driver, conditions_of
 from paddock.errors import InputError
 from paddock.store.steps import Step
 from paddock.studies.own_policy import OwnPolicy
@@ -24,11 +24,18 @@ from paddock.studies.own_policy import OwnPolicy
 def policy_driver(step: Step) -> Driver:
     """The policy that an evaluation step scores."""
     task = TaskSettings.parse(step.settings["task"])
-    observe = Observer(task, Stage.load(step.after["routes"][0]), traffic_of(step))
+    observe = Observer(task, Stage.load(step.after["routes"][0]), conditions_of(step))
     if "policy" in step.settings:
         own = OwnPolicy(step, observe.space, copy.deepcopy(ACTION_SPACE))
         return _own_driver(own, task, step.settings["seed"])
-    return agent_driver(agent_to_evaluate(step, observe.space, ACTION_SPACE), observe, task)
+    agent = agent_to_evaluate(step, observe.space, ACTION_SPACE)
+    own_car, car = agent.trained_on.get("car", "generic"), conditions_of(step).car.model
+    if own_car != car and not step.settings.get("allows_other_car"):
+        raise InputError(
+            f"The policy learnt on the {own_car} car, and this experiment's is the {car}. Set "
+            f"car.model={own_car}, or evaluation.car={car} to see how it copes with the other."
+        )
+    return agent_driver(agent, observe, task)
 
 
 def agent_driver(agent: Agent, observe: Observer, task: TaskSettings) -> Driver:

@@ -5,7 +5,8 @@ from typing import Any
 
 from paddock.driving.scoring import CRASHED, leaderboard_file
 from paddock.driving.simulators import make_simulator
-from paddock.driving.trials import Driver, batch_size, carla_of, run_trials, traffic_of, trials_of
+from paddock.driving.success import by_ability, success_rate
+from paddock.driving.trials import Driver, batch_size, conditions_of, run_trials, trials_of
 from paddock.errors import PaddockError
 from paddock.files import hash_json, write_json
 from paddock.runtime import heartbeat
@@ -18,19 +19,20 @@ def score_drivers(
     step: Step, drivers: Mapping[str, Driver], replays: Replays | None = None
 ) -> dict[str, Result]:
     """`drivers` are given by prefix. Each one's records go to `<prefix>records.json`."""
-    trials, traffic, carla = trials_of(step), traffic_of(step), carla_of(step)
+    trials, conditions = trials_of(step), conditions_of(step)
     store = RecordStore(step.folder, "drives", len(trials), prefixes=drivers)
     for driver in drivers.values():  # Compiling the kernels is start-up, and no freeze.
-        driver(make_simulator([trials[0].stage], traffic, carla, strict=False))
+        driver(make_simulator([trials[0].stage], conditions))
     heartbeat.report_progress(store.done)
 
     results, watch = {}, replays.tracer if replays else lambda _: None
-    roach = replays is not None and replays.task.reward.name == "roach"
+    if replays:  # They show the reward of the policy's training, which changes no score.
+        conditions = conditions._replace(roach=replays.task.reward.name == "roach")
     for prefix, driver in drivers.items():
         scored = set(range(len(trials))) - set(store.missing(prefix))
-        for record in run_trials(trials, traffic, driver, watch, scored, carla, roach):
+        for record in run_trials(trials, conditions, driver, watch, scored):
             if replays:
-                replays.keep(record["index"], record["index"] % batch_size(carla))
+                replays.keep(record["index"], record["index"] % batch_size(conditions.carla))
             store.add(record["index"], record, prefix)
             if record["status"] == CRASHED:
                 stage, route, _ = trials[record["index"]]
@@ -48,6 +50,7 @@ def mean_scores(leaderboard: Mapping[str, Any]) -> dict[str, float]:
         "driving_score": means["score_composed"],
         "route_completion": means["score_route"],
         "infraction_penalty": means["score_penalty"],
+        "success_rate": round(success_rate(leaderboard["_checkpoint"]["records"]), 6),
     }
 
 
@@ -57,10 +60,16 @@ def _sum_up(step: Step, prefix: str, records: list[dict[str, Any]]) -> Result:
             f"Every route crashes the simulator. To try them again, delete {step.folder}."
         )
     content, name = leaderboard_file(records), f"{prefix}records.json"
-    write_json(step.folder / name, content)
+    conditions = conditions_of(step)
+    simulator = "carla" if conditions.carla else "embedded"
+    write_json(step.folder / name, content | {"simulator": simulator, "rules": conditions.scoring})
     overall = content["_checkpoint"]["global_record"]
     metrics = {
         **mean_scores(content),
+        **{
+            f"success_rate_{name}": round(rate.percent, 6)
+            for name, rate in by_ability(records).items()
+        },
         "routes": len(records),
         "routes_failed": len(overall["meta"]["exceptions"]),
         "routes_set_aside": crashed,

@@ -5,16 +5,16 @@ from paddock.driving.observers import Observer
 from paddock.driving.routes.stage import Stage
 from paddock.driving.scoring import leaderboard_file
 from paddock.driving.settings import TaskSettings
-from paddock.driving.trials import all_trials, carla_of, run_trials, traffic_of
+from paddock.driving.trials import all_trials, conditions_of, run_trials
 from paddock.store.steps import Step
 from paddock.studies.driving.policies import agent_driver
 from paddock.studies.driving.results import mean_scores
 
 
 def validate(step: Step, agent: Agent) -> dict[str, float]:
-    """By the leaderboard's rules, in the training's simulator and density of traffic."""
+    """By the evaluation's rules, with the training's simulator, car and traffic."""
     stages = [Stage.load(folder) for folder in step.after["validation_routes"]]
-    task, traffic = TaskSettings.parse(step.settings["task"]), traffic_of(step)
-    driver = agent_driver(agent, Observer(task, stages[0], traffic), task)
-    records = run_trials(all_trials(stages, 0, "validation"), traffic, driver, carla=carla_of(step))
+    task, conditions = TaskSettings.parse(step.settings["task"]), conditions_of(step)
+    driver = agent_driver(agent, Observer(task, stages[0], conditions), task)
+    records = run_trials(all_trials(stages, 0, "validation"), conditions, driver)
     return mean_scores(leaderboard_file(sorted(records, key=lambda each: each["index"])))

@@ -9,7 +9,7 @@ from paddock.driving.cameras.settings import CameraSettings
 from paddock.driving.maps.town import Command
 from paddock.driving.routes.stage import Stage
 from paddock.driving.settings import CarlaSettings, TrafficSettings
-from paddock.driving.simulators import make_cameras, make_simulator
+from paddock.driving.simulators import Conditions, make_cameras, make_simulator
 from paddock.driving.task.simulator import Advice
 from paddock.driving.task.state import EGO, STEP_S, Event, Outcome
 from paddock.runtime import heartbeat
@@ -59,7 +59,7 @@ class Drive:
         traffic = TrafficSettings(
             vehicles=draw.vehicles, walkers=draw.walkers, radius_m=rig.radius_m
         )
-        self.simulator = make_simulator([stage], traffic, rig.carla, strict=False)
+        self.simulator = make_simulator([stage], Conditions(traffic, rig.carla))
         self.simulator.careful = heartbeat.has_predecessor()
         self.simulator.start({0: (draw.route, draw.seed)})
         self.episode, self.ego = self.simulator.episodes[0], self.simulator.actors[0, EGO]

@@ -1,0 +1,1 @@
+"""The scenario runner: it plays scripts, and keeps the leaderboard's traffic around the ego."""

@@ -1,0 +1,1 @@
+"""The expert where there are scenarios: it forecasts the others, and passes what is in its way."""

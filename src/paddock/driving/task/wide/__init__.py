@@ -1,0 +1,1 @@
+"""A vector observation that reaches far enough, and shows enough, for every scenario."""
