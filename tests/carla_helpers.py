@@ -11,7 +11,7 @@ from helpers import ROOT, events
 
 from paddock.driving.routes.stage import Stage
 from paddock.driving.settings import BirdsEyeSettings, CarlaSettings, TrafficSettings
-from paddock.driving.simulators import make_simulator
+from paddock.driving.simulators import Conditions, make_simulator
 from paddock.driving.task.state import EGO
 from paddock.driving.trials import RULE_BASED, Trial, run_trials
 
@@ -47,7 +47,7 @@ def score(folder, traffic, *drives):
         record
         for driver, route in drives
         for record in run_trials(
-            [Trial(stage, route, 0)], traffic, RULE_BASED[driver], carla=CarlaSettings()
+            [Trial(stage, route, 0)], Conditions(traffic, CarlaSettings()), RULE_BASED[driver]
         )
     ]
 
@@ -57,7 +57,7 @@ def compare(folder):
     stage, traffic = Stage.load(Path(folder)), TrafficSettings(vehicles=0, walkers=0, signals=False)
     shown = []
     for carla in (None, CarlaSettings(ticks_per_step=2)):
-        simulator = make_simulator([stage], traffic, carla, strict=True)
+        simulator = make_simulator([stage], Conditions(traffic, carla, scoring=None))
         simulator.start({0: (0, 0)})
         ego = simulator.actors[0, EGO]
         start, way = complex(ego.x, ego.y), complex(ego.cos, ego.sin)

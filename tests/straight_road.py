@@ -6,8 +6,8 @@ from paddock.driving.maps.reader import read_town
 from paddock.driving.routes.building import StageBuilder
 from paddock.driving.routes.graph import LaneGraph
 from paddock.driving.routes.sources import survey_routes
-from paddock.driving.settings import TrafficSettings
-from paddock.driving.sim.simulator import EmbeddedSimulator
+from paddock.driving.settings import CarSettings, TrafficSettings
+from paddock.driving.simulators import Conditions, make_embedded
 
 EMPTY = TrafficSettings(vehicles=0, walkers=0)
 
@@ -21,8 +21,13 @@ def straight_stage(folder, inside="", lanes=None):
     return builder.build()
 
 
-def start(stage, traffic=EMPTY, strict=True, roach=False, **ego):
-    simulator = EmbeddedSimulator([stage], traffic, strict=strict, roach=roach)
+def start(stage, traffic=EMPTY, strict=True, roach=False, car="generic", **ego):
+    simulator = make_embedded(
+        [stage],
+        Conditions(
+            traffic, None, CarSettings(model=car), None if strict else "leaderboard_2.0", roach
+        ),
+    )
     simulator.start({0: (0, 0)})
     for field, value in ego.items():
         simulator.state.actors[field][0, 0] = value

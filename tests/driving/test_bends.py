@@ -14,6 +14,7 @@ from paddock.driving.routes.graph import LaneGraph
 from paddock.driving.routes.matching import match_route
 from paddock.driving.routes.sources import random_stage
 from paddock.driving.settings import TrafficSettings
+from paddock.driving.simulators import Conditions
 from paddock.driving.trials import RULE_BASED, all_trials, run_trials
 
 
@@ -34,7 +35,7 @@ def polyline(*legs, sections_at=(0,)):
 def expert_scores(folder, length_m):
     stage = random_stage("Mine", folder, routes=12, length_m=length_m)
     empty = TrafficSettings(vehicles=0, walkers=0)
-    records = run_trials(all_trials([stage], 0), empty, RULE_BASED["expert"])
+    records = run_trials(all_trials([stage], 0), Conditions(empty), RULE_BASED["expert"])
     return [each["scores"]["score_composed"] for each in records]
 
 

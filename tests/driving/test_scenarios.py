@@ -1,136 +1,176 @@
-"""Each scenario, generated into a route file, read back, and driven."""
+"""Every type of scenario is a hazard to a driver that ignores it, and the expert survives it."""
 
-import dataclasses
 import gzip
-import json
 
 import numpy as np
 import pytest
-from helpers import paddock
-from xodr import road, write_routes, write_town
+from scenario_routes import ALONE, LEADERBOARD, TRAFFIC, generated, stage_with
 
+from paddock.driving.env import DrivingVectorEnv
 from paddock.driving.routes import files
 from paddock.driving.routes.building import StageBuilder
-from paddock.driving.routes.course import Script
 from paddock.driving.routes.generator import RouteGenerator
-from paddock.driving.routes.graph import LaneGraph
-from paddock.driving.routes.sources import load_town
-from paddock.driving.settings import TrafficSettings
-from paddock.driving.sim.lights import clock_s, light_state
-from paddock.driving.sim.simulator import EmbeddedSimulator
-from paddock.driving.task.state import Event, Light, Outcome
+from paddock.driving.routes.scenarios.catalogue import TYPES
+from paddock.driving.routes.scenarios.names import ABILITIES, USUAL
+from paddock.driving.simulators import make_embedded
+from paddock.driving.success import success_rate
+from paddock.driving.task.simulator import Simulator
+from paddock.driving.task.state import EGO, Light, Outcome
+from paddock.driving.trials import Trial, all_trials, run_trials
+
+pytestmark = pytest.mark.xdist_group("scenarios")  # They share the generated routes.
+SPAWN_NOTHING = {
+    *("ControlLoss", "HardBreakRoute", "PriorityAtJunction", "T_Junction", "SequentialLaneChange"),
+    *(each for each in TYPES if each.startswith("Vanilla")),
+}
 
 
-@pytest.fixture(scope="module")
-def generated(tmp_path_factory):
-    graph, path = LaneGraph(load_town("Hazel", None)[0]), tmp_path_factory.mktemp("r") / "r.xml.gz"
-    files.write_routes(path, RouteGenerator(graph, "Hazel").routes(range(150), 300, 0, 100))
-    return graph, list(files.read_routes(path)), path
-
-
-def test_generated_files_hold_every_kind_in_carls_form(generated):
-    graph, routes, path = generated
-    builder = StageBuilder(graph, "Hazel")
-    builder.add(routes)
-    stage = builder.build()
-    assert stage.scenario_count == sum(len(route.scenarios) for route in routes) > 300
-    assert not stage.unsupported_scenarios
-    text = gzip.decompress(path.read_bytes()).decode()
-    for script in Script:
-        assert f'<scenario name="{script.name}_00" type="{script.name}"><trigger_point x=' in text
-    plain = next(RouteGenerator(graph, "Hazel").routes([0], 300, 0))
-    np.testing.assert_allclose(plain.positions["x"], routes[0].positions["x"], atol=0.06)
-
-
-def drive(generated, script, driver, scenarios=True):
-    """Routes with that one scenario and no other traffic. Yields the simulator after each step."""
-    graph, routes, _ = generated
-    builder = StageBuilder(graph, "Hazel")
-    count = builder.add(
-        dataclasses.replace(route, scenarios=own[:1])
-        for route in routes
-        if (own := [each for each in route.scenarios if each.get("type") == script.name])
+def rate(name, driver, conditions=ALONE):
+    """Over each of its routes in three kinds of traffic."""
+    trials = [each for seed in range(3) for each in all_trials([stage_with(name)], seed)]
+    return success_rate(
+        list(run_trials(trials, conditions._replace(scoring="bench2drive"), driver))
     )
-    traffic = TrafficSettings(vehicles=0, walkers=0, scenarios=scenarios)
-    simulator = EmbeddedSimulator([builder.build()] * count, traffic, strict=False)
-    simulator.start({world: (world, world) for world in range(count)})
-    while (simulator.episodes["outcome"] == Outcome.RUNNING).any():
-        simulator.step(driver(simulator))
-        yield simulator
-    assert (simulator.episodes["outcome"] == Outcome.COMPLETED).all()
 
 
-def share_with(event, steps):
-    return np.any([each.episodes["events"] & event for each in steps], axis=0).mean()
+def ignoring(simulator):
+    """The expert, shown none of the scenario's actors."""
+    kinds = simulator.actors["kind"].copy()
+    simulator.actors["kind"][:, EGO + 1 :] = 0
+    actions = simulator.expert_actions()
+    simulator.actors["kind"] = kinds
+    return actions
+
+
+def test_there_are_46_types_and_bench2drives_abilities_name_44():
+    assert len(TYPES) == 46
+    assert set(TYPES).difference(*ABILITIES.values()) == {"EnterActorFlowV2", "PriorityAtJunction"}
+    assert [len(each) for each in ABILITIES.values()] == [16, 9, 12, 2, 19]
+
+
+@pytest.mark.parametrize("name", sorted(set(TYPES) - SPAWN_NOTHING))
+def test_it_catches_a_driver_that_ignores_it_and_not_the_expert(name):
+    expert, careless = rate(name, Simulator.expert_actions), rate(name, ignoring)
+    print(name, expert, careless)
+    assert expert >= 60 and 100 - careless >= max(2 * (100 - expert), 30)
+
+
+@pytest.mark.parametrize("name", sorted(SPAWN_NOTHING))
+def test_the_expert_gets_through_those_that_spawn_nothing(name):
+    assert not stage_with(name).course.scripted.size
+    assert rate(name, Simulator.expert_actions, LEADERBOARD) >= 60
+
+
+def test_the_expert_succeeds_on_most_routes_in_the_leaderboards_traffic():
+    trials = all_trials([stage_with(*TYPES)], 0)
+    assert success_rate(list(run_trials(trials, LEADERBOARD, Simulator.expert_actions))) >= 85
+
+
+def replaying_the_drive_without(name, conditions):
+    """The success rates of the expert's very actions: without the scenario, and then with it."""
+    calm = conditions._replace(traffic=conditions.traffic.model_copy(update={"scenarios": False}))
+    recorded = []
+
+    def recording(simulator):
+        recorded.append(simulator.expert_actions())
+        return recorded[-1]
+
+    def replaying(simulator):
+        return recorded[min(simulator.episodes["steps"].max(), len(recorded) - 1)]
+
+    return rate(name, recording, calm), rate(name, replaying, conditions)
+
+
+def test_debris_throws_a_driver_who_does_not_correct_off_the_road():
+    no_lights = ALONE._replace(traffic=ALONE.traffic.model_copy(update={"signals": False}))
+    without, with_it = replaying_the_drive_without("ControlLoss", no_lights)
+    assert without == 100 and with_it < 40
+    assert rate("ControlLoss", Simulator.expert_actions, no_lights) == 100
+
+
+def test_the_traffic_ahead_brakes_to_a_stop_and_later_drives_on():
+    stage, speeds_mps = stage_with("HardBreakRoute"), []
+
+    def watch(simulator):
+        running = simulator.state.running[0, 0]
+        ego, cars = simulator.actors[0, EGO], simulator.actors[0, 1:41]
+        way, apart = (
+            ego["cos"] + 1j * ego["sin"],
+            cars["x"] - ego["x"] + 1j * (cars["y"] - ego["y"]),
+        )
+        leads = (cars["kind"] > 0) & ((apart / way).real > 0)
+        leads &= ((cars["cos"] + 1j * cars["sin"]) / way).real > 0.9
+        if running["is_triggered"] and leads.any():
+            speeds_mps.append(cars["speed_mps"][leads].max())
+
+    list(run_trials([Trial(stage, 0, 0)], LEADERBOARD, Simulator.expert_actions, watch))
+    assert speeds_mps[0] > 5 and max(speeds_mps[30:99]) == 0 and speeds_mps[130] > 3
+
+
+RED, GREEN = Light.RED, Light.GREEN
 
 
 @pytest.mark.parametrize(
-    ("script", "hit"),
+    ("name", "lights"),
     [
-        (Script.HardBreakRoute, Event.HIT_VEHICLE),
-        (Script.DynamicObjectCrossing, Event.HIT_WALKER),
-        (Script.VehicleTurningRoute, Event.HIT_VEHICLE),
+        ("PriorityAtJunction", [GREEN, GREEN, GREEN]),
+        ("OppositeVehicleRunningRedLight", [GREEN, GREEN, GREEN]),
+        ("SignalizedJunctionLeftTurn", [RED, GREEN, GREEN]),
+        ("SignalizedJunctionRightTurn", [RED, GREEN, GREEN]),
+        ("VanillaSignalizedTurnEncounterRedLight", [RED, GREEN, GREEN]),
+        ("VanillaSignalizedTurnEncounterGreenLight", [GREEN, RED]),
     ],
 )
-def test_a_hazard_catches_the_blind_driver_and_not_the_expert(generated, script, hit):
-    assert share_with(hit, drive(generated, script, EmbeddedSimulator.blind_actions)) > 0.6
-    assert share_with(hit, drive(generated, script, EmbeddedSimulator.expert_actions)) < 0.1
-    assert share_with(hit, drive(generated, script, EmbeddedSimulator.blind_actions, False)) == 0
+def test_the_egos_light_is_forced_in_stages_of_five_seconds(name, lights):
+    simulator = make_embedded([stage_with(name)] * 10, ALONE)
+    simulator.start({world: (world, world) for world in range(10)})
+    running, shown = simulator.state.running[:, 0], [set() for _ in lights]
+    while running["triggered_s"].min() < 5 * len(lights):
+        actions = simulator.expert_actions()
+        actions[running["is_triggered"], 1] = -1
+        simulator.step(actions)
+        for world, since_s in enumerate(running["triggered_s"]):
+            if 0.2 < since_s % 5 < 4.8 and since_s < 5 * len(lights):
+                light = simulator.light_of(world, simulator.next_stop_line(world))
+                shown[int(since_s / 5)].add(light)
+    assert shown == [{each} for each in lights]
 
 
-def test_the_lead_brakes_at_its_limit(generated):
-    steps = drive(generated, Script.HardBreakRoute, EmbeddedSimulator.expert_actions)
-    hardest = np.min([each.state.drivers["acceleration_mps2"].min(1) for each in steps], axis=0)
-    assert np.mean(hardest == -8) > 0.8
+def test_generated_scenarios_are_written_in_the_leaderboards_form_and_all_run(tmp_path):
+    (graph, routes), path = generated(), tmp_path / "routes.xml.gz"
+    along = list(RouteGenerator(graph, "Rowan").routes(range(30), 1000, 0, 100))
+    files.write_routes(path, [*routes[:92], *along])
+    builder = StageBuilder(graph, "Rowan")
+    builder.add(files.read_routes(path))
+    stage = builder.build()
+    assert not any(stage.left_out.values())
+    assert [stage.types_along(route) for route in range(46)] == [[each] for each in TYPES]
+    usual = {each for route in range(92, 122) for each in stage.types_along(route)}
+    assert len(usual) > 4 and usual <= set(USUAL)
+    text = gzip.decompress(path.read_bytes()).decode()
+    assert all(f'<scenario name="{e}_00" type="{e}"><trigger_point x=' in text for e in TYPES)
+    plain = next(RouteGenerator(graph, "Rowan").routes([0], 1000, 0))
+    np.testing.assert_array_equal(plain.positions, along[0].positions)
 
 
-def test_control_loss_pushes_the_ego_off_its_line_after_the_trigger(generated):
-    pushed, calm = (
-        [
-            each.episodes.copy()
-            for each in drive(generated, Script.ControlLoss, EmbeddedSimulator.blind_actions, runs)
-        ]
-        for runs in (True, False)
+def test_a_restored_or_regrouped_world_goes_on_bit_for_bit():
+    stage, options = stage_with(*TYPES), {"car": {"model": "mkz", "randomise": 0.2}}
+    options |= {"task": {"observation": "wide_vector"}, "autoreset_mode": "SameStep"}
+
+    def make(worlds):
+        return DrivingVectorEnv(town=[stage] * worlds, **options, **TRAFFIC.plain())
+
+    def drive(env, steps):
+        results = [env.step(env.simulator.expert_actions()) for _ in range(steps)]
+        return np.array([np.column_stack([each[0]["scene"], *each[1:4]]) for each in results])
+
+    whole, few, resumed = make(92), make(5), make(92)
+    whole.reset(seed=0), few.reset(seed=0)
+    few.careful = True
+    np.testing.assert_array_equal(drive(whole, 100)[:, :5], drive(few, 100))
+    resumed.restore(whole.snapshot())
+    assert whole.simulator.state.scripted["is_shown"].sum() > 100
+    np.testing.assert_array_equal(drive(resumed, 250), later := drive(whole, 250))
+    assert (
+        later[..., -1].sum() > 30 and (whole.simulator.episodes["outcome"] == Outcome.RUNNING).all()
     )
-    pushed, calm = (np.array(each[: min(len(pushed), len(calm))]) for each in (pushed, calm))
-    shift_m = np.abs(pushed["offset_m"] - calm["offset_m"])
-    assert (shift_m.max(0) > 0.1).all() and not shift_m[calm["progress_m"] < 29].any()
-
-
-@pytest.mark.parametrize("script", list(Script)[-3:])
-def test_rivals_enter_the_junction_while_the_ego_has_green(generated, script):
-    met = set()
-    for simulator in drive(generated, script, EmbeddedSimulator.expert_actions):
-        state, stage = simulator.state, simulator.stages[0]
-        scenarios = stage.course.scenarios[::2]
-        inside = state.drivers["path"][:, :, 0] == scenarios["rival_lane"][:, None]
-        for world in np.flatnonzero((inside & (state.actors["kind"][:, 1:4] > 0)).any(1)):
-            now_s = clock_s(state.worlds[world], state.episodes[world])
-            is_near = abs(state.episodes[world].progress_m - scenarios[world].scene_m) < 20
-            if is_near and light_state(stage.town, scenarios[world].own_lane, now_s) == Light.GREEN:
-                met.add(world)
-    assert len(met) > 0.6 * len(scenarios)
-
-
-def with_scenarios(folder, text):
-    path = write_routes(folder, [(10, 1.75), (190, 1.75)])
-    path.write_text(path.read_text().replace("</route>", f"<scenarios>{text}</scenarios></route>"))
-    return paddock("map", write_town(folder, road()), "--routes", path, "--json")
-
-
-def test_unsupported_and_misplaced_kinds_are_counted_and_reported(tmp_path):
-    kinds = [("ControlLoss", 2), ("Accident", 2), ("Accident", 2), ("ControlLoss", 50)]
-    text = "".join(
-        f'<scenario type="{kind}"><trigger_point x="60" y="{y}" z="0" yaw="0"/></scenario>'
-        for kind, y in [*kinds, ("SignalizedJunctionLeftTurn", 2)]
-    )
-    told = with_scenarios(tmp_path, text).stdout
-    report = json.loads(told[told.index("{") : told.index("}") + 1])
-    assert (report["scenarios"], report["scenarios_unsupported"]) == (5, 4)
-    assert "2 Accident" in told and "1 ControlLoss (it does not fit" in told
-
-
-def test_a_mistyped_scenario_names_its_file(tmp_path):
-    text = '<scenario type="ControlLoss"><trigger_point x="6,5" y="1"/></scenario>'
-    result = with_scenarios(tmp_path, text)
-    assert result.returncode == 1 and "routes.xml" in result.stdout and '"6,5"' in result.stdout

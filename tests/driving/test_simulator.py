@@ -15,7 +15,7 @@ from paddock.driving.routes.sources import random_stage, survey_routes
 from paddock.driving.scoring import global_record
 from paddock.driving.settings import TrafficSettings
 from paddock.driving.sim.lights import clock_s, light_state
-from paddock.driving.sim.simulator import EmbeddedSimulator
+from paddock.driving.simulators import Conditions, make_embedded
 from paddock.driving.task.geometry import boxes_overlap
 from paddock.driving.task.state import Kind, Light
 from paddock.driving.trials import RULE_BASED, all_trials, run_trials
@@ -97,7 +97,7 @@ def test_misuse_is_explained(stage):
 
 def test_traffic_is_there_and_orderly(stage):
     worlds, town = 12, stage.town
-    simulator = EmbeddedSimulator([stage] * worlds, TrafficSettings(), strict=False)
+    simulator = make_embedded([stage] * worlds, Conditions())
     simulator.start({world: (world, world) for world in range(worlds)})
     state = simulator.state
     vehicles, lanes = state.actors[:, 1:31], state.drivers["path"][..., 0]
@@ -121,7 +121,8 @@ def test_traffic_is_there_and_orderly(stage):
                 assert town.lanes[lane].signal != Signal.STOP or slowest_mps[world, car] < 0.1
                 now_s = clock_s(state.worlds[world], state.episodes[world])
                 # One that set off on green may need a moment to bring its middle over the line.
-                assert {light_state(town, lane, now_s - ago_s) for ago_s in (0, 1)} != {Light.RED}
+                lights = {light_state(town, state.worlds[world], lane, now_s - s) for s in (0, 1)}
+                assert lights != {Light.RED}
             slowest_mps[world, car] = np.inf
         if step % 30 == 0:
             apart_m = np.abs(places(vehicles)[:, :, None] - places(vehicles)[:, None])
@@ -142,12 +143,12 @@ def test_traffic_is_there_and_orderly(stage):
 
 def test_signals_can_be_switched_off(stage):
     traffic = TrafficSettings(vehicles=0, walkers=0, signals=False)
-    records = run_trials(all_trials([stage], 0), traffic, RULE_BASED["blind"])
+    records = run_trials(all_trials([stage], 0), Conditions(traffic), RULE_BASED["blind"])
     assert {record["status"] for record in records} == {"Perfect"}
 
 
 def scores(stages, driver):
-    records = run_trials(all_trials(stages, 0), TrafficSettings(), RULE_BASED[driver])
+    records = run_trials(all_trials(stages, 0), Conditions(), RULE_BASED[driver])
     return global_record(list(records))["scores_mean"]
 
 

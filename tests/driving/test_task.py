@@ -13,6 +13,7 @@ from xodr import signal
 
 from paddock.driving.scoring import global_record
 from paddock.driving.settings import TrafficSettings
+from paddock.driving.simulators import Conditions
 from paddock.driving.task.geometry import boxes_overlap
 from paddock.driving.task.reward import smoothed
 from paddock.driving.task.state import ACTOR, EPISODE, Event, Kind, Outcome
@@ -164,7 +165,7 @@ def test_records_follow_the_leaderboards_arithmetic(straight):
     two_stops = straight(signal("206", 60) + signal("206", 120, signal_id=8))
 
     def record(driver):
-        return next(run_trials([Trial(two_stops, 0, 0)], EMPTY, driver))
+        return next(run_trials([Trial(two_stops, 0, 0)], Conditions(EMPTY), driver))
 
     def gives_up(simulator):
         return RULE_BASED["blind"](simulator) if simulator.episodes[0].passed_m < 70 else [[0, -1]]
@@ -203,6 +204,8 @@ def test_driving_at_half_the_traffics_speed_costs_15_percent_a_quarter(straight)
         ego.speed_mps = 5.01
         return [[0, 0]]
 
-    [record] = run_trials([Trial(straight(), 0, 0)], TrafficSettings(vehicles=0, walkers=1), dawdle)
+    [record] = run_trials(
+        [Trial(straight(), 0, 0)], Conditions(TrafficSettings(vehicles=0, walkers=1)), dawdle
+    )
     assert len(record["infractions"]["min_speed_infractions"]) == 4
     assert record["scores"]["score_penalty"] == pytest.approx(0.85**4, abs=1e-3)

@@ -17,7 +17,6 @@ from PIL import Image
 from paddock.config.settings import SiteSettings
 from paddock.driving.carla.one_off_client import call_with_carla
 from paddock.driving.maps.downloads import download_town, plan_download
-from paddock.driving.routes.course import Script
 from paddock.driving.routes.stage import Stage
 from paddock.errors import PaddockError
 
@@ -90,9 +89,8 @@ def test_both_simulators_show_the_same_and_agree_on_units_and_signs(stage_of):
 
 def test_carlas_lights_and_a_crossing_walker_catch_only_the_blind(real_data, stage_of):
     folder = stage_of("Town01", real_data / "towns", count=8, length_m=300, scenario_every_m=50)
-    course = Stage.load(Path(folder)).course
-    crossing = np.flatnonzero(course.scenarios["script"] == Script.DynamicObjectCrossing)[0]
-    route = int(np.searchsorted(course.routes["first_scenario"], crossing, "right") - 1)
+    stage = Stage.load(Path(folder))
+    route = next(each for each in range(8) if "DynamicObjectCrossing" in stage.types_along(each))
     drives = [("expert", route), ("blind", route), *(("blind", each) for each in range(2))]
     flags = [f"-towns={real_data}/towns"]
     expert, *blind = on_stand_in("score", folder, NOBODY, *drives, flags=flags)

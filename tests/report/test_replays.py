@@ -18,8 +18,8 @@ from paddock.driving.replays import page
 from paddock.driving.replays.page import Replay, packed, write_replays
 from paddock.driving.replays.traces import OTHERS_EVERY, REWARD_UNIT, UNITS, Tracer
 from paddock.driving.routes.sources import random_stage
-from paddock.driving.settings import TaskSettings, TrafficSettings
-from paddock.driving.simulators import make_simulator
+from paddock.driving.settings import TaskSettings
+from paddock.driving.simulators import Conditions, make_simulator
 from paddock.driving.task.state import Light
 from paddock.driving.trials import RULE_BASED, all_trials, run_trials
 
@@ -36,7 +36,7 @@ def driven():
         tracer(simulator)
         states.append((simulator.episodes.copy(), simulator.actors.copy()))
 
-    for record in run_trials(trials, TrafficSettings(), RULE_BASED["blind"], watch):
+    for record in run_trials(trials, Conditions(), RULE_BASED["blind"], watch):
         at = record["index"]
         replays.append(Replay(trials[at], record, packed(tracer.trace_of(at))))
     return sorted(replays, key=lambda each: each.record["scores"]["score_composed"]), states
@@ -156,7 +156,7 @@ def test_the_viewer_plays_scrubs_and_jumps(driven, browser, tmp_path, width_px):
 
 def test_a_light_can_be_read_late_in_a_long_drive():
     stage = random_stage("Alder", routes=6, length_m=300)
-    simulator = make_simulator([stage], TrafficSettings(), None, strict=False)
+    simulator = make_simulator([stage], Conditions())
     simulator.start({0: (0, 0)})
     simulator.episodes["steps"] = 100_000
     lanes = np.flatnonzero(stage.town.lanes["signal"] == Signal.LIGHT)

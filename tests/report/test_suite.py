@@ -27,7 +27,9 @@ from paddock.planning.forecast import forecast
 from paddock.planning.targets import Choices, plan_target
 from paddock.report.studies import STUDIES
 
-NAMES = [f"{each}_smoke" for each in ("PPO", "COLLECT", "DARB", "EVO", "ES", "PAC")]
+NAMES = [
+    f"{each}_smoke" for each in ("PPO", "PPO_scenarios", "COLLECT", "DARB", "EVO", "ES", "PAC")
+]
 
 
 class Page(HTMLParser):

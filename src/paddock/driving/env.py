@@ -26,11 +26,12 @@ from paddock.driving.simulators import Conditions, make_simulator
 from paddock.driving.task.state import STEP_S, Outcome
 from paddock.errors import PaddockError
 from paddock.runtime import heartbeat
-from paddock.seeds import derive_seed
+from paddock.seeds import derive_seed, stream
 
 Infos = dict[str, Any]
 
 _METADATA = {"render_modes": ["rgb_array"], "render_fps": round(1 / STEP_S)}
+_MOST_GUIDED_STEPS = 300
 _ENDINGS = np.array([outcome.name.lower() for outcome in Outcome])
 
 
@@ -72,13 +73,19 @@ class DrivingVectorEnv(VectorEnv):
         stages = [each if isinstance(each, Stage) else Stage.load(Path(each)) for each in town]
         roach = task_settings.reward.name == "roach"
         in_carla = None if carla is None else CarlaSettings.parse(carla)
-        conditions = Conditions(settings, in_carla, CarSettings.parse(car), None, roach)
+        limit_s, self._jump_share = task_settings.max_episode_s, task_settings.jump_start
+        conditions = Conditions(settings, in_carla, CarSettings.parse(car), None, roach, limit_s)
         self.simulator = make_simulator(stages, conditions)
         self.deterministic = self.simulator.deterministic
         self._scene = Scene(self.simulator, task_settings.birds_eye)
         self._observe = Observer(task_settings, stages[0], conditions)
         self._rewards = Rewards(task_settings, len(stages))
-        cut_short = [Outcome.COMPLETED, Outcome.CRASHED, *[Outcome.TIMED_OUT] * roach]
+        cut_short = [
+            Outcome.COMPLETED,
+            Outcome.CRASHED,
+            Outcome.CUT_OFF,
+            *[Outcome.TIMED_OUT] * roach,
+        ]
         self._truncates = np.isin(list(Outcome), cut_short)
         self.num_envs, self.render_mode = len(stages), render_mode
         self._autoreset_mode = AutoresetMode(autoreset_mode)
@@ -136,8 +143,19 @@ class DrivingVectorEnv(VectorEnv):
         self._episodes_begun[worlds] += 1
         self._rewards.sums[worlds] = 0
         self.simulator.start(episodes)
+        for world in worlds if self._jump_share else ():
+            self._jump_start(world, *episodes[world])
         if self._may_abandon and len(crashed := self._set_crashed_routes_aside(worlds)):
             self._begin(crashed)
+
+    def _jump_start(self, world: int, route: int, seed: int) -> None:
+        """As in Uchendu et al. 2023, the learner takes over from a guide at a random point."""
+        chance, share = stream(seed, "jump start").random(2)
+        episode = self.simulator.episodes[world]
+        if chance < self._jump_share:
+            self.simulator.fast_forward(world, share * episode["length_m"], _MOST_GUIDED_STEPS)
+            if episode["outcome"] not in (Outcome.RUNNING, Outcome.CRASHED):  # Nothing is left.
+                self.simulator.start({world: (route, seed)})
 
     def _usable_routes(self, stage: Stage) -> Sequence[int]:
         routes: Sequence[int] = range(len(stage.route_ids))

@@ -136,6 +136,10 @@ class TaskSettings(Settings):
     reward: _Reward = _Reward(name="carl")
     reward_terms: dict[str, Call] = Field(default_factory=dict, max_length=100)
     """Added to the reward, and logged by name."""
+    max_episode_s: float | None = Field(default=None, ge=1, le=1200)
+    """A training episode is truncated here, so that a driver who waits wastes few samples."""
+    jump_start: float = Field(default=0.0, ge=0, le=1)
+    """In this share of training episodes, the expert first drives a random part of the route."""
 
 
 class CarlaSettings(Settings):

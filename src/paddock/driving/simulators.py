@@ -9,7 +9,7 @@ from paddock.driving.routes.stage import Stage
 from paddock.driving.settings import CarlaSettings, CarSettings, ScoringRules, TrafficSettings
 from paddock.driving.sim.simulator import EmbeddedSimulator
 from paddock.driving.task.simulator import Simulator
-from paddock.driving.task.state import SIGHT_M, Rules
+from paddock.driving.task.state import SIGHT_M, STEP_S, Rules
 
 
 class Conditions(NamedTuple):
@@ -22,6 +22,7 @@ class Conditions(NamedTuple):
     scoring: ScoringRules | None = "leaderboard_2.0"
     """None for CaRL's training rules."""
     roach: bool = False
+    max_episode_s: float | None = None
 
 
 def make_simulator(stages: Sequence[Stage], conditions: Conditions) -> Simulator:
@@ -49,6 +50,8 @@ def rules_of(stages: Sequence[Stage], conditions: Conditions) -> Rules:
         rules = rules._replace(has_hazards=True, traffic_m=float(SIGHT_M))
     if conditions.scoring == "bench2drive":  # Its 4,000 ticks are each half a step.
         rules = rules._replace(blocked_s=60.0, most_steps=2000)
+    if conditions.max_episode_s:
+        rules = rules._replace(most_steps=round(conditions.max_episode_s / STEP_S))
     return rules
 
 

@@ -76,7 +76,7 @@ class CarlaSimulator(Simulator):
         self._records.take_stock(True, 0.0)
 
     @leaving_on_failure()
-    def _step(self, actions: np.ndarray) -> None:
+    def _step(self, actions: np.ndarray, worlds: np.ndarray) -> None:
         episode = self.episodes[0]
         if episode["outcome"] != Outcome.RUNNING:
             return

@@ -25,7 +25,7 @@ _HOLD_AFTER_CHANGE_M = 200.0
 _ROOM_AT_START_M = 10.0
 _ATTEMPTS = 500
 # Routes around one scenario are cut from this many longer walks.
-_WALKS, _WALK_M = 300, 900.0
+_WALKS, _WALK_M = 1000, 900.0
 
 _WEATHER_KEYS = (
     "cloudiness",

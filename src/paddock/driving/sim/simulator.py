@@ -12,7 +12,7 @@ from paddock.driving.sim.lights import clock_s, light_state
 from paddock.driving.sim.occupancy import Occupancy
 from paddock.driving.sim.runner.kernel import Runner, run_scenarios
 from paddock.driving.sim.state import Eraser, Worlds
-from paddock.driving.sim.upgrade import restore_version_1
+from paddock.driving.sim.upgrade import rejoin_routes, restore_version_1
 from paddock.driving.sim.views import draw_views
 from paddock.driving.sim.world import Batch, advance, drive_by_rule
 from paddock.driving.task.birds_eye import Frame
@@ -39,7 +39,7 @@ class EmbeddedSimulator(Simulator):
         self.state, is_ambient = Worlds.blank(stages, traffic), traffic.background == "ambient"
         self._erase = Eraser(self.state)
         super().__init__(stages, rules, self.state.episodes, self.state.actors)
-        self._none, self._all = np.zeros(len(stages), bool), np.ones(len(stages), bool)
+        self._none = np.zeros(len(stages), bool)
         self._batches: list[tuple[slice, Batch]] = []
         self._runners: dict[int, Runner] = {}
         """By their first world."""
@@ -76,8 +76,8 @@ class EmbeddedSimulator(Simulator):
             starting[world] = True
         self._advance(self._no_actions, starting, self._none)
 
-    def _step(self, actions: np.ndarray) -> None:
-        self._advance(actions, self._none, self._all)
+    def _step(self, actions: np.ndarray, worlds: np.ndarray) -> None:
+        self._advance(actions, self._none, worlds)
 
     def _advance(self, actions: np.ndarray, starting: np.ndarray, stepping: np.ndarray) -> None:
         if self.careful:
@@ -151,10 +151,7 @@ class EmbeddedSimulator(Simulator):
     def restore(self, snapshot: list[np.ndarray]) -> None:
         if len(snapshot) == 8 and restore_version_1(self.state, snapshot[1:6]):
             self._scenes.view(np.uint8)[:], self._critic_inputs.view(np.uint8)[:] = snapshot[6:]
-            self.state.worlds["next_scenario"] = [
-                stage.course.routes["first_scenario"][route]
-                for stage, route in zip(self.stages, self.episodes["route"], strict=True)
-            ]
+            self.start(rejoin_routes(self.state, self.stages))
             return
         # The state is full of indices, and kernels do not check their bounds.
         if not np.array_equal(snapshot[0], self._fingerprints):

@@ -1,7 +1,10 @@
 """Open the worlds that paddock 0.1.0 saved in its checkpoints."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from paddock.driving.routes.stage import Stage
 from paddock.driving.sim.state import Worlds
 
 # For each array of that version: a record's bytes, and how many of them still mean the same.
@@ -34,3 +37,16 @@ def restore_version_1(state: Worlds, saved: list[np.ndarray]) -> bool:
             records = array.view(np.uint8).reshape(count, -1, array.itemsize)
             records[:, : old[name].shape[1], :size] = old[name][..., :size]
     return True
+
+
+def rejoin_routes(state: Worlds, stages: Sequence[Stage]) -> dict[int, tuple[int, int]]:
+    """Returns a route and a seed for each world whose route is no longer as it was saved."""
+    lost = {}
+    for index, (world, episode) in enumerate(zip(state.worlds, state.episodes, strict=True)):
+        course = stages[index].course
+        route = course.routes[number := int(episode["route"]) % len(course.routes)]
+        if any(route[key] != episode[key] for key in ("first_waypoint", "length_m")):
+            lost[index] = number, int(world["random_state"])
+        is_past = course.scenarios_of(number)["trigger_m"] < episode["progress_m"]
+        world["next_scenario"] = route["first_scenario"] + is_past.sum()
+    return lost

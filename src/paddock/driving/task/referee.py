@@ -102,6 +102,8 @@ def _outcome(rules: Rules, episode: Record, near_route: bool) -> Outcome:
             return Outcome.STOP_SIGN
         if episode.events & Event.DID_NOT_YIELD.value:
             return Outcome.DID_NOT_YIELD
+        if episode.events & Event.SCENARIO_TIMED_OUT.value:
+            return Outcome.TIMED_OUT
         if episode.off_road:
             return Outcome.OFF_ROAD
         if rules.roach and abs(episode.offset_m) > _ROACH_OFF_ROUTE_M:

@@ -17,7 +17,7 @@ from paddock.driving.task.drivers import advise
 from paddock.driving.task.expert import kernel as expert
 from paddock.driving.task.expert.rollouts import Sight
 from paddock.driving.task.kernels import bind
-from paddock.driving.task.observation import CRITIC_SIZE, SCENE_SIZE
+from paddock.driving.task.observation import CRITIC_SIZE, SCENE_SIZE, observe_for_critic
 from paddock.driving.task.state import LIGHT, Light, Outcome, Rules
 from paddock.driving.task.wide.observation import WIDE_SIZE, observe_widely
 from paddock.errors import InputError
@@ -57,6 +57,7 @@ class Simulator(ABC):
         self._scenes = np.zeros((len(stages), SCENE_SIZE), np.float32)
         self._critic_inputs = np.zeros((len(stages), CRITIC_SIZE), np.float32)
         self._scratch = np.zeros(actors.shape[1], np.int64), np.zeros_like(actors[0])
+        self._everyone = np.ones(len(stages), bool)
         self._bound: dict[object, Callable[..., Any]] = {}
         self._wide_scenes = np.zeros((len(stages), WIDE_SIZE), np.float32)
         self._runs: list[tuple[slice, Stage]] = []
@@ -86,7 +87,25 @@ class Simulator(ABC):
                 f"Each of the {len(self.stages)} worlds needs two finite numbers, steer and "
                 f"pedal, but the actions are {actions!r}."
             )
-        self._step(actions)
+        self._step(actions, self._everyone)
+
+    def fast_forward(self, world: int, to_m: float, most_steps: int) -> None:
+        """Let the expert drive one world this far. It earns nothing, and leaves no penalty."""
+        episode, rows = self.episodes[world], slice(world, world + 1)
+        actions, alone = np.zeros((len(self.stages), 2), np.float32), ~self._everyone
+        alone[world] = True
+        for _ in range(most_steps):
+            if episode["outcome"] != Outcome.RUNNING.value or episode["progress_m"] >= to_m:
+                break
+            if self.rules.has_hazards:
+                actions[rows] = self._plan(rows, self.stages[world], math.inf)
+            else:
+                actions[world] = self.advice(world, math.inf)[:2]
+            self._step(actions, alone)
+        for name in ("reward", "reward_sums", "near_miss_steps_left", "discomfort_steps_left"):
+            episode[name] = 0
+        episode["rewarded_m"] = episode["passed_m"]
+        observe_for_critic(episode, self._critic_inputs[world])
 
     def abandon(self, world: int) -> None:
         """End an episode where it stands, perhaps before it has even been set up."""
@@ -177,7 +196,7 @@ class Simulator(ABC):
     def _start(self, episodes: dict[int, tuple[int, int]]) -> None: ...
 
     @abstractmethod
-    def _step(self, actions: np.ndarray) -> None: ...
+    def _step(self, actions: np.ndarray, worlds: np.ndarray) -> None: ...
 
     @abstractmethod
     def _draw(self, frame: Frame, views: np.ndarray, changed: np.ndarray | None) -> None:

@@ -52,7 +52,7 @@ class Outcome(IntEnum):
     """The simulator did, each time that it came to this point."""
     DID_NOT_YIELD = 10
     CUT_OFF = 11
-    """At Bench2Drive's limit on steps."""
+    """At Bench2Drive's limit on steps, or at the training's."""
 
 
 ACTOR = record(

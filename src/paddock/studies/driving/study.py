@@ -3,9 +3,12 @@
 import itertools
 from typing import Any
 
+from paddock.driving.routes.scenarios.names import ABILITIES
 from paddock.driving.settings import TaskSettings
+from paddock.driving.success import success_rate
 from paddock.files import read_json
 from paddock.studies.driving.plan import plan
+from paddock.studies.driving.scenario_tables import is_in_carla, label_of, success_tables
 from paddock.studies.presentation import (
     LEARNING_METRICS,
     WORST_SHOWN,
@@ -35,11 +38,15 @@ _RARER = (
     *("scenario_timeouts", "route_dev", "route_timeout"),
 )
 _METRICS = Metrics(
-    higher_is_better=[prefix + key for prefix in _DRIVERS.values() for key in _SCORES],
+    higher_is_better=[
+        prefix + key for prefix in _DRIVERS.values() for key in (*_SCORES, "success_rate")
+    ]
+    + [f"success_rate_{ability}" for ability in ABILITIES],
     lower_is_better=["routes_failed", *(f"{key}_per_km" for key in (*_INFRACTIONS, *_RARER))],
     others=[
         *LEARNING_METRICS,
-        *("routes", "route_length_m", "scenarios", "scenarios_unsupported", "*routes_set_aside"),
+        *("routes", "route_length_m", "*routes_set_aside", "scenarios"),
+        *("scenarios_skipped", "scenarios_unsupported", "scenarios_excluded"),
     ],
     usual=["route_completion", *(f"{key}_per_km" for key in _INFRACTIONS)],
 )
@@ -55,24 +62,31 @@ def _route_scores(results: Results) -> list[float]:
 
 def present(results: Results) -> Presentation:
     metrics, routes = results.metrics, int(results.metrics["routes"])
+    records = {name: _checkpoint(results, prefix)["records"] for name, prefix in _DRIVERS.items()}
 
     def row(name: str, prefix: str) -> list[Cell]:
         per_km = _checkpoint(results, prefix)["global_record"]["infractions"]
-        return [name, *(metrics[prefix + key] for key in _SCORES), *map(per_km.get, _INFRACTIONS)]
+        means = (metrics[prefix + key] for key in _SCORES)
+        return [name, *means, *map(per_km.get, _INFRACTIONS), success_rate(records[name])]
 
     scores = Table(
         "scores",
         f"Means over {routes} routes, and infractions per km. The expert and the blind follower "
-        "drive by rules.",
+        f"drive by rules. {label_of(results)}",
         {"Driver": "", "Driving score": ".1f", "Route completion": ".1f", "Penalty": ".2f"}
-        | dict.fromkeys(_INFRACTIONS.values(), ".2f"),
+        | dict.fromkeys(_INFRACTIONS.values(), ".2f")
+        | {"Success rate": ".1f"},
         list(itertools.starmap(row, _DRIVERS.items())),
     )
     replays = results.folder / "replays.html"
+    by_scenario, successes = success_tables(results, records), ""
+    if by_scenario:
+        own, experts = (success_rate(records[name]) for name in ("Policy", "Expert"))
+        successes = f" Their success rates are {own:.1f} and {experts:.1f}. {label_of(results)}"
     return Presentation(
         f"The policy's driving score is {metrics['driving_score']:.1f}, beside "
-        f"{metrics['expert_driving_score']:.1f} for the expert.{ancestry(metrics)}",
-        [scores, _worst_routes(results)],
+        f"{metrics['expert_driving_score']:.1f} for the expert.{successes}{ancestry(metrics)}",
+        [scores, *by_scenario, _worst_routes(results)],
         {
             "drive.gif": "The policy, in orange, on the first route, however it went.",
             "learning_curve.png": "Return in training, and how its episodes ended.",
@@ -100,8 +114,12 @@ def _worst_routes(results: Results) -> Table:
 
 def _published(results: Results) -> Published:
     settings, metrics = results.settings, results.metrics
-    in_carla = (settings["evaluation"]["simulator"] or settings["simulator"]) == "carla"
-    seen = {"vector": "a vector of numbers", "birds_eye": "a bird's-eye view"}
+    in_carla = is_in_carla(results)
+    seen = {
+        "vector": "a vector of numbers",
+        "wide_vector": "a vector of numbers",
+        "birds_eye": "a bird's-eye view",
+    }
     observation = TaskSettings.parse(settings["task"]).observation.name
     samples = metrics.get("cumulative_samples", metrics.get("training_samples"))
     name = settings["algo"]["name"]
@@ -140,6 +158,6 @@ STUDY = Study(
     curve=("samples", "episode/return"),
     player="paddock.studies.driving.player:play",
     metrics=_METRICS,
-    test_keys=("evaluation", "traffic", "simulator"),
+    test_keys=("evaluation", "traffic", "car.model", "simulator"),
     episode_scores=_route_scores,
 )

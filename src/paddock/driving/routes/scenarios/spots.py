@@ -17,6 +17,7 @@ from paddock.driving.routes.scenarios.streams import path_across
 
 Proposals = Iterator[tuple[int, dict[str, Any]]]
 _BEFORE_JUNCTION_M = 20, 30
+_SOURCE_M = 35, 80
 _SHALLOW_COS = 0.85
 _MAIN_ROAD_MPS = 49 / 3.6
 
@@ -112,7 +113,7 @@ class Junction:
             at_m = entry_m - int(rng.integers(*_BEFORE_JUNCTION_M))
             if corridor.is_street(at_m - 5, entry_m - 1) and self._suits(corridor.roads, lane):
                 try:
-                    yield from ((at_m, each) for each in self._parameters(corridor, lane))
+                    yield from ((at_m, each) for each in self._parameters(corridor, lane, rng))
                 except Skipped:
                     continue
 
@@ -126,7 +127,9 @@ class Junction:
         )
         return arms > 1 and self.arms in (None, arms)  # A ramp makes no arm of its own.
 
-    def _parameters(self, corridor: Corridor, lane: int) -> Iterator[dict[str, Any]]:
+    def _parameters(
+        self, corridor: Corridor, lane: int, rng: np.random.Generator
+    ) -> Iterator[dict[str, Any]]:
         yield {}
 
 
@@ -137,17 +140,21 @@ class MainRoad(Junction):
     arm: Arm = Arm.opposite
     ahead_m: int = 130
 
-    def _parameters(self, corridor: Corridor, lane: int) -> Iterator[dict[str, Any]]:
+    def _parameters(
+        self, corridor: Corridor, lane: int, rng: np.random.Generator
+    ) -> Iterator[dict[str, Any]]:
         roads = corridor.roads
         approach = roads.arm(roads.town.lanes["first_point"][lane], self.arm)[0]
-        path = path_across(roads, approach, 60, 70)
+        path = path_across(roads, approach, rng.uniform(*_SOURCE_M), 70)
         if roads.limit_mps(path[0]) > _MAIN_ROAD_MPS and roads.junction_of[path[-1]] < 0:
             yield corridor.flow(path)
 
 
 @dataclass(frozen=True)
 class BikeLane(Junction):
-    def _parameters(self, corridor: Corridor, lane: int) -> Iterator[dict[str, Any]]:
+    def _parameters(
+        self, corridor: Corridor, lane: int, rng: np.random.Generator
+    ) -> Iterator[dict[str, Any]]:
         roads, lanes = corridor.roads, corridor.roads.town.lanes
         for approach in roads.approaches(lanes["junction"][lane]):
             start = roads.behind(lanes["last_point"][approach], 40, to_junction=True)[0]

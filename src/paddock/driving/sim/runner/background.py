@@ -194,7 +194,7 @@ def _exit_m(town: Town, course: Course, sim: WorldState) -> int:
     route, at_m = route_of(course, sim.episode), int(course.entries[sim.world.entry].at_m) + 2
     while at_m < sim.episode.length_m and not is_street(town, route[at_m].point):
         at_m += 1
-    return at_m
+    return at_m if at_m < sim.episode.length_m else at_m + _TRAILING_M  # It may end inside.
 
 
 @routine

@@ -26,14 +26,14 @@ from paddock.driving.task.observation import sight_within
 from paddock.driving.task.progress import route_of
 from paddock.driving.task.state import EGO, WIDE_SIGHT_M, Kind, Outcome, Rules
 
-_BEHIND_M = 60
+_BEHIND_M, _WALKER_M = 60, 22.0
 _GENTLE_MPS2, _SIDEWAYS_MPS2, _DASH_MPS = 3.0, 8.0, 22.0
 # The paces that it tries, in order. On a street it hurries only to get out of the way. At junctions
 # it does so to take a gap, since waiting would always be safe and might never end.
 _STREET_PACES = (1.0, 0.85, 0.7, 0.55, 0.4, 0.25, 0.12, 0.0, 1.2, 1.5, 2.0)
 _JUNCTION_PACES = (1.0, 0.85, 0.7, 1.2, 1.5, 2.0, 0.55, 0.4, 0.25, 0.12, 0.0)
 _HORIZON_S = 4.0
-_LOOKING_MPS, _LOOKING_M = 3.0, 16.0
+_LOOKING_MPS, _LOOKING_M = 2.2, 16.0
 # A driver behind sees the ego pull out, and brakes this late and this hard.
 _NOTICE_S, _YIELDING_MPS2 = 1.0, 4.0
 
@@ -86,10 +86,10 @@ def _act(
         most_mps = min(most_mps, looking_mps)
         detour = detour if is_free else Detour(0.0, 0.0, 0.0, 0.0, False)
     most_mps = min(most_mps, _following_mps(town, route, episode, sight, detour))
-    at_junction = (
-        episode.in_junction or course.entries[episode.next_entry].at_m - episode.progress_m < 8
-    )
-    pace = _choose_pace(rules, route, episode, sight, detour, most_mps, at_junction)
+    if is_astray and detour.right_m == 0 and ego.speed_mps < 3 * _LOOKING_MPS:
+        most_mps = min(most_mps, _LOOKING_MPS)  # Between parked cars, it must turn tightly.
+    takes_gaps = _takes_gaps(course, episode, sight)
+    pace = _choose_pace(rules, route, episode, sight, detour, most_mps, takes_gaps)
     target_mps = min(speed_at(sight, pace, 0.4 * ego.speed_mps), most_mps)
 
     at_m = drivers.look_ahead_m(episode, ego)
@@ -132,18 +132,34 @@ def _choose_pace(
     sight: Sight,
     detour: Detour,
     most_mps: float,
-    at_junction: bool,
+    takes_gaps: bool,
 ) -> float:
-    """The first that touches nobody, or else that which does so latest."""
+    """The first that touches nobody, if need be without margins, or else the one that does last."""
     best, latest = 0.0, -1
-    for pace in _JUNCTION_PACES if at_junction else _STREET_PACES:
-        attempt = Attempt(detour, pace, most_mps, _horizon_s(detour))
-        contact = first_contact(rules, route, episode, sight, attempt, False)
-        if contact > latest or (contact == latest and pace == 0):
-            best, latest = pace, contact
-        if contact == NEVER:
-            break
+    for margins in (1.0, 0.0):
+        _set_margins(sight, margins)
+        best, latest = 0.0, -1
+        for pace in _JUNCTION_PACES if takes_gaps else _STREET_PACES:
+            attempt = Attempt(detour, pace, most_mps, _horizon_s(detour))
+            contact = first_contact(rules, route, episode, sight, attempt, False)
+            if contact == NEVER:
+                return pace
+            if contact > latest or (contact == latest and pace == 0):
+                best, latest = pace, contact
     return best
+
+
+@routine
+def _takes_gaps(course: Course, episode: Record, sight: Sight) -> bool:
+    """At a junction it does, unless someone is walking nearby."""
+    for other in sight.actors:
+        if (
+            other.kind == Kind.WALKER
+            and other.speed_mps > 0
+            and is_within(sight.actors[EGO], other, _WALKER_M)
+        ):
+            return False
+    return episode.in_junction or course.entries[episode.next_entry].at_m - episode.progress_m < 8
 
 
 @routine
@@ -180,10 +196,19 @@ def _forecast_all(
             if -ahead_m - ego.half_length_m - other.half_length_m > needs_m + 1:
                 other.kind = Kind.ABSENT.value
         forecast(town, other, speed_mps, sight.poses[index])
-        # Margins grow with speed, since a forecast's timing is what errs most.
-        is_moving = speed_mps > 0.1
-        length_m = other.half_length_m + is_moving * (0.3 + 0.08 * speed_mps)
-        width_m = other.half_width_m + is_moving * (0.8 if other.kind == Kind.WALKER else 0.15)
+    _set_margins(sight, 1.0)
+
+
+@routine
+def _set_margins(sight: Sight, share: float) -> None:
+    """They grow with speed, since a forecast's timing is what errs most."""
+    for index in range(1, len(sight.actors)):
+        other = sight.actors[index]
+        is_walker, scale = other.kind == Kind.WALKER, share * (other.speed_mps > 0.1)
+        length_m = other.half_length_m + scale * (
+            1.5 if is_walker else 0.3 + 0.08 * other.speed_mps
+        )
+        width_m = other.half_width_m + scale * (0.8 if is_walker else 0.15)
         for pose in sight.poses[index]:
             pose.half_length_m, pose.half_width_m = length_m, width_m
 
@@ -202,6 +227,8 @@ def _following_mps(
             cos > 0.7 or (other.speed_mps < 0.1 and ahead_m > 8) or other.kind == Kind.WALKER
         )
         is_passed = detour.right_m != 0 and is_obstacle(town, route, episode, ego, other, seen)
+        if is_passed and other.speed_mps < 0.1:  # The detour clears it, so no rollout need try.
+            other.kind = Kind.STATIC.value
         if ahead_m > 0 and apart_m < ego.half_width_m + 0.2 and is_leader and not is_passed:
             along_mps = max(other.speed_mps * cos, 0.0)
             gap_m = ahead_m - ego.half_length_m - reach_m(other, cos, sin) - 2.5 - 0.3 * along_mps

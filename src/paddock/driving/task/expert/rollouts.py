@@ -55,7 +55,7 @@ def speed_at(sight: Sight, pace: float, ahead_m: float) -> float:
 @routine
 def remaining(ego: Record, ahead_m: float) -> float:
     """The share of the ego's offset from its way that is left after this distance."""
-    return clip(1 - ahead_m / (5 + 1.2 * ego.speed_mps), 0.0, 1.0) ** 2
+    return clip(1 - ahead_m / (1.5 + 1.5 * ego.speed_mps), 0.0, 1.0) ** 2
 
 
 @routine
