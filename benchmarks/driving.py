@@ -20,14 +20,17 @@ from paddock.training.ranks import Ranks
 _UPDATES_PER_ROUND = 6
 
 
-def simulator() -> Iterator[Figure]:
+def _simulation(name: str = "PPO_000", overrides: str = "") -> Callable[[], float]:
     """Replays the expert's actions, so that the ego meets junctions and queues."""
-    train, settings = plan_driving(RESULTS)
-    worlds, steps = settings.pool.chunk_size, 200
+    train, settings = plan_driving(RESULTS, overrides, name)
+    worlds, steps, task = (
+        settings.pool.chunk_size,
+        200,
+        {"observation": settings.task.observation.name},
+    )
+    options = {"task": task, "car": train.settings["car"], **train.settings["traffic"]}
     envs = [
-        DrivingVectorEnv(
-            town=[folder] * worlds, autoreset_mode="SameStep", **train.settings["traffic"]
-        )
+        DrivingVectorEnv(town=[folder] * worlds, autoreset_mode="SameStep", **options)
         for folder in train.after["routes"]
     ]
     for env in envs:
@@ -47,6 +50,23 @@ def simulator() -> Iterator[Figure]:
             spent_s += time.process_time() - start_s
         return len(envs) * steps * worlds / spent_s
 
+    return ours
+
+
+def scenarios() -> Iterator[Figure]:
+    """All 46 types: as `PPO_scenarios` has them, and along routes in `PPO_000`'s traffic."""
+    along = (
+        "training.towns=[Aspen,Larch,Oak] training.routes={scenario_types:all,scenario_every_m:100}"
+    )
+    *rates, plain = medians(
+        _simulation("PPO_scenarios"), _simulation(overrides=along), _simulation()
+    )
+    for name, rate in zip(("scenarios", "scenarios in ambient traffic"), rates, strict=True):
+        yield Figure(name, "physics ticks per CPU-second", rate, "without scenarios", plain)
+
+
+def simulator() -> Iterator[Figure]:
+    worlds = plan_driving(RESULTS)[1].pool.chunk_size
     highway = envpool.make("highway-v0", "gymnasium", num_envs=worlds, num_threads=1)
     highway.reset()
     ticks_per_step = highway.config["simulation_frequency"] // highway.config["policy_frequency"]
@@ -57,7 +77,7 @@ def simulator() -> Iterator[Figure]:
             highway.step(keep_lane)
         return 10 * worlds * ticks_per_step / (time.process_time() - start_s)
 
-    rate, peer_rate = medians(ours, peer)
+    rate, peer_rate = medians(_simulation(), peer)
     yield Figure("simulator", "physics ticks per CPU-second", rate, "EnvPool highway-v0", peer_rate)
 
 

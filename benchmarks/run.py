@@ -21,6 +21,7 @@ _BENCHMARKS = {
     each.__name__: each
     for each in (
         driving.simulator,
+        driving.scenarios,
         driving.views,
         driving.training,
         feeding.feeding,

@@ -3,7 +3,8 @@
 from faulty_envs import FAULTS
 
 from paddock.driving.env import DrivingVectorEnv
-from paddock.driving.sim import simulator
+from paddock.driving.sim import world
+from paddock.driving.task import simulator
 from paddock.driving.task.state import Outcome
 from paddock.studies.driving import baselines
 
@@ -23,7 +24,7 @@ def _poison(fault):
                 FAULTS[fault]()
             kernel(batch, actions, starting, stepping)
 
-        return advance
+        return advance if arguments[0] is world.advance else kernel
 
     simulator.bind = bind_poisoned
 

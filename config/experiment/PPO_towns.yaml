@@ -9,8 +9,10 @@ defaults:
 training:
   towns: [Town01, Town02, Town03, Town04, Town06]
   routes:
-    count: 200
-    scenario_every_m: 100
+    per_scenario_type: true
+    count: 80
+    length_m: 250
+    scenario_parameters: default
     scenario_types:
       - ControlLoss
       - DynamicObjectCrossing
@@ -20,12 +22,19 @@ training:
 evaluation:
   towns: [Town01, Town02, Town04, Town06]
   routes: {benchmark: longest6_v2}
+task:
+  max_episode_s: 120
+  jump_start: 0.3
+  reward_terms:
+    failure: {name: "paddock.driving.penalties:failure", arguments: {cost: 10}}
+    outside_lanes: {name: "paddock.driving.penalties:outside_lanes", arguments: {cost: 1}}
 pool: {envs: 640, chunk_size: 128}
 algo:
   total_samples: 7_000_000
   minibatches: 12
+  discount: 0.996
   normalise_rewards: true
   learning_rate: 1.5e-3
-  entropy_weight: 0.002
+  entropy_weight: 0.004
   network:
     hidden_sizes: [128, 128]

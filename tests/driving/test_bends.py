@@ -105,7 +105,7 @@ def test_a_file_is_refused_only_for_what_this_town_needs(tmp_path):
     (file := tmp_path / "routes.xml").write_text(f"<routes>{''.join(routes)}</routes>")
     told = paddock("map", write_town(tmp_path, road()), "--routes", file, "--json").stdout
     report = json.JSONDecoder().raw_decode(told[told.index("{") :])[0]
-    assert (report["routes_planned"], report["scenarios_unsupported"]) == (2, 2)
+    assert (report["routes_planned"], report["scenarios_skipped"]) == (2, 2)
     assert towns_in_file(file) == ["Mine_Opt", "Other"] and town_key("Town10HD_Opt") == town_key(
         "10"
     )

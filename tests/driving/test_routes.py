@@ -15,6 +15,7 @@ from paddock.driving.routes.building import StageBuilder
 from paddock.driving.routes.files import POSITION, Route, read_routes
 from paddock.driving.routes.graph import LaneGraph
 from paddock.driving.routes.job import make_routes
+from paddock.driving.routes.matching import match_route
 from paddock.driving.routes.planner import Unplannable
 from paddock.driving.routes.sources import random_stage, survey_routes
 from paddock.driving.routes.stage import Stage
@@ -40,7 +41,7 @@ def run_routes_job(tmp_path, monkeypatch):
 def test_a_plan_changes_lanes_to_reach_its_waypoints(tmp_path):
     town, _ = read_town(write_town(tmp_path, THREE_LANES))
     file = write_routes(tmp_path, [(10, 1.2), (100, 8.75), (190, 5.25)])
-    [route], problems, _ = survey_routes(town, "mine", file)
+    [route], problems, *_ = survey_routes(town, "mine", file)
     commands = route.positions["command"]
     changes = commands[np.diff(commands, prepend=0) != 0]
     assert not problems
@@ -48,7 +49,11 @@ def test_a_plan_changes_lanes_to_reach_its_waypoints(tmp_path):
     assert Command.CHANGE_RIGHT in changes
     assert places(route.positions)[[0, -1]] == pytest.approx([10 + 1.75j, 190 + 5.25j], abs=0.1)
     assert distance_to_line(100 + 8.75j, places(route.positions)) < 0.1
-    np.testing.assert_allclose(np.diff(route.distances_m()), 1, atol=0.02)
+    # As in the leaderboard's plans, a lane change is one jump. The simulator's way is smooth.
+    steps_m = np.diff(route.distances_m())
+    np.testing.assert_allclose(np.sort(steps_m), [1] * (len(steps_m) - 3) + [6.1] * 3, atol=0.02)
+    smooth = places(match_route(LaneGraph(town), route).waypoints)
+    np.testing.assert_allclose(np.abs(np.diff(smooth)), 1, atol=0.02)
 
 
 def test_map_counts_routes_and_explains_those_it_cannot_plan(tmp_path):
@@ -136,13 +141,14 @@ def test_every_real_route_is_planned_through_its_waypoints(real_data, name):
     checked = 0
     for file in sorted(real_data.glob("routes/*.xml")):
         sparse = [route for route in read_routes(file) if route.town == name]
-        dense, problems, _ = survey_routes(town, name, file)
+        dense, problems, *_ = survey_routes(town, name, file)
         assert not problems
         for given, planned in zip(sparse, dense, strict=True):
             line = places(planned.positions)
             assert max(distance_to_line(each, line) for each in places(given.positions)) < 2
-            # A missed lane change would show as a trip around the block.
-            assert planned.distances_m()[-1] < 1.15 * given.distances_m()[-1] + 35
+            # The leaderboard itself takes three of Town04's routes round a block.
+            has_detour = name == "Town04" and given.id in ("18", "20", "23")
+            assert has_detour or planned.distances_m()[-1] < 1.15 * given.distances_m()[-1] + 35
             checked += 1
     assert checked >= 6
 

@@ -102,10 +102,10 @@ def test_a_scenario_that_cannot_run_stops_a_test_unless_its_type_is_excluded(tmp
 
     monkeypatch.chdir(ROOT)
     settings = plan_experiment(
-        NAME, "evaluation.routes.exclude_scenarios=[Avalanche]", STUDIES
+        NAME, "evaluation.routes.exclude_scenarios=[Accident]", STUDIES
     ).settings
     results = Results(tmp_path, settings.plain(), {"scenarios_excluded": 1}, [])
-    assert "excluded: Avalanche (1 in all)" in label_of(results)
+    assert "excluded: Accident (1 in all)" in label_of(results)
 
 
 @pytest.mark.parametrize(
@@ -113,6 +113,8 @@ def test_a_scenario_that_cannot_run_stops_a_test_unless_its_type_is_excluded(tmp
     [
         ("training.routes.scenario_types=[Acident]", "Did you mean 'Accident'"),
         ("training.routes.scenario_every_m=100", "not both"),
+        ("evaluation.routes.exclude_scenarios=[Acident]", "Did you mean 'Accident'"),
+        ("training.routes.per_scenario_type=false", "needs scenario_every_m"),
         ("evaluation.rules=leaderboard", "leaderboard_2.1"),
         ("evaluation.simulator=carla", "only the ambient traffic"),
     ],

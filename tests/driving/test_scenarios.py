@@ -1,7 +1,10 @@
 """Every type of scenario is a hazard to a driver that ignores it, and the expert survives it."""
 
+import dataclasses
 import gzip
+from xml.etree.ElementTree import Element
 
+import gymnasium as gym
 import numpy as np
 import pytest
 from scenario_routes import ALONE, LEADERBOARD, TRAFFIC, generated, stage_with
@@ -51,7 +54,6 @@ def test_there_are_46_types_and_bench2drives_abilities_name_44():
 @pytest.mark.parametrize("name", sorted(set(TYPES) - SPAWN_NOTHING))
 def test_it_catches_a_driver_that_ignores_it_and_not_the_expert(name):
     expert, careless = rate(name, Simulator.expert_actions), rate(name, ignoring)
-    print(name, expert, careless)
     assert expert >= 60 and 100 - careless >= max(2 * (100 - expert), 30)
 
 
@@ -149,6 +151,8 @@ def test_generated_scenarios_are_written_in_the_leaderboards_form_and_all_run(tm
     assert len(usual) > 4 and usual <= set(USUAL)
     text = gzip.decompress(path.read_bytes()).decode()
     assert all(f'<scenario name="{e}_00" type="{e}"><trigger_point x=' in text for e in TYPES)
+    [bare] = RouteGenerator(graph, "Rowan", varies_scenarios=False).routes([0], 1000, 0, 100)
+    assert {child.tag for each in bare.scenarios for child in each} == {"trigger_point"}
     plain = next(RouteGenerator(graph, "Rowan").routes([0], 1000, 0))
     np.testing.assert_array_equal(plain.positions, along[0].positions)
 
@@ -174,3 +178,25 @@ def test_a_restored_or_regrouped_world_goes_on_bit_for_bit():
     assert (
         later[..., -1].sum() > 30 and (whole.simulator.episodes["outcome"] == Outcome.RUNNING).all()
     )
+
+
+def test_the_gymnasium_environment_takes_any_types():
+    env = gym.make(
+        "paddock/Driving-v0", town="Rowan", scenario_every_m=200, scenario_types=["Accident"]
+    )
+    stage = env.unwrapped.simulator.stages[0]
+    assert {each for route in range(50) for each in stage.types_along(route)} == {"Accident"}
+
+
+def test_an_obstacle_stops_short_of_a_junction_unless_its_vehicles_would_not_fit():
+    graph, routes = generated()
+    builder = StageBuilder(graph, "Rowan")
+    route = next(each for each in routes if each.id == "T_Junction_0")
+    for name in ("ParkedObstacle", "Accident"):
+        element = Element("scenario", type=name)
+        element.append(route.scenarios[0].find("trigger_point"))
+        builder.add([dataclasses.replace(route, scenarios=(element,))])
+    stage = builder.build()
+    assert stage.left_out["skipped"] == {"Accident (a junction leaves no room for its vehicles)": 1}
+    end_m = stage.course.scenarios_of(0)["end_m"][0]
+    assert end_m == pytest.approx(stage.course.first_junction_m(0) + 50, abs=5)

@@ -37,10 +37,10 @@ def map_town(
         built_in = ", ".join(BUILTIN_TOWNS)
         raise InputError(f"There is no file {file}. The built-in towns are {built_in}.") from None
     lanes, facts = load_town(name, source)
-    planned, problems, left_out = (
+    planned, problems, left_out, route_ids = (
         survey_routes(lanes, town or name, routes)
         if routes
-        else Survey([], [], defaultdict(Counter))
+        else Survey([], [], defaultdict(Counter), {})
     )
     if png:
         draw_map(lanes, [route.positions for route in planned], name, png)
@@ -63,6 +63,9 @@ def map_town(
         typer.echo(f"Not planned: {problem}", err=True)
     for why, told in _LEFT_OUT.items():
         for kind, count in sorted(left_out[why].items()):
-            typer.echo(f"{told}: {count} {kind}", err=True)
+            typer.echo(
+                f"{told}: {count} {kind}, on route {', '.join(dict.fromkeys(route_ids[kind]))}",
+                err=True,
+            )
     if routes and not report["routes"]:
         typer.echo(f"{routes} has no route in '{town or name}'. See --town.", err=True)

@@ -19,6 +19,7 @@ from paddock.driving.settings import (
     VECTORS,
     CarlaSettings,
     CarSettings,
+    RouteSettings,
     TaskSettings,
     TrafficSettings,
 )
@@ -36,11 +37,18 @@ _ENDINGS = np.array([outcome.name.lower() for outcome in Outcome])
 
 
 @functools.lru_cache(maxsize=4)  # Some users make an environment for every episode.
-def _stage_in(town: str, towns_folder: Path | None, scenario_every_m: float | None) -> Stage:
+def _stage_in(town: str, towns_folder: Path | None, routes: RouteSettings) -> Stage:
     # Imported here so that workers, which only map finished stages, start without SciPy.
     from paddock.driving.routes.sources import random_stage
 
-    return random_stage(town, towns_folder, scenario_every_m=scenario_every_m)
+    return random_stage(
+        town,
+        towns_folder,
+        routes.count,
+        routes.length_m,
+        routes.scenario_every_m,
+        routes.scenario_types,
+    )
 
 
 class DrivingVectorEnv(VectorEnv):
@@ -64,12 +72,17 @@ class DrivingVectorEnv(VectorEnv):
         scenario_every_m: float | None = None,
         carla: Mapping[str, Any] | None = None,
         car: Mapping[str, Any] = {},
+        scenario_types: Sequence[str] | str | None = None,
         **traffic: Any,
     ) -> None:
         settings, task_settings = TrafficSettings.parse(traffic), TaskSettings.parse(task)
         if isinstance(town, str | int):
             folder = Path(towns_folder) if towns_folder else None
-            town = [_stage_in(str(town), folder, scenario_every_m)] * num_envs
+            wanted = {
+                "scenario_every_m": scenario_every_m or None,
+                "scenario_types": scenario_types,
+            }
+            town = [_stage_in(str(town), folder, RouteSettings.parse(wanted))] * num_envs
         stages = [each if isinstance(each, Stage) else Stage.load(Path(each)) for each in town]
         roach = task_settings.reward.name == "roach"
         in_carla = None if carla is None else CarlaSettings.parse(carla)

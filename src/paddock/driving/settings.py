@@ -24,7 +24,11 @@ ScoringRules = Literal["leaderboard_2.0", "leaderboard_2.1", "bench2drive"]
 VECTORS = ("vector", "wide_vector")
 
 
-def _known_types(names: tuple[str, ...]) -> tuple[str, ...]:
+def _known_types(names: tuple[str, ...] | str) -> tuple[str, ...] | str:
+    if names == "all":
+        return names
+    if isinstance(names, str) or not names:
+        raise ValueError("write `all`, or a list such as [Accident, ParkingExit].")
     from paddock.driving.routes.scenarios.catalogue import TYPES  # SciPy is slow to load.
 
     for name in names:
@@ -33,7 +37,7 @@ def _known_types(names: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(names))
 
 
-_ScenarioTypes = Annotated[tuple[str, ...], Field(min_length=1), AfterValidator(_known_types)]
+_ScenarioTypes = Annotated[tuple[str, ...] | str, AfterValidator(_known_types)]
 
 
 class RouteSettings(Settings):
@@ -53,8 +57,10 @@ class RouteSettings(Settings):
     seed: NonNegativeInt = 0
     scenario_every_m: float | None = Field(default=None, ge=50)
     """Each such stretch of a random route gets a scenario, if one fits. CaRL's is 100."""
-    scenario_types: Literal["all"] | _ScenarioTypes | None = None
-    """Those that random routes get. Unset: seven that any town has room for."""
+    scenario_types: _ScenarioTypes | None = None
+    """Those that random routes get: a list, or `all`. Unset: seven that any town has room for."""
+    scenario_parameters: Literal["random", "default"] = "random"
+    """Drawn from Bench2Drive's ranges, or left at the leaderboard's defaults, as in longest6."""
     per_scenario_type: bool = False
     """On: there are `count` random routes for each type, each around one scenario."""
     exclude_scenarios: tuple[str, ...] = Field(default=(), max_length=1000)
@@ -68,6 +74,15 @@ class RouteSettings(Settings):
             raise ValueError("give either file or folder, not both.")
         if self.per_scenario_type and self.scenario_every_m:
             raise ValueError("give either per_scenario_type or scenario_every_m, not both.")
+        is_random = not (self.file or self.folder or self.benchmark)
+        if (
+            is_random
+            and self.scenario_types
+            and not (self.per_scenario_type or self.scenario_every_m)
+        ):
+            raise ValueError(
+                "scenario_types needs scenario_every_m or per_scenario_type. Set one, or unset it."
+            )
         return self
 
 
@@ -182,7 +197,7 @@ class EvaluationSettings(Settings):
 
 _KINDS_OF_ROUTE = {
     *("length_m", "lane_changes", "scenario_every_m"),
-    *("scenario_types", "per_scenario_type", "exclude_scenarios"),
+    *("scenario_types", "scenario_parameters", "per_scenario_type", "exclude_scenarios"),
 }
 
 

@@ -48,7 +48,7 @@ class StageBuilder:
             self._waypoint_count += len(waypoints)
             self._stop_lines += [*(each for each in gates if lanes["signal"][each[0]]), _NEVER]
             self._entries += [*(each for each in gates if lanes["junction"][each[0]] >= 0), _NEVER]
-            scripts = self._placer.place_all(way, route.scenarios)
+            scripts = self._placer.place_all(way, route)
             for script in (*scripts, Script(NEVER_M)):
                 self._tables.add(script)
             self._measure(scripts)

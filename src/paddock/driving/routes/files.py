@@ -64,6 +64,13 @@ def towns_in_file(path: Path) -> list[str]:
     return list(towns.values())
 
 
+def scenario_types_in(path: Path) -> set[str]:
+    def types_of(route: Element) -> set[str]:
+        return {each.get("type", "") for each in route.iterfind("scenarios/scenario")}
+
+    return set[str]().union(*read_children(path, "routes", types_of))
+
+
 def _town_of(element: Element) -> str | None:
     return text(element, "town") if element.tag == "route" else None
 

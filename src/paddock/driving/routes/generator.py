@@ -13,7 +13,7 @@ from paddock.driving.routes.graph import LANE_CHANGE_M, LaneGraph
 from paddock.driving.routes.matching import match_route
 from paddock.driving.routes.scenarios.catalogue import TYPES
 from paddock.driving.routes.scenarios.elements import element_of
-from paddock.driving.routes.scenarios.inventing import LEAD_IN_M, along_route, invent
+from paddock.driving.routes.scenarios.generating import LEAD_IN_M, along_route, generate
 from paddock.driving.routes.scenarios.names import USUAL
 from paddock.driving.routes.scenarios.roads import roads_of
 from paddock.driving.routes.scenarios.spots import Corridor
@@ -56,8 +56,15 @@ def _weathers(rng: np.random.Generator) -> tuple[dict[str, str]]:
 
 
 class RouteGenerator:
-    def __init__(self, graph: LaneGraph, town_name: str, lane_changes: bool = True) -> None:
+    def __init__(
+        self,
+        graph: LaneGraph,
+        town_name: str,
+        lane_changes: bool = True,
+        varies_scenarios: bool = True,
+    ) -> None:
         self._graph, self._town_name = graph, town_name
+        self._is_varied = varies_scenarios
         points, lanes = graph.town.points, graph.town.lanes
         self._wide = points["half_width_m"] >= MIN_HALF_WIDTH_M
         lane = lanes[points["lane"][graph.driving]]
@@ -84,7 +91,9 @@ class RouteGenerator:
             weathers = _weathers(rng)
             route = Route(str(number), self._town_name, self._route(rng, length_m), weathers)
             if scenario_every_m:
-                scenarios = along_route(self._corridor(route), rng, scenario_every_m, types)
+                scenarios = along_route(
+                    self._corridor(route), rng, scenario_every_m, types, self._is_varied
+                )
                 route = dataclasses.replace(route, scenarios=tuple(scenarios))
             yield route
 
@@ -104,17 +113,18 @@ class RouteGenerator:
             positions = self._route(rng, walk_m, keeps_lane=index % 2 == 0)
             return self._corridor(Route("", self._town_name, positions))
 
+        misfits: list[str] = []
         for number, name in itertools.product(numbers, types):
+            if name in misfits:
+                continue
             rng, kind = stream(seed, f"{name} in {self._town_name}", number), TYPES[name]
             window = range(2 * LEAD_IN_M, int(walk_m - max(length_m, kind.spot.ahead_m)))
             for corridor in map(walk, rng.permutation(_WALKS).tolist()):
-                if found := invent(corridor, rng, name, window):
+                if found := generate(corridor, rng, name, window, self._is_varied):
                     break
             else:
-                raise InputError(
-                    f"{self._town_name} has no place for {name}. Take it out of "
-                    "routes.scenario_types, or use a town such as Aspen, which has room for all."
-                )
+                misfits.append(name)
+                continue
             scenario, start_m = found[0], found[1] - LEAD_IN_M * (not kind.is_at_start)
             while start_m and not corridor.is_street(start_m, start_m + 5):
                 start_m -= 1
@@ -124,6 +134,12 @@ class RouteGenerator:
                 element_of(scenario, f"{name}_00"),
             )
             yield Route(f"{name}_{number}", self._town_name, positions, _weathers(rng), (element,))
+        if misfits:
+            raise InputError(
+                f"Random routes in {self._town_name} have no place for some scenario types. Add "
+                f"them to routes.exclude_scenarios=[{','.join(misfits)}]. In a town such as Aspen "
+                "all fit, if routes.lane_changes is on."
+            )
 
     def _corridor(self, route: Route) -> Corridor:
         return Corridor(roads_of(self._graph), match_route(self._graph, route))

@@ -13,7 +13,7 @@ from paddock.driving.routes.files import carl_file_name, read_routes, write_rout
 from paddock.driving.routes.generator import RouteGenerator
 from paddock.driving.routes.graph import LaneGraph
 from paddock.driving.routes.planner import Unplannable
-from paddock.driving.routes.scenarios.catalogue import TYPES
+from paddock.driving.routes.scenarios.catalogue import types_named
 from paddock.driving.routes.scenarios.names import IN_CARLA, USUAL
 from paddock.driving.routes.sources import load_town, planned
 from paddock.driving.routes.stage import Stage
@@ -42,8 +42,9 @@ def make_routes(step: Step) -> Result:
     elif "random" not in step.settings:
         files = [_densify_file(step, graph)]
     else:
-        lane_changes = step.settings["random"]["lane_changes"]
-        files = _generate(step, RouteGenerator(graph, name, lane_changes))
+        wanted = step.settings["random"]
+        is_varied = wanted["scenario_parameters"] == "random"
+        files = _generate(step, RouteGenerator(graph, name, wanted["lane_changes"], is_varied))
 
     # Reading the files back makes a stage the same whether paddock or someone else wrote them.
     runnable = IN_CARLA if step.settings.get("in_carla") else None
@@ -54,6 +55,12 @@ def make_routes(step: Step) -> Result:
                 raise Unplannable("it holds no route in this town. Remove it.")
     stage = builder.build()
     _report_left_out(stage, step.settings.get("must_run_all", False))
+    if step.settings.get("random", {}).get("scenario_types"):
+        placed = {
+            each for route in range(len(stage.route_ids)) for each in stage.types_along(route)
+        }
+        if lacking := [each for each in _types_to_generate(step) if each not in placed]:
+            log.warning("Warning: no route in %s has a place for %s.", name, ", ".join(lacking))
     stage.save(step.folder)
     length_km = stage.course.routes["length_m"].sum() / 1000
     counts = len(stage.route_ids), length_km, stage.scenario_count
@@ -72,6 +79,8 @@ def _report_left_out(stage: Stage, must_run_all: bool) -> None:
     }
     if listed["skipped"]:
         log.info("The leaderboard would skip these scenarios too: %s.", listed["skipped"])
+    if listed["skipped"] and not stage.scenario_count:
+        log.warning("Warning: no scenario runs in %s. See `paddock map`.", stage.town_name)
     if not listed["unsupported"]:
         return
     problem = f"paddock cannot run these scenarios in {stage.town_name}: {listed['unsupported']}."
@@ -121,9 +130,8 @@ def _types_to_generate(step: Step) -> list[str]:
         step.settings["random"]["scenario_types"],
         step.settings.get("exclude_scenarios", ()),
     )
-    usual = [each for each in USUAL if each in IN_CARLA or not step.settings.get("in_carla")]
-    if types := [
-        each for each in (TYPES if named == "all" else named or usual) if each not in excluded
-    ]:
+    if step.settings.get("in_carla") and not named:
+        named = [each for each in USUAL if each in IN_CARLA]
+    if types := [each for each in types_named(named) if each not in excluded]:
         return types
     raise InputError("routes.exclude_scenarios leaves none of routes.scenario_types. Take one out.")

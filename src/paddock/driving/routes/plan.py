@@ -8,9 +8,9 @@ from paddock.config.keying import for_step
 from paddock.config.settings import SiteSettings
 from paddock.driving.maps.catalogue import find_town, town_key
 from paddock.driving.maps.downloads import LONGEST6_TOWNS, plan_download, plan_longest6
-from paddock.driving.routes.files import carl_files, towns_in_file
+from paddock.driving.routes.files import carl_files, scenario_types_in, towns_in_file
 from paddock.driving.settings import RouteSettings, SimulatorName
-from paddock.errors import InputError
+from paddock.errors import InputError, suggestion
 from paddock.store.plans import Kind
 from paddock.store.steps import RESULTS, Step
 
@@ -43,6 +43,7 @@ def plan_routes(
         given = carl_files(routes.folder)
     elif published:
         given = {town: [] for town in LONGEST6_TOWNS}
+    _require_real_exclusions(key, routes, {path for paths in given.values() for path in paths})
     given_by_key: dict[str, list[Path]] = {}
     for town, paths in given.items():
         given_by_key[town_key(town)] = sorted({*given_by_key.get(town_key(town), []), *paths})
@@ -73,6 +74,21 @@ def plan_routes(
         )
         downloads += fetching
     return downloads, steps
+
+
+def _require_real_exclusions(key: str, routes: RouteSettings, files: Iterable[Path]) -> None:
+    """A misspelt type would be published as excluded, though it ran."""
+    if not routes.exclude_scenarios:
+        return
+    from paddock.driving.routes.scenarios.catalogue import TYPES  # SciPy is slow to load.
+
+    if unknown := set(routes.exclude_scenarios) - set(TYPES):
+        known = set(TYPES).union(*map(scenario_types_in, files))
+        for name in sorted(unknown - known):
+            raise InputError(
+                f"Setting '{key.removesuffix('towns')}routes.exclude_scenarios': neither paddock "
+                f"nor the routes have the type '{name}'. {suggestion(name, known)}"
+            )
 
 
 def _scenario_settings(

@@ -16,7 +16,7 @@ from paddock.driving.routes.generator import RouteGenerator
 from paddock.driving.routes.graph import LaneGraph
 from paddock.driving.routes.matching import match_route
 from paddock.driving.routes.planner import Unplannable, densify
-from paddock.driving.routes.scenarios.names import USUAL
+from paddock.driving.routes.scenarios.catalogue import types_named
 from paddock.driving.routes.scenarios.placing import Placer
 from paddock.driving.routes.scenarios.roads import roads_of
 from paddock.driving.routes.stage import Stage
@@ -37,13 +37,14 @@ def random_stage(
     routes: int = 50,
     length_m: float = 1000.0,
     scenario_every_m: float | None = None,
-    scenario_types: Sequence[str] = USUAL,
+    scenario_types: Sequence[str] | None = None,
 ) -> Stage:
     """A stage with random routes, made in memory."""
     name, file = find_town(town, towns_folder)
     graph = LaneGraph(load_town(name, file)[0])
     builder, generator = StageBuilder(graph, name), RouteGenerator(graph, name)
-    builder.add(generator.routes(range(routes), length_m, 0, scenario_every_m, scenario_types))
+    types = types_named(scenario_types)
+    builder.add(generator.routes(range(routes), length_m, 0, scenario_every_m, types))
     return builder.build()
 
 
@@ -67,12 +68,14 @@ class Survey(NamedTuple):
     """Why each of the others cannot be driven."""
     left_out: Mapping[str, Counter[str]]
     """As a stage has them."""
+    route_ids: Mapping[str, list[str]]
+    """Of each kind that is left out."""
 
 
 def survey_routes(town: Town, name: str, file: Path) -> Survey:
     graph = LaneGraph(town)
     placer = Placer(roads_of(graph))
-    survey = Survey([], [], placer.left_out)
+    survey = Survey([], [], placer.left_out, placer.route_ids)
     for route in read_routes(file, name):
         try:
             way = match_route(graph, dense := planned(graph, route))
@@ -80,5 +83,5 @@ def survey_routes(town: Town, name: str, file: Path) -> Survey:
             survey.problems.append(str(error))
         else:
             survey.drivable.append(dense)
-            placer.place_all(way, route.scenarios)
+            placer.place_all(way, route)
     return survey

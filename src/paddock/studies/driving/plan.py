@@ -22,7 +22,6 @@ _VECTOR_COSTS = {
     "vector": SampleCost(observation_bytes=400, simulation_s=1e-4),
     "wide_vector": SampleCost(observation_bytes=800, simulation_s=1e-4),
 }
-_SCENARIO_TYPES = 46
 _VIEW_CHANNELS = 10
 # Guesses, from the jobs that CaRL asks for. No real server has been measured.
 CARLA_STEP_S, CARLA_MB = 0.2, 4000
@@ -204,7 +203,10 @@ def _scoring_needs(settings: DrivingSettings, towns: int, cost: SampleCost) -> N
     """For a slow driver, who takes five steps a metre."""
     wanted = settings.evaluation.routes
     steps = 5 * towns * wanted.files * wanted.count * wanted.length_m
-    steps *= _SCENARIO_TYPES if wanted.per_scenario_type else 1
+    if wanted.per_scenario_type:
+        from paddock.driving.routes.scenarios.catalogue import types_named  # SciPy is slow to load.
+
+        steps *= len(types_named(wanted.scenario_types))
     return Needs(
         memory_mb=1500 + 100 * towns + cost.server_mb,
         minutes=steps * cost.total_s / 60,

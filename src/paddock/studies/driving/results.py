@@ -62,7 +62,11 @@ def _sum_up(step: Step, prefix: str, records: list[dict[str, Any]]) -> Result:
     content, name = leaderboard_file(records), f"{prefix}records.json"
     conditions = conditions_of(step)
     simulator = "carla" if conditions.carla else "embedded"
-    write_json(step.folder / name, content | {"simulator": simulator, "rules": conditions.scoring})
+    write_json(
+        step.folder / name,
+        content
+        | {"simulator": simulator, "rules": conditions.scoring, "car": conditions.car.model},
+    )
     overall = content["_checkpoint"]["global_record"]
     metrics = {
         **mean_scores(content),

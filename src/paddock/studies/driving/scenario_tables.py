@@ -21,13 +21,16 @@ def label_of(results: Results) -> str:
     scoring, metrics = results.settings["evaluation"], results.metrics
     where = "by paddock on a CARLA server" if is_in_carla(results) else "in the embedded simulator"
     label = f"Scored {where}, by {_RULES[scoring['rules']]} rules."
+    if scoring["rules"] == "bench2drive":
+        label += " They fail a route that takes over 200 s."
+    if scoring["car"]:
+        label += f" The car is the {scoring['car']} one, whichever the policy learnt on."
     if skipped := metrics.get("scenarios_skipped"):
         label += f" Scenarios skipped, as the leaderboard would: {skipped}."
     if names := scoring["routes"]["exclude_scenarios"]:
         count = metrics.get("scenarios_excluded")
-        label += (
-            f" Scenario types excluded: {', '.join(names)}{f' ({count} in all)' if count else ''}."
-        )
+        in_all = f" ({count} in all)" if count else ""
+        label += f" Scenario types excluded: {', '.join(names)}{in_all}."
     return label
 
 

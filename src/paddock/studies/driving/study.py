@@ -103,13 +103,23 @@ def _worst_routes(results: Results) -> Table:
         counts = {key: len(each) for key, each in record["infractions"].items() if each}
         told = ", ".join(f"{key.replace('_', ' ')}: {count}" for key, count in counts.items())
         scores = [record["scores"][key] for key in ("score_composed", "score_route")]
-        return [record["index"], record["town_name"], *scores, told or record["status"]]
+        ending = record["status"] if not told or "Failed" in record["status"] else ""
+        route_id = record["route_id"].removeprefix("RouteScenario_").rpartition("_rep")[0]
+        return [
+            record["index"],
+            record["town_name"],
+            *scores,
+            "; ".join(filter(None, [told, ending])),
+            route_id,
+        ]
 
     records = _checkpoint(results)["records"]
     worst = sorted(records, key=lambda each: each["scores"]["score_composed"])[:WORST_SHOWN]
     columns = {"Route": "d", "Town": "", "Driving score": ".1f", "Route completion": ".1f"}
     caption = "The policy's worst routes."
-    return Table("worst_routes", caption, columns | {"Infractions": ""}, list(map(row, worst)))
+    return Table(
+        "worst_routes", caption, columns | {"Infractions": "", "Id": ""}, list(map(row, worst))
+    )
 
 
 def _published(results: Results) -> Published:

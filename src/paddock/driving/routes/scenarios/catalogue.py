@@ -4,15 +4,16 @@ Defaults are the leaderboard's. New scenarios draw their parameters from the ran
 Bench2Drive's routes have, or for a type that those lack, the leaderboard's training routes.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 from paddock.driving.maps.town import Command, Signal
 from paddock.driving.routes.scenarios import crossers, junctions, obstacles, streams, street
+from paddock.driving.routes.scenarios.names import USUAL
+from paddock.driving.routes.scenarios.placement import Placement
 from paddock.driving.routes.scenarios.roads import Arm
 from paddock.driving.routes.scenarios.scripts import Script
-from paddock.driving.routes.scenarios.site import Site
 from paddock.driving.routes.scenarios.spots import (
     Beside,
     BikeLane,
@@ -28,7 +29,7 @@ from paddock.driving.routes.scenarios.spots import (
 
 
 class ScenarioType(NamedTuple):
-    script: Callable[[Site], Script]
+    script: Callable[[Placement], Script]
     spot: Spot
     """Where a new one fits."""
     defaults: Mapping[str, Any] = {}
@@ -46,7 +47,7 @@ _OUTERMOST = Beside.KERB | Beside.PARKING
 
 
 def _stream(
-    script: Callable[[Site], Script],
+    script: Callable[[Placement], Script],
     spot: Spot,
     speeds_mps: tuple[int, int],
     gaps_m: tuple[int, int],
@@ -146,14 +147,16 @@ TYPES: dict[str, ScenarioType] = {
     "CrossingBicycleFlow": _stream(streams.of_cyclists, BikeLane(_TURNS), (8, 12), (12, 29)),
     # Obstacles.
     **_obstacles(
-        "Accident", partial(obstacles.in_lane, pieces=obstacles.ACCIDENT), {"distance": 120}
+        "Accident", partial(obstacles.in_lane, obstacle=obstacles.ACCIDENT), {"distance": 120}
     ),
     **_obstacles(
-        "ParkedObstacle", partial(obstacles.in_lane, pieces=obstacles.PARKED_CAR), {"distance": 120}
+        "ParkedObstacle",
+        partial(obstacles.in_lane, obstacle=obstacles.BROKEN_DOWN_CAR),
+        {"distance": 120},
     ),
     **_obstacles(
         "ConstructionObstacle",
-        partial(obstacles.in_lane, pieces=obstacles.ROAD_WORKS),
+        partial(obstacles.in_lane, obstacle=obstacles.ROAD_WORKS),
         {"distance": 100},
     ),
     **_obstacles(
@@ -250,3 +253,8 @@ TYPES: dict[str, ScenarioType] = {
         partial(street.nothing, length_m=200), LaneChange(), has_timeout=True
     ),
 }
+
+
+def types_named(setting: Sequence[str] | None) -> list[str]:
+    """By `routes.scenario_types`."""
+    return list(TYPES if setting == "all" else setting or USUAL)

@@ -9,7 +9,7 @@ import numpy as np
 from paddock.driving.routes.course import NEVER_M, SCENARIO, SCRIPTED, TRACK, Kind, When
 
 AT_ONCE_MPS2 = 1e4
-CAR, WALKER, CYCLIST = (0.0, 0.0), (0.3, 0.3), (0.9, 0.35)
+CAR, PARKED_CAR, WALKER, CYCLIST = (0.0, 0.0), (2.35, 1.0), (0.3, 0.3), (0.9, 0.35)
 """Half lengths and widths. A car's are drawn at random, as the background's are."""
 RELEASED = -1
 """In place of a set of green phases: the lights run by their clock."""

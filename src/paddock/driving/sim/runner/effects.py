@@ -16,12 +16,12 @@ from paddock.driving.task.kernels import Record, routine
 from paddock.driving.task.progress import route_of
 from paddock.driving.task.state import Kind
 
-_JUST_AHEAD_M = 6.0
+_JUST_AHEAD_M, _QUEUE_M = 6.0, 20.0
 _REMOVED_WITHIN_M, _HALTED_WITHIN_M = 20.0, 30.0
 
 
 @routine
-def is_in_full_swing(scenario: Record, running: Record) -> bool:
+def is_in_main_phase(scenario: Record, running: Record) -> bool:
     if scenario.has_second_phase:
         return running.is_cued and running.cued_s >= SECOND_PHASE_S
     return running.is_triggered
@@ -40,9 +40,8 @@ def direct_traffic(
         is_alike = cos > ALONG_COS
         is_in_lane = is_alike and abs(right_m) < IN_LANE_M
         # A queue behind an obstacle could keep the ego from ever reaching the trigger.
-        is_due = running.is_triggered or (
-            scenario.junction < 0 and progress_m + ahead_m > scenario.trigger_m
-        )
+        queue_m = scenario.trigger_m - _QUEUE_M * (actor.speed_mps == 0)
+        is_due = running.is_triggered or (scenario.junction < 0 and progress_m + ahead_m > queue_m)
         if is_due and is_in_lane and _JUST_AHEAD_M < ahead_m < scenario.room_m - progress_m:
             _move_beyond(town, course, sim, actor, driver, scenario.room_m)
             traffic.seen[car, 0] = scenario.room_m - progress_m
@@ -67,7 +66,7 @@ def direct_traffic(
             actor.kind = Kind.ABSENT.value
         elif is_stopped:
             driver.cap_mps = 0.0
-        elif is_in_full_swing(scenario, running):
+        elif is_in_main_phase(scenario, running):
             driver.cap_mps = min(driver.cap_mps, scenario.top_mps)
 
 

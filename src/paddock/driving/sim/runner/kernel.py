@@ -18,7 +18,7 @@ from paddock.driving.sim.runner.background import (
     keep_background,
     locate_cars,
 )
-from paddock.driving.sim.runner.effects import direct_traffic, is_in_full_swing
+from paddock.driving.sim.runner.effects import direct_traffic, is_in_main_phase
 from paddock.driving.sim.runner.scripted import WorldState
 from paddock.driving.sim.state import DECIDE_EVERY, Worlds
 from paddock.driving.sim.traffic import lamps_of
@@ -131,7 +131,7 @@ def _advance(course: Course, sim: WorldState, starts: bool) -> None:
                     scripted.remove(sim, slot)
             continue
         episode.may_wait |= scenario.has_timeout
-        if scenario.opens_oncoming and is_in_full_swing(scenario, running):
+        if scenario.opens_oncoming and is_in_main_phase(scenario, running):
             episode.may_use_oncoming = True
             world.keeps_oncoming_open |= scenario.leaves_oncoming_open
         phases = scenario.green_phases[min(int(running.triggered_s / LIGHT_STAGE_S), 2)]
@@ -199,7 +199,7 @@ def _direct(runner: Runner, sim: WorldState, traffic: Traffic, starts: bool) -> 
         follower_gap_m, oncoming_gap_m = APART_M, ONCOMING_APART_M
         for running in sim.running:
             scenario = course.scenarios[running.scenario]
-            if running.is_used and is_in_full_swing(scenario, running):
+            if running.is_used and is_in_main_phase(scenario, running):
                 follower_gap_m = max(follower_gap_m, scenario.follower_gap_m)
                 oncoming_gap_m = max(oncoming_gap_m, scenario.oncoming_gap_m)
         keep_background(town, course, sim, traffic, starts, follower_gap_m, oncoming_gap_m)

@@ -53,7 +53,8 @@ def is_obstacle(
         and not 0 < waypoint.merge_in_m < 22
     )
     is_slow = other.speed_mps < (_CYCLING_MPS if other.half_width_m < _NARROW_M else 0.1)
-    return is_street and is_slow and cos > 0.98 and abs(right_m) > _OFF_CENTRE_M
+    can_stand = is_street or other.half_width_m < _NARROW_M  # A car in a junction is turning.
+    return can_stand and is_slow and cos > 0.98 and abs(right_m) > _OFF_CENTRE_M
 
 
 @routine

@@ -9,7 +9,7 @@ from paddock.driving.task.geometry import bucket_range, in_frame, relative_headi
 from paddock.driving.task.kernels import Record, routine
 from paddock.driving.task.state import Kind, Lamp
 
-STEPS, STEP_S = 28, 0.25
+FORECAST_STEPS, FORECAST_STEP_S = 28, 0.25
 # One who is farther off a lane's line or heading than this is not following it.
 _IN_LANE_M, _ALONG_SIN, _ALONG_SIN_IN_JUNCTION = 1.7, 0.05, 0.25
 # One who leaves its lane will have joined the next within this distance to the side.
@@ -67,7 +67,7 @@ def _next_lane(town: Town, lane: Record, command: int) -> int:
 
 @routine
 def forecast(town: Town, actor: Record, speed_mps: float, poses: np.ndarray) -> None:
-    """Fill `poses`, which are `STEP_S` apart and begin one step from now."""
+    """Fill `poses`, which are `FORECAST_STEP_S` apart and begin one step from now."""
     index = _point_under(town, actor) if actor.kind == Kind.VEHICLE and speed_mps > 0 else -1
     along_m = right_m = sin = 0.0
     lane_index = -1
@@ -87,7 +87,7 @@ def forecast(town: Town, actor: Record, speed_mps: float, poses: np.ndarray) -> 
         actor.z,
         actor.cos,
         actor.sin,
-        speed_mps * STEP_S,
+        speed_mps * FORECAST_STEP_S,
     )
     for pose in poses:
         along_m += step_m

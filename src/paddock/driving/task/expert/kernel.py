@@ -11,7 +11,7 @@ from paddock.driving.maps.town import Town
 from paddock.driving.routes.course import Course
 from paddock.driving.task import drivers
 from paddock.driving.task.expert.detours import RAMP_M, Detour, is_obstacle, offset_m, plan_detour
-from paddock.driving.task.expert.forecast import STEP_S, STEPS, forecast
+from paddock.driving.task.expert.forecast import FORECAST_STEP_S, FORECAST_STEPS, forecast
 from paddock.driving.task.expert.rollouts import (
     NEVER,
     Attempt,
@@ -103,7 +103,7 @@ def _act(
 
 @routine
 def _horizon_s(detour: Detour) -> float:
-    return STEPS * STEP_S if detour.is_oncoming else _HORIZON_S
+    return FORECAST_STEPS * FORECAST_STEP_S if detour.is_oncoming else _HORIZON_S
 
 
 @routine
@@ -227,9 +227,11 @@ def _following_mps(
             cos > 0.7 or (other.speed_mps < 0.1 and ahead_m > 8) or other.kind == Kind.WALKER
         )
         is_passed = detour.right_m != 0 and is_obstacle(town, route, episode, ego, other, seen)
-        if is_passed and other.speed_mps < 0.1:  # The detour clears it, so no rollout need try.
+        is_followed = ahead_m > 0 and apart_m < ego.half_width_m + 0.2 and is_leader
+        # The detour clears it or the ego stops behind it, so no rollout need try.
+        if (is_passed or is_followed) and other.speed_mps < 0.1 and other.kind == Kind.VEHICLE:
             other.kind = Kind.STATIC.value
-        if ahead_m > 0 and apart_m < ego.half_width_m + 0.2 and is_leader and not is_passed:
+        if is_followed and not is_passed:
             along_mps = max(other.speed_mps * cos, 0.0)
             gap_m = ahead_m - ego.half_length_m - reach_m(other, cos, sin) - 2.5 - 0.3 * along_mps
             slowest_mps = min(slowest_mps, drivers.approach_speed(ego, gap_m, along_mps))

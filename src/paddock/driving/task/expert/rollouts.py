@@ -7,7 +7,7 @@ import numpy as np
 
 from paddock.driving.task import mkz, vehicle
 from paddock.driving.task.expert.detours import Detour, offset_m
-from paddock.driving.task.expert.forecast import STEP_S, STEPS
+from paddock.driving.task.expert.forecast import FORECAST_STEP_S, FORECAST_STEPS
 from paddock.driving.task.geometry import clip, footprints_overlap
 from paddock.driving.task.kernels import Record, routine
 from paddock.driving.task.state import ACTOR, EGO, Kind, Lamp, Rules
@@ -33,7 +33,7 @@ class Sight(NamedTuple):
 
     @classmethod
     def for_slots(cls, count: int) -> Self:
-        poses, speeds_mps = np.zeros((count, STEPS), ACTOR), np.zeros((_RANGE_M, 2))
+        poses, speeds_mps = np.zeros((count, FORECAST_STEPS), ACTOR), np.zeros((_RANGE_M, 2))
         return cls(np.zeros(count, ACTOR), np.zeros((count, 4)), poses, speeds_mps)
 
 
@@ -71,17 +71,17 @@ def first_contact(
     ego, own, detour = sight.actors[EGO], sight.poses[EGO, 0], attempt.detour
     speed_mps, ahead_m, before_m = ego.speed_mps, 0.0, episode.offset_m
     astray_m = episode.offset_m - offset_m(detour, 0.0, 0.0)
-    for step in range(int(attempt.horizon_s / STEP_S)):
+    for step in range(int(attempt.horizon_s / FORECAST_STEP_S)):
         target_mps = speed_at(sight, attempt.pace, ahead_m + 0.4 * speed_mps)
-        if step * STEP_S < 1:
+        if step * FORECAST_STEP_S < 1:
             target_mps = min(target_mps, attempt.most_mps)
         gain_mps = _gain_mps(rules, speed_mps, target_mps)
-        moved_m = (speed_mps + gain_mps / 2) * STEP_S
+        moved_m = (speed_mps + gain_mps / 2) * FORECAST_STEP_S
         speed_mps, ahead_m = speed_mps + gain_mps, ahead_m + moved_m
         at_m = episode.progress_m + ahead_m
         if at_m >= episode.length_m:
             break
-        right_m = offset_m(detour, ahead_m, (step + 1) * STEP_S) + astray_m * remaining(
+        right_m = offset_m(detour, ahead_m, (step + 1) * FORECAST_STEP_S) + astray_m * remaining(
             ego, ahead_m
         )
         sin, before_m = clip((right_m - before_m) / max(moved_m, 0.01), -0.5, 0.5), right_m
@@ -106,7 +106,9 @@ def _gain_mps(rules: Rules, speed_mps: float, target_mps: float) -> float:
         else vehicle.full_throttle_mps2(speed_mps)
     )
     return clip(
-        _RESPONSE * (target_mps - speed_mps), -_BRAKING_MPS2 * STEP_S, 0.95 * full_mps2 * STEP_S
+        _RESPONSE * (target_mps - speed_mps),
+        -_BRAKING_MPS2 * FORECAST_STEP_S,
+        0.95 * full_mps2 * FORECAST_STEP_S,
     )
 
 

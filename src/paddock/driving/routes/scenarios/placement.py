@@ -15,7 +15,7 @@ _FARTHEST_JUNCTION_M = 10_000
 
 
 @dataclass
-class Site:
+class Placement:
     roads: Roads
     way: Way
     trigger_m: int
@@ -80,5 +80,5 @@ class Site:
         distances_m = np.abs(self.roads.places[self.route_points] - self.roads.places[point])
         return self.trigger_m + int(np.append(distances_m < within_m, True).argmax())
 
-    def place_of(self, point: int) -> tuple[float, float]:
+    def position_of(self, point: int) -> tuple[float, float]:
         return self.roads.places[point].real, self.roads.places[point].imag

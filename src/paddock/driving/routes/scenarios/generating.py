@@ -19,7 +19,11 @@ _TRIES = 3
 
 
 def along_route(
-    corridor: Corridor, rng: np.random.Generator, every_m: float, types: Sequence[str]
+    corridor: Corridor,
+    rng: np.random.Generator,
+    every_m: float,
+    types: Sequence[str],
+    is_varied: bool,
 ) -> Iterator[Element]:
     """As CaRL does it: each stretch gets the first type that fits, in a random order."""
     counts: Counter[str] = Counter()
@@ -30,7 +34,9 @@ def along_route(
             window = range(
                 max(int(start_m), free_m), min(int(start_m + every_m), length_m - kind.spot.ahead_m)
             )
-            found = invent(corridor, rng, name, window) if not kind.is_at_start else None
+            found = (
+                generate(corridor, rng, name, window, is_varied) if not kind.is_at_start else None
+            )
             if (
                 found
                 and found[0].trigger
@@ -42,10 +48,13 @@ def along_route(
                 break
 
 
-def invent(
-    corridor: Corridor, rng: np.random.Generator, name: str, window: range
+def generate(
+    corridor: Corridor, rng: np.random.Generator, name: str, window: range, is_varied: bool
 ) -> tuple[Scenario, int] | None:
-    """One of this type, with the place of its trigger, which is in `window`."""
+    """One of this type, with the place of its trigger, which is in `window`.
+
+    Unless it `is_varied`, its parameters are left at their defaults.
+    """
     kind = TYPES[name]
     proposals = (
         [each for each in kind.spot.propose(corridor, rng) if each[0] in window] if window else []
@@ -57,7 +66,7 @@ def invent(
         trigger = Trigger(
             *(round(float(each), 1) for each in (*waypoint[["x", "y", "z"]], yaw_deg))
         )
-        drawn = {key: _draw(rng, choices) for key, choices in kind.ranges.items()}
+        drawn = {key: _draw(rng, choices) for key, choices in kind.ranges.items() if is_varied}
         scenario = Scenario(name, trigger, drawn | parameters)
         try:
             script = script_of(
