@@ -1,13 +1,13 @@
 # CARLA's towns on the embedded simulator, scored on longest6 v2's 24 routes in four of them.
 # The towns and routes are fetched, unless site.towns_folder and evaluation.routes.file name copies.
-# Tuned on that file's routes in Town03, for two cores.
+# Tuned on random routes and on that file's routes in Town03, for two cores.
 defaults:
   - PPO_000
   - driving@_global_: leaderboard
   - _self_
 
 training:
-  towns: [Town01, Town02, Town03, Town04, Town06]
+  towns: [Town01, Town02, Town04, Town06]
   routes:
     per_scenario_type: true
     count: 80
@@ -28,7 +28,7 @@ task:
   reward_terms:
     failure: {name: "paddock.driving.penalties:failure", arguments: {cost: 10}}
     outside_lanes: {name: "paddock.driving.penalties:outside_lanes", arguments: {cost: 1}}
-pool: {envs: 640, chunk_size: 128}
+pool: {envs: 512, chunk_size: 128}
 algo:
   total_samples: 7_000_000
   minibatches: 12

@@ -163,10 +163,16 @@ class DrivingVectorEnv(VectorEnv):
 
     def _jump_start(self, world: int, route: int, seed: int) -> None:
         """As in Uchendu et al. 2023, the learner takes over from a guide at a random point."""
-        chance, share = stream(seed, "jump start").random(2)
-        episode = self.simulator.episodes[world]
-        if chance < self._jump_share:
-            self.simulator.fast_forward(world, share * episode["length_m"], _MOST_GUIDED_STEPS)
+        rng, episode = stream(seed, "jump start"), self.simulator.episodes[world]
+        if rng.random() < self._jump_share:
+            from_m, to_m = 0, episode["length_m"]
+            if len(scenarios := self.simulator.stages[world].course.scenarios_of(route)):
+                # A scenario's last third is the drive away from it, which teaches little.
+                from_m, end_m = scenarios[["trigger_m", "end_m"]][rng.integers(len(scenarios))]
+                to_m = from_m + (min(end_m, to_m) - from_m) * 2 / 3
+            self.simulator.fast_forward(
+                world, from_m + rng.random() * (to_m - from_m), _MOST_GUIDED_STEPS
+            )
             if episode["outcome"] not in (Outcome.RUNNING, Outcome.CRASHED):  # Nothing is left.
                 self.simulator.start({world: (route, seed)})
 

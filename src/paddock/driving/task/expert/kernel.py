@@ -32,6 +32,8 @@ _GENTLE_MPS2, _SIDEWAYS_MPS2, _DASH_MPS = 3.0, 8.0, 22.0
 # it does so to take a gap, since waiting would always be safe and might never end.
 _STREET_PACES = (1.0, 0.85, 0.7, 0.55, 0.4, 0.25, 0.12, 0.0, 1.2, 1.5, 2.0)
 _JUNCTION_PACES = (1.0, 0.85, 0.7, 1.2, 1.5, 2.0, 0.55, 0.4, 0.25, 0.12, 0.0)
+# It would rather stop just short of a walker than slip past one.
+_STOPPING_PACES = (0.0, 2.0, 1.5, 1.2, 1.0, 0.85, 0.7, 0.55, 0.4, 0.25, 0.12)
 _HORIZON_S = 4.0
 _LOOKING_MPS, _LOOKING_M = 2.2, 16.0
 # A driver behind sees the ego pull out, and brakes this late and this hard.
@@ -88,8 +90,9 @@ def _act(
     most_mps = min(most_mps, _following_mps(town, route, episode, sight, detour))
     if is_astray and detour.right_m == 0 and ego.speed_mps < 3 * _LOOKING_MPS:
         most_mps = min(most_mps, _LOOKING_MPS)  # Between parked cars, it must turn tightly.
-    takes_gaps = _takes_gaps(course, episode, sight)
-    pace = _choose_pace(rules, route, episode, sight, detour, most_mps, takes_gaps)
+    junction_m = course.entries[episode.next_entry].at_m - episode.progress_m
+    at_junction = episode.in_junction or junction_m < 8
+    pace = _choose_pace(rules, route, episode, sight, detour, most_mps, at_junction)
     target_mps = min(speed_at(sight, pace, 0.4 * ego.speed_mps), most_mps)
 
     at_m = drivers.look_ahead_m(episode, ego)
@@ -132,14 +135,17 @@ def _choose_pace(
     sight: Sight,
     detour: Detour,
     most_mps: float,
-    takes_gaps: bool,
+    at_junction: bool,
 ) -> float:
     """The first that touches nobody, if need be without margins, or else the one that does last."""
-    best, latest = 0.0, -1
+    best, latest, has_walker = 0.0, -1, _has_walker_near(sight)
     for margins in (1.0, 0.0):
         _set_margins(sight, margins)
         best, latest = 0.0, -1
-        for pace in _JUNCTION_PACES if takes_gaps else _STREET_PACES:
+        paces = _JUNCTION_PACES if at_junction and not has_walker else _STREET_PACES
+        for pace in _STOPPING_PACES if has_walker and not margins else paces:
+            if pace > 1 and has_walker and margins:
+                continue
             attempt = Attempt(detour, pace, most_mps, _horizon_s(detour))
             contact = first_contact(rules, route, episode, sight, attempt, False)
             if contact == NEVER:
@@ -150,16 +156,12 @@ def _choose_pace(
 
 
 @routine
-def _takes_gaps(course: Course, episode: Record, sight: Sight) -> bool:
-    """At a junction it does, unless someone is walking nearby."""
+def _has_walker_near(sight: Sight) -> bool:
     for other in sight.actors:
-        if (
-            other.kind == Kind.WALKER
-            and other.speed_mps > 0
-            and is_within(sight.actors[EGO], other, _WALKER_M)
-        ):
-            return False
-    return episode.in_junction or course.entries[episode.next_entry].at_m - episode.progress_m < 8
+        is_walking = other.kind == Kind.WALKER and other.speed_mps > 0
+        if is_walking and is_within(sight.actors[EGO], other, _WALKER_M):
+            return True
+    return False
 
 
 @routine
@@ -206,7 +208,7 @@ def _set_margins(sight: Sight, share: float) -> None:
         other = sight.actors[index]
         is_walker, scale = other.kind == Kind.WALKER, share * (other.speed_mps > 0.1)
         length_m = other.half_length_m + scale * (
-            1.5 if is_walker else 0.3 + 0.08 * other.speed_mps
+            2.5 if is_walker else 0.3 + 0.08 * other.speed_mps
         )
         width_m = other.half_width_m + scale * (0.8 if is_walker else 0.15)
         for pose in sight.poses[index]:

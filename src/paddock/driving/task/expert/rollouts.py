@@ -14,7 +14,7 @@ from paddock.driving.task.state import ACTOR, EGO, Kind, Lamp, Rules
 
 NEVER = 10**6
 _RANGE_M = 200
-_BRAKING_MPS2 = 5.5
+_BRAKING_MPS2 = 6.0
 # The share of a difference in speed that the pedal's controller makes up in one step.
 _RESPONSE = 0.58
 _IN_LANE_M, _ALONG_COS, _TAILGATING_M = 1.5, 0.8, 12.0
@@ -76,6 +76,9 @@ def first_contact(
         if step * FORECAST_STEP_S < 1:
             target_mps = min(target_mps, attempt.most_mps)
         gain_mps = _gain_mps(rules, speed_mps, target_mps)
+        if attempt.pace == 0:  # To stop, it brakes fully to the end.
+            full_mps2 = -mkz.acceleration_mps2(speed_mps, -1.0) if rules.is_mkz else _BRAKING_MPS2
+            gain_mps = -min(speed_mps, full_mps2 * FORECAST_STEP_S)
         moved_m = (speed_mps + gain_mps / 2) * FORECAST_STEP_S
         speed_mps, ahead_m = speed_mps + gain_mps, ahead_m + moved_m
         at_m = episode.progress_m + ahead_m
