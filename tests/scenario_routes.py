@@ -49,12 +49,16 @@ def write_street(folder, *scenarios, lanes=STREET):
     return write_town(folder, road(700, lanes=lanes)), path
 
 
-def on_street(folder, *scenarios, lanes=STREET, conditions=ALONE):
-    """A simulator that has started that route, with its episode and its ego."""
+def street_stage(folder, *scenarios, lanes=STREET):
     town_file, routes = write_street(folder, *scenarios, lanes=lanes)
     builder = StageBuilder(LaneGraph(town := read_town(town_file)[0]), "Mine")
     builder.add(survey_routes(town, "Mine", routes).drivable)
-    simulator = make_embedded([builder.build()], conditions)
+    return builder.build()
+
+
+def on_street(folder, *scenarios, lanes=STREET, conditions=ALONE):
+    """A simulator that has started that route, with its episode and its ego."""
+    simulator = make_embedded([street_stage(folder, *scenarios, lanes=lanes)], conditions)
     simulator.start({0: (0, 0)})
     return simulator, simulator.episodes[0], simulator.actors[0, 0]
 

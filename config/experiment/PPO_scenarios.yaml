@@ -14,9 +14,10 @@ evaluation:
   rules: bench2drive
 task:
   max_episode_s: 60
+  bootstrap_route_end: false
   jump_start: 0.7
   reward_terms:
-    failure: {name: "paddock.driving.penalties:failure", arguments: {cost: 5}}
+    failure: {name: "paddock.driving.penalties:failure", arguments: {cost: 10}}
     outside_lanes: {name: "paddock.driving.penalties:outside_lanes", arguments: {cost: 3}}
 pool: {envs: 384, chunk_size: 128}
 algo:

@@ -24,6 +24,7 @@ evaluation:
   routes: {benchmark: longest6_v2}
 task:
   max_episode_s: 120
+  bootstrap_route_end: false
   jump_start: 0.3
   reward_terms:
     failure: {name: "paddock.driving.penalties:failure", arguments: {cost: 10}}

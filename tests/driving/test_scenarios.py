@@ -159,7 +159,10 @@ def test_generated_scenarios_are_written_in_the_leaderboards_form_and_all_run(tm
 
 def test_a_restored_or_regrouped_world_goes_on_bit_for_bit():
     stage, options = stage_with(*TYPES), {"car": {"model": "mkz", "randomise": 0.2}}
-    options |= {"task": {"observation": "wide_vector"}, "autoreset_mode": "SameStep"}
+    options |= {
+        "task": {"observation": "wide_vector", "jump_start": 0.5},
+        "autoreset_mode": "SameStep",
+    }
 
     def make(worlds):
         return DrivingVectorEnv(town=[stage] * worlds, **options, **TRAFFIC.plain())

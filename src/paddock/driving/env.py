@@ -93,12 +93,8 @@ class DrivingVectorEnv(VectorEnv):
         self._scene = Scene(self.simulator, task_settings.birds_eye)
         self._observe = Observer(task_settings, stages[0], conditions)
         self._rewards = Rewards(task_settings, len(stages))
-        cut_short = [
-            Outcome.COMPLETED,
-            Outcome.CRASHED,
-            Outcome.CUT_OFF,
-            *[Outcome.TIMED_OUT] * roach,
-        ]
+        cut_short = [Outcome.CRASHED, Outcome.CUT_OFF, *[Outcome.TIMED_OUT] * roach]
+        cut_short += [Outcome.COMPLETED] * task_settings.bootstrap_route_end
         self._truncates = np.isin(list(Outcome), cut_short)
         self.num_envs, self.render_mode = len(stages), render_mode
         self._autoreset_mode = AutoresetMode(autoreset_mode)

@@ -153,8 +153,10 @@ class TaskSettings(Settings):
     """Added to the reward, and logged by name."""
     max_episode_s: float | None = Field(default=None, ge=1, le=1200)
     """A training episode is truncated here, so that a driver who waits wastes few samples."""
+    bootstrap_route_end: bool = True
+    """Off: a route's end terminates a training episode, as in CaRL, and does not truncate it."""
     jump_start: float = Field(default=0.0, ge=0, le=1)
-    """In this share of training episodes, the expert first drives a random part of the route."""
+    """In this share of training episodes, the expert first drives to a random point."""
 
 
 class CarlaSettings(Settings):
