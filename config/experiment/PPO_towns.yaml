@@ -31,7 +31,7 @@ task:
     outside_lanes: {name: "paddock.driving.penalties:outside_lanes", arguments: {cost: 1}}
 pool: {envs: 512, chunk_size: 128}
 algo:
-  total_samples: 7_000_000
+  total_samples: 20_000_000
   minibatches: 12
   discount: 0.996
   normalise_rewards: true

@@ -60,9 +60,7 @@ def test_a_model_is_scored_on_another_car_only_on_purpose(smoke, monkeypatch):
     step = Step.load(folder)
 
     def driver_with(overrides):
-        plan = plan_experiment(
-            NAME, f"evaluation.model=results/{NAME}/model_final.pth {overrides}", STUDIES
-        )
+        plan = plan_experiment(NAME, overrides, STUDIES)
         [wanted] = (each.settings for each in plan.own if each.kind == "evaluate")
         monkeypatch.setitem(step.settings, "car", wanted.get("car", {}))
         monkeypatch.setitem(step.settings, "allows_other_car", wanted.get("allows_other_car"))

@@ -34,7 +34,7 @@ def test_a_jump_start_hands_over_within_a_scenario_and_pays_nothing(tmp_path):
     # The scenario runs from 48 to 138 m. The oncoming lane is the only way round.
     assert 55 < len(at_m) < 85 and 48 <= at_m.min() < 53 and 103 < at_m.max() < 110
     assert episodes["offset_m"].min() < -1 and not episodes["reward_sums"].any()
-    assert env.step(np.zeros((100, 2)))[1].max() <= 2 * 100 / 500
+    assert env.step(np.zeros((100, 2)))[1].max() == pytest.approx(2 * 100 / 500)
 
 
 @pytest.mark.parametrize(("bootstraps", "kind"), [(True, "truncated"), (False, "terminated")])

@@ -53,7 +53,7 @@ def test_the_page_needs_no_other_file(smoke):
     page = Page(paper := smoke[0] / "results/paper/index.html")
     assert not {"script", "link", "iframe"} & {each["tag"] for each in page.tags}
     pictures = [Image.open(io.BytesIO(content_of(e["src"]))) for e in page.tags if "src" in e]
-    assert len(pictures) == 13 and sum(getattr(e, "n_frames", 1) > 3 for e in pictures) == 3
+    assert len(pictures) == 15 and sum(getattr(e, "n_frames", 1) > 3 for e in pictures) == 4
     links = [each for each in page.tags if each["tag"] == "a"]
     assert [e["href"][1:] for e in links if e["href"].startswith("#")] == NAMES
     assert all(e["href"].startswith(("#", "data:", "https://")) for e in links)

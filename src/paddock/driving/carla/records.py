@@ -7,6 +7,8 @@ import functools
 
 import numpy as np
 
+from paddock.driving.routes.course import Course
+from paddock.driving.routes.scenarios.names import IN_CARLA
 from paddock.driving.routes.stage import Stage
 from paddock.driving.settings import TrafficSettings
 from paddock.driving.sim.runner.kernel import Runner, run_scenarios
@@ -20,11 +22,21 @@ from paddock.driving.task.simulator import blank_lights
 from paddock.driving.task.state import Rules
 
 
+def _with_runnable_scenarios(stage: Stage) -> Course:
+    """A stage may have been made for the embedded simulator. Its other scenarios do nothing."""
+    scenarios = stage.course.scenarios.copy()
+    lacking = ~np.isin(np.array(stage.scenario_types)[scenarios["type"]], IN_CARLA)
+    scenarios["actor_count"][lacking] = 0
+    scenarios["cue_is_first_actor"][lacking] = scenarios["must_yield"][lacking] = False
+    scenarios["end_m"][lacking] = scenarios["start_right_m"][lacking] = 0
+    return stage.course._replace(scenarios=scenarios)
+
+
 class Records:
     """`actors` are as measured in CARLA, and `plan` has them as they should be."""
 
     def __init__(self, stage: Stage, traffic: TrafficSettings, rules: Rules) -> None:
-        town, course = stage.town, stage.course
+        town, course = stage.town, _with_runnable_scenarios(stage)
         self.plan = plan = Worlds.blank([stage], traffic)
         self.actors, self.lights = np.zeros_like(plan.actors), blank_lights(town, rules)
         self.scenes = np.zeros((1, SCENE_SIZE), np.float32)
