@@ -6,6 +6,7 @@ from statistics import fmean, stdev
 from typing import Any, NamedTuple
 
 from paddock.driving.settings import ScoringRules
+from paddock.driving.success import SLOWNESS
 from paddock.driving.task.kernels import Record
 from paddock.driving.task.state import STEP_S, Event, Outcome
 
@@ -31,7 +32,6 @@ _INFRACTIONS = {
     ),
     Event.SCENARIO_TIMED_OUT: _Infraction("scenario_timeouts", 0.7, 0.4, "Timed out a scenario"),
 }
-SLOWNESS = "min_speed_infractions"
 _INTO_JUNCTION_M = 8
 _FAILURES = {
     Outcome.DEVIATED: ("route_dev", "Agent deviated from the route"),

@@ -6,8 +6,8 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from paddock.driving.routes.scenarios.names import ABILITIES
-from paddock.driving.scoring import SLOWNESS
 
+SLOWNESS = "min_speed_infractions"
 Records = Sequence[Mapping[str, Any]]
 
 
