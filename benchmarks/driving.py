@@ -54,7 +54,7 @@ def _simulation(name: str = "PPO_000", overrides: str = "") -> Callable[[], floa
 
 
 def scenarios() -> Iterator[Figure]:
-    """All 46 types: as `PPO_scenarios` has them, and along routes in `PPO_000`'s traffic."""
+    """All 46 types as `PPO_scenarios` has them, and those that fit along `PPO_000`'s routes."""
     along = (
         "training.towns=[Aspen,Larch,Oak] training.routes={scenario_types:all,scenario_every_m:100}"
     )
