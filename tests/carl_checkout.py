@@ -1,4 +1,7 @@
-"""A CaRL checkout and a CARLA install whose scripts only record how they were called."""
+"""A CaRL checkout and a CARLA install whose scripts record how they were called.
+
+They fail where the real ones would.
+"""
 
 import json
 import sys
@@ -18,6 +21,13 @@ call = dict(script=script, words=words, pid=os.getpid(), folder=os.getcwd(), tim
 call["imports"] = os.getenv("PYTHONPATH", "").split(":")
 with open(root / "calls.jsonl", "a") as file:
     file.write(json.dumps(call) + "\\n")
+if script == "start_learner_ac_ppo.sh":
+    assert "--team_code_folder" in words and words[6].endswith("/bin"), "ppo.cpp cannot start"
+if script == "start_leaderboard.sh":  # Its socket and its progress file are on a shared disk.
+    for name, owner in ((words[6], words[2]), (words[2] + words[3], words[1])):
+        claim = root / ("claim-" + name.replace("/", "_")[-200:])
+        assert not claim.exists() or claim.read_text() in ("", owner), f"{name} is another's"
+        claim.write_text(owner)
 if script == "CarlaUE4.sh":
     listener = socket.create_server(("127.0.0.1", int(words[0].partition("=")[2])))
 while "learner" in script and not (root / "finish").exists():

@@ -8,7 +8,8 @@ values:
   learner_script: start_learner_ac_ppo.sh
   gpu_ids: "{gpu}"
   image: null
-  install: ${oc.env:HOME}/ppo.cpp/install
+  install: ${oc.env:HOME}/ppo.cpp/install/bin
+  team_code: "{checkout}/team_code"
   kernel_cache: ${oc.env:HOME}/.cache
   system_libraries: /usr/lib/x86_64-linux-gnu
   cuda_libraries: /usr/local/cuda/lib64
@@ -20,8 +21,9 @@ groups:
       - [bash, "{learner_script}", "{checkout}", "{ranks}", "{nodes}"]
       - ["{meeting.host}", "{meeting.port}", "{kernel_cache}", "{install}", "{output}"]
       - ["{image}", "{system_libraries}", "{cuda_libraries}"]
-      - [--ports, "{client.all.port.rl}"]
+      - [--ports, "{client.all.unique}"]
       - [--load_file, "{checkpoint}", --num_envs, "{client.total}", --exp_name, "{exp_name}"]
       - [--tcp_store_port, "{meeting.second_port}"]
+      - [--team_code_folder, "{team_code}"]
       - [--gpu_ids, "{gpu_ids}"]
       - "{flags}"

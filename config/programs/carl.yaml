@@ -46,11 +46,12 @@ groups:
     memory_mb: 4000
   client:
     count: "{ranks} * {envs_per_rank}"
-    ports: [traffic_manager, rl]
+    ports: [traffic_manager]
     folder: "{checkout}/team_code"
     command:
-      - [bash, start_leaderboard.sh, "{checkout}", "{route_file}", "{output}/{exp_name}", "{index}"]
-      - ["{server.port.rpc}", "{port.traffic_manager}", "{port.rl}"]
+      - [bash, start_leaderboard.sh, "{checkout}", "{route_file}", "{output}/{exp_name}", "{rank}"]
+      # The RL "port" only names a socket's file, in a checkout that other runs may share.
+      - ["{server.port.rpc}", "{port.traffic_manager}", "{unique}"]
       - ["{seed}", "{crashed}", "{repetitions}"]
     # As the scripts around train_parallel.py set them.
     variables:
@@ -61,6 +62,8 @@ groups:
         {checkout}/custom_leaderboard/leaderboard:{inherited}:\
         {carla}/PythonAPI:{carla}/PythonAPI/carla"
     after: [server]
+    # A client's watchdog would run out while a large fleet's later servers start.
+    waits_for_all: true
     together: all
     cores: 0.5
     memory_mb: 3000

@@ -279,7 +279,7 @@ def test_a_carl_checkout_runs_on_two_nodes_and_restarts_on_both(tmp_path):
     small = " ".join(f"groups.{each}.memory_mb=100" for each in ("server", "client", "learner"))
     overrides = (
         f"paths.checkout='{checkout}' paths.carla='{carla}' routes.folder='{checkout / ROUTES}' "
-        f"values.envs_per_rank=1 site.nodes=2 {small}"
+        f"values.ranks=1 values.envs_per_rank=1 site.device=cpu site.nodes=2 {small}"
     )
     with started(tmp_path, "CaRL_ppo", overrides, **SLURM) as snakemake:
         snakemake.until(lambda: len(calls(tmp_path)) == 6)

@@ -1,5 +1,6 @@
 """An unmodified CaRL checkout, from `train_parallel.py`'s flags to its scripts' arguments."""
 
+import itertools
 import json
 import os
 import re
@@ -16,6 +17,9 @@ from paddock.errors import InputError
 from paddock.importers.train_parallel import translate
 from paddock.importers.writing import write_experiment
 from paddock.runtime.claims import Claims
+from paddock.studies.programs.job import changing_placeholders
+from paddock.studies.programs.layout import Layout
+from paddock.studies.programs.settings import ProgramsSettings
 
 pytestmark = pytest.mark.xdist_group("gpu 0")  # Claims on it are machine-wide.
 # They must arrive as they are: no shell, YAML, Hydra or placeholder may touch them.
@@ -27,7 +31,7 @@ SERVER_FLAGS = (
 )
 CPP = {
     "--PYTORCH_KERNEL_CACHE_PATH": "/cache",
-    "--ppo_cpp_install_path": "/install",
+    "--ppo_cpp_install_path": "/install/bin",
     "--cpp_singularity_file_path": "/ppo.sif",
     "--cpp_system_lib_path_1": "/lib one",
     "--cpp_system_lib_path_2": "/lib2",
@@ -61,8 +65,8 @@ def save(folder, name, whole=True):
     ("algo", "nodes"),
     [
         *((algo, 1) for algo in LEARNERS),
-        ("cpp", 2),
-        *(pytest.param(algo, 2, marks=pytest.mark.soak) for algo in ("ppo", "sac")),
+        ("ppo", 2),
+        *(pytest.param(algo, 2, marks=pytest.mark.soak) for algo in ("cpp", "sac")),
     ],
 )
 def test_the_scripts_get_train_parallels_arguments(
@@ -87,7 +91,7 @@ def test_the_scripts_get_train_parallels_arguments(
         f"route_{town}_0{node}.xml.gz" for town in ("Town01", "Town10HD") for node in range(nodes)
     ]
     for words, file in zip(clients, files, strict=True):
-        route, index = str(checkout / ROUTES / file), "0" if "Town01" in file else "1"
+        route, index = str(checkout / ROUTES / file), str(2 * int(file[-8]) + ("Town10" in file))
         assert words[:4] + words[7:] == [
             str(checkout),
             route,
@@ -105,20 +109,21 @@ def test_the_scripts_get_train_parallels_arguments(
     assert len(set(ports)) == 10 * nodes
 
     learners = [call["words"] for call in calls(repository, LEARNERS[algo])]
-    host, meeting = learners[0][3:5]
-    assert host == ("localhost" if nodes == 1 else "127.0.0.1")
+    host, meeting = "localhost" if nodes == 1 else "127.0.0.1", learners[0][4]
     store, expected = str(int(meeting) + 1), []
     for node in range(nodes):
         first, second = (words[6] for words in clients[node::nodes])
-        words = [str(checkout), "1", str(nodes), host, meeting]
+        # torchrun's first node must know the address for its own, whatever /etc/hosts says.
+        words = [str(checkout), "1", str(nodes), host if node or algo == "cpp" else "localhost"]
+        words.append(meeting)
         if algo == "cpp":
-            words += ["/cache", "/install", output, "/ppo.sif", "/lib one", "/lib2"]
+            words += ["/cache", "/install/bin", output, "/ppo.sif", "/lib one", "/lib2"]
             words += ["--ports", first, "--ports", second, "--load_file", "None"]
             words += ["--num_envs", str(2 * nodes), "--exp_name", "Run", "--tcp_store_port", store]
-            words += ["--gpu_ids", "0", *FURTHER]
+            words += ["--team_code_folder", f"{checkout}/team_code", "--gpu_ids", "0", *FURTHER]
         else:
             words += [*typed, "--ports", first, second, "--logdir", output, "--load_file", "None"]
-            words += ["--num_envs_per_proc", "2", "--tcp_store_port", store]
+            words += ["--num_envs_per_proc", "2", "--tcp_store_port", store, "--rdzv_addr", host]
         expected.append(words)
     assert sorted(learners) == sorted(expected)
     for call in calls(repository, "start_"):
@@ -205,6 +210,41 @@ def test_a_crash_on_one_node_restarts_both(repository, checkout, step_of, job_fo
     claims.release()
 
 
+def laid_out(step):
+    """Each copy's command, and the names of those that it waits for."""
+    settings = ProgramsSettings.parse({**step.details["settings"], "site": step.site})
+    layout = Layout(settings, step.experiment_folder.name, step.folder, node=0)
+    changing = changing_placeholders(str, str, ("localhost", 0))
+    return {
+        copy.name: (
+            layout.placeholders_of(copy, changing).words(copy.group.command),
+            {each.name for each in copy.waits_for},
+        )
+        for copy in layout.fill(range, lambda count: ["0"] * count, str)
+    }
+
+
+def test_carl_ppo_is_the_shipped_recipe(repository, checkout, step_of):
+    (routes := checkout / ROUTES).with_name("1000_meters_old_scenarios_02").symlink_to(routes)
+    for town, index in itertools.product([*(f"0{n}" for n in range(1, 8)), "10HD"], range(32)):
+        (routes / f"route_Town{town}_{index:02d}.xml.gz").touch()
+    places = f"paths.checkout='{checkout}' paths.carla='{repository}/my carla'"
+    step, other = step_of("CaRL_ppo", places), step_of("CaRL_ppo", f"{places} seed=1")
+    copies = laid_out(step)
+    words = copies["learner-0"][0]
+    flags = dict(itertools.pairwise(words))
+    # From the config.json of the released v1.1 run.
+    released = {"total_batch_size": 65536, "total_minibatch_size": 16384, "update_epochs": 3}
+    released |= {"learning_rate": 2.5e-4, "clip_coef": 0.1, "num_envs_per_proc": 32}
+    assert {key: float(flags[f"--{key}"]) for key in released} == released
+    assert (flags["--reward_type"], flags["--image_encoder"]) == ("simple_reward", "roach_ln2")
+    assert step.needs.gpus == 8 and copies["client-255"][0][-1] == "30"
+    assert copies["client-0"][1] == {f"server-{index}" for index in range(256)}
+    # Two runs in one checkout, on any machines, name no socket alike.
+    both = [*copies.items(), *laid_out(other).items()]
+    assert len({words[8] for name, (words, _) in both if "client" in name}) == 512
+
+
 def test_every_flag_is_honoured_or_explained(repository, checkout, step_of):
     (run := checkout / "results/Run").mkdir(parents=True)
     save(run, "model_latest_000000005.pth")
@@ -238,6 +278,8 @@ def test_every_flag_is_honoured_or_explained(repository, checkout, step_of):
     ("more", "told"),
     [
         ("--num_envs_per_gpu 8", r"\(2\) must be a multiple of --num_envs_per_gpu \(8\)"),
+        ("--NO_CARS 1", "--NO_CARS is a flag of the launcher in CaRL's development tree"),
+        ("--train_mode=ppo", "--train_mode is a flag"),
         ("--train_towns 8", "invalid choice"),
         ("--train_cpp", "Add --cpp_singularity_file_path"),
         ("--git_root /nowhere", "'paths.checkout': there is no /nowhere"),

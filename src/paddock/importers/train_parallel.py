@@ -36,11 +36,13 @@ _TEXTS = {
 }
 _CPP_VALUES = {
     "PYTORCH_KERNEL_CACHE_PATH": "kernel_cache",
+    "team_code_folder": "team_code",
     "ppo_cpp_install_path": "install",
     "cpp_singularity_file_path": "image",
     "cpp_system_lib_path_1": "system_libraries",
     "cpp_system_lib_path_2": "cuda_libraries",
 }
+_OF_THE_DEVELOPMENT_TREE = {"NO_CARS", "train_mode"}
 _FLAGS = [*_SWITCHES, *_NUMBERS, *_TEXTS, *_CPP_VALUES, "algo", "gpu_ids", "train_towns"]
 
 
@@ -48,6 +50,12 @@ def translate(arguments: Sequence[str]) -> Translation:
     """Its remarks cover every flag that is typed, and every default that matters."""
     flags, further = _parser().parse_known_args(arguments)
     typed = {word.removeprefix("--").partition("=")[0] for word in arguments if word[:2] == "--"}
+    for flag in sorted(typed & _OF_THE_DEVELOPMENT_TREE):
+        raise InputError(
+            f"--{flag} is a flag of the launcher in CaRL's development tree, whose scripts take "
+            "other arguments, and the learner would ignore it. Use CaRL's released CARLA/ folder "
+            "and leave the flag out."
+        )
     algo = "cpp" if flags.train_cpp else "ppo" if flags.algo == "ppo" else "sac"
     result = Translation(f"CaRL_{algo}")
     result.honour("--train_cpp" if flags.train_cpp else "--algo", {}, f"Based on {result.base}")
@@ -62,7 +70,8 @@ def translate(arguments: Sequence[str]) -> Translation:
         result.honour("--debug", {"site.restarts": 0}, "site.restarts=0. Logs are always kept")
     if flags.carla_singularity:
         image = _path(flags, "carla_singularity_path")
-        container = {"groups.server.container": {"engine": "apptainer", "image": image}}
+        settings = {"engine": "apptainer", "image": image, "flags": ["--nv"]}
+        container = {"groups.server.container": settings}
         result.honour("--carla_singularity", container, "Servers run in Apptainer or Singularity")
         result.honour("--carla_singularity_path", {}, f"groups.server.container.image={image}")
     for flag, key in _CPP_VALUES.items():
@@ -196,7 +205,7 @@ def _why_not_needed(flag: str, flags: argparse.Namespace) -> str:
             else "SLURM's allocation gives the address. Without SLURM, set site.rendezvous"
         )
     return {
-        "start_port": "paddock claims free ports, and holds them",
+        "start_port": "paddock claims free ports, and names each run's sockets apart",
         "node_id": "One file serves all nodes. Without SLURM, start the others with `paddock join`",
         "algo": "--train_cpp overrides it",
         "num_envs_per_gpu": "--use_traj_sync_ppo gives each simulator its own rank",

@@ -122,13 +122,18 @@ def checkpoint_files(layout: Layout, settings: ProgramsSettings) -> list[str]:
         )
 
 
-def changing_placeholders(checkpoint: Value, crashed: Value, rendezvous: Rendezvous | None) -> dict:
+def changing_placeholders(
+    checkpoint: Value, crashed: Value, rendezvous: Rendezvous | None, node: int = 0
+) -> dict:
     """Those that differ from one start to the next."""
     changing = {"checkpoint": checkpoint, "crashed": crashed}
     if rendezvous:
         host, port = rendezvous
         changing |= {"meeting.host": host, "meeting.port": str(port)}
         changing["meeting.second_port"] = str(port + 1)
+        # torchrun hosts the rendezvous only if it knows the address for its own. It does not where
+        # /etc/hosts gives the hostname 127.0.1.1, but it always knows localhost.
+        changing["meeting.torchrun_host"] = host if node else "localhost"
     return changing
 
 
@@ -145,7 +150,7 @@ def _layout_of(step: Step, node: int) -> tuple[ProgramsSettings, Layout]:
 class _Node:
     def __init__(self, step: Step, supervisor: Supervisor, index: int) -> None:
         self.settings, self._layout = settings, layout = _layout_of(step, index)
-        self._supervisor, claims = supervisor, supervisor.claims
+        self._supervisor, self._index, claims = supervisor, index, supervisor.claims
         made = {folder.with_name(key_name(folder)): folder for folder in step.after["routes"]}
         planned = step.details_as(Programs).route_files
         routes = [(made.get(each.parent, each.parent) / each.name).absolute() for each in planned]
@@ -166,7 +171,9 @@ class _Node:
     def specs(self, copies: Iterable[Copy], rendezvous: Rendezvous | None) -> list[ProcessSpec]:
         specs = []
         for copy in copies:
-            changing = changing_placeholders(self._checkpoint, self._crashed(copy), rendezvous)
+            changing = changing_placeholders(
+                self._checkpoint, self._crashed(copy), rendezvous, self._index
+            )
             fill = self._layout.placeholders_of(copy, changing)
             program = Program(copy, fill, self.settings, self._supervisor.log_of(copy.name))
             program.require_program()

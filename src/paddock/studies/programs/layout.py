@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from paddock.errors import InputError, blaming
+from paddock.files import hash_json
 from paddock.studies.programs.placeholders import Placeholders, Template, Value
 from paddock.studies.programs.settings import Group, ProgramsSettings
 
@@ -24,6 +25,8 @@ class Copy:
     facts: dict[str, Value]
     """Its own placeholders. Other groups have them too, behind this group's name."""
     after: list["Copy"] = field(default_factory=list)
+    """Its counterparts in the groups that it starts after."""
+    waits_for: list["Copy"] = field(default_factory=list)
 
     @property
     def name(self) -> str:
@@ -80,16 +83,24 @@ class Layout:
                 ids = gpus(len(seen_gpus)) if seen_gpus else []
                 numbers = {"index": index, "rank": rank, "count": count, "total": count * nodes}
                 numbers |= {f"port.{key}": port for key, port in named.items()}
+                numbers["unique"] = self._unique_number(name, rank)
                 facts: dict[str, Value] = {key: str(each) for key, each in numbers.items()}
                 facts |= {"gpu": seen_gpus, "gpu_id": ids, "gpu_of_every_node": seen_gpus * nodes}
                 facts["route_file"] = functools.partial(route_of, rank)
                 copy = Copy(name, group, index, named, ids, facts)
                 for earlier in (self.copies[each] for each in group.after):
-                    copy.after += [earlier[index]] if len(earlier) == count else earlier
+                    own = [earlier[index]] if len(earlier) == count else earlier
+                    copy.after += own
+                    copy.waits_for += earlier if group.waits_for_all else own
                 self.copies[name].append(copy)
-            for key in ("index", "rank", *(f"port.{each}" for each in group.ports)):
+            for key in ("index", "rank", "unique", *(f"port.{each}" for each in group.ports)):
                 self._across[f"{name}.all.{key}"] = [str(c.facts[key]) for c in self.copies[name]]
         return [copy for copies in self.copies.values() for copy in copies]
+
+    def _unique_number(self, group: str, rank: int) -> int:
+        """Nine digits, so that it fits a 32-bit integer and is no port that another has."""
+        digest = hash_json([self._shared["output"], self._shared["name"], group, rank])
+        return 10**8 + int(digest, 16) % (9 * 10**8)
 
     def placeholders_of(self, copy: Copy, changing: dict[str, Value]) -> Placeholders:
         counterparts = {

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from paddock.errors import InputError, suggestion
-from paddock.store.needs import Needs, expects_gpus
+from paddock.store.needs import Needs
 from paddock.store.plans import Plan, Planner
 from paddock.studies.programs.job import changing_placeholders, checkpoint_files
 from paddock.studies.programs.kinds import OUTPUTS, PROGRAMS, Programs
@@ -130,6 +130,6 @@ def _needs(layout: Layout, settings: ProgramsSettings) -> Needs:
         minutes=settings.minutes,
         cores=cores,
         busy_cores=cores * settings.site.nodes,
-        gpus=gpus if expects_gpus(settings.site) else 0,
+        gpus=0 if settings.site.device == "cpu" else gpus,
         nodes=settings.site.nodes,
     )

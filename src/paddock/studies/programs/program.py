@@ -2,6 +2,7 @@
 
 import contextlib
 import glob
+import math
 import os
 import re
 import shutil
@@ -87,13 +88,11 @@ class Program:
             argv_now=self.argv,
             folder=self.folder,
             finishes=group.once or copy.group_name == self._settings.until,
-            after=[each.name for each in copy.after],
+            after=[each.name for each in copy.waits_for],
             together=self.together,
             start_interval_s=group.start_interval_s,
             is_ready=self._is_ready,
-            sign_of_life=SignOfLife(self._sign, group.heartbeat.within_s)
-            if group.heartbeat
-            else None,
+            sign_of_life=SignOfLife(self._sign, self._silence) if group.heartbeat else None,
             progress=progress,
             memory_cap_mb=group.memory_cap_mb,
             container=group.container,
@@ -117,6 +116,10 @@ class Program:
     def _sign(self) -> object:
         files = matching(self._heartbeat_files) if self._heartbeat_files else [self._log_file]
         return list(map(_stamp, files))
+
+    def _silence(self, _sign: object, silent_s: float) -> str | None:
+        limit_s = self._group.heartbeat.within_s if self._group.heartbeat else math.inf
+        return f"had no heartbeat for {limit_s:g} s" if silent_s > limit_s else None
 
 
 def matching(patterns: Sequence[str]) -> list[Path]:

@@ -91,6 +91,8 @@ class Group(_HasEnvironment):
     container: ContainerSettings | None = None
     after: tuple[Name, ...] = ()
     """Earlier groups. A copy waits for its counterpart, or for all if the counts differ."""
+    waits_for_all: bool = False
+    """Of the groups that it starts `after`, even if the counts are the same."""
     once: bool = False
     """It runs to its end, and those that start after it wait for that."""
     together: Text | None = None
