@@ -17,7 +17,7 @@ from paddock.runtime.spec import ProcessSpec
 
 def command_in(container, folder, **fields):
     spec = ProcessSpec("sim", [sys.executable, "$x"], {"A": "1,$B"}, container=container, **fields)
-    return command_for(spec, {}, folder / "log", [folder])
+    return command_for(spec, {}, folder / "log", [folder], folder)
 
 
 @pytest.mark.parametrize("program", ["apptainer", "singularity"])
@@ -37,6 +37,17 @@ def test_apptainers_command_line(tmp_path, monkeypatch, program):
     prefix = f"{program.upper()}ENV_"
     assert (variables[f"{prefix}A"], variables[f"{prefix}CUDA_VISIBLE_DEVICES"]) == ("1,$B", "3")
     assert "--nv" not in command_in(container, folder).argv
+    # CARLA's client downloads into its home, and the user's own would hide the image's packages.
+    home = Path(argv[argv.index("--home") + 1])
+    assert "--no-home" not in argv and home.parent == folder and not any(home.iterdir())
+
+
+@pytest.mark.parametrize(("refuses_root", "user"), [(False, "0:0"), (True, "65534:0")])
+def test_a_rootless_engine_runs_no_server_as_root(tmp_path, monkeypatch, refuses_root, user):
+    argv, variables = command_in(ContainerSettings(image="x"), tmp_path, refuses_root=refuses_root)
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    assert options_for(Recipe(*json.loads(argv[-1])), is_rootless=True)["user"] == user
 
 
 @pytest.mark.parametrize(

@@ -92,7 +92,7 @@ def test_carlas_lights_and_a_crossing_walker_catch_only_the_blind(real_data, sta
     stage = Stage.load(Path(folder))
     route = next(each for each in range(8) if "DynamicObjectCrossing" in stage.types_along(each))
     drives = [("expert", route), ("blind", route), *(("blind", each) for each in range(2))]
-    flags = [f"-towns={real_data}/towns"]
+    flags = [f"-towns={real_data}/towns", "-kerbs"]
     expert, *blind = on_stand_in("score", folder, NOBODY, *drives, flags=flags)
     assert expert["status"] == "Perfect"
     assert len(blind[0]["infractions"]["collisions_pedestrian"]) >= 1
@@ -115,14 +115,23 @@ def test_the_doctor_drives_among_traffic_and_leaves_in_order(real_data, tmp_path
     told = paddock("doctor", "--carla", "--json", "--hydra", site, folder=make_repository(tmp_path))
     checks = [each for each in json.loads(told.stdout)["checks"] if each["subject"] == "CARLA"]
     assert [each["verdict"] for each in checks] == ["ok"] * 3, checks
-    assert "0.9.16" in checks[0]["found"] and "In Town01" in checks[2]["found"]
+    assert "0.9.16" in checks[0]["found"] and "In Town01" in checks[1]["found"]
 
-    [log] = tmp_path.glob("paddock-carla-*/logs/carla-0.log")
-    lines = log.read_text().splitlines()
+    logs = map(Path.read_text, tmp_path.glob("paddock-carla-*/logs/carla-0.log"))
+    [lines] = (each.splitlines() for each in logs if "copy_opendrive" not in each)
     lines = lines[lines.index("load_new_episode Town01") :]
     farewell = list(dict.fromkeys(lines[lines.index("autopilot False") :]))
     assert farewell[:2] == ["autopilot False", "destroy sensor"]
     assert farewell[-2:] == ["destroy_traffic_manager", "synchronous False"]
+
+
+@pytest.mark.soak
+@pytest.mark.own_network
+def test_the_doctor_tries_the_own_town_of_a_read_only_install(real_data, tmp_path):
+    site = stand_in_overrides(f"-towns={real_data}/towns", "-read-only")
+    told = paddock("doctor", "--carla", "--json", "--hydra", site, folder=make_repository(tmp_path))
+    checks = [each for each in json.loads(told.stdout)["checks"] if each["subject"] == "CARLA"]
+    assert [each["verdict"] for each in checks] == ["ok", "ok", "note"], checks
 
 
 @pytest.mark.soak

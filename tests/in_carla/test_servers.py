@@ -93,7 +93,25 @@ def test_the_same_with_a_traffic_manager(tmp_path, stage_of, fault):
 def test_another_version_is_named_and_not_retried(tmp_path):
     site = SiteSettings(carla=stand_in("-version=0.9.15", "-start-after=1"))
     with pytest.raises(PaddockError, match=r"version 0\.9\.15, but the client is 0\.9\.16"):
-        call_with_carla(site, "paddock.driving.carla.test_drive:drive")
+        call_with_carla(site, "paddock.driving.carla.test_drive:drive", False)
+
+
+def test_a_server_that_refuses_root_is_named_and_not_retried(tmp_path, stage_of):
+    stage = stage_of("Hazel", count=1, length_m=100)
+    with (
+        pytest.raises(PaddockError, match="Unreal does not run as root"),
+        fleet(tmp_path, stage, stand_in("-as-root"), servers=1),
+    ):
+        pass
+    assert not events(tmp_path, "restarted")
+
+
+def test_the_hero_may_wait_for_a_large_towns_tiles(tmp_path, stage_of):
+    """It takes longer than a step may. With CARLA's own distance, longer than a start may too."""
+    stage, carla = stage_of("Hazel", count=1, length_m=100), stand_in("-tiles=4.5")
+    with fleet(tmp_path, stage, carla, servers=1, startup_timeout_s=20) as running:
+        assert drive(*running) == [[False], [False]]
+    assert not events(tmp_path, "restarted")
 
 
 @soak
@@ -179,6 +197,7 @@ def test_a_server_gets_a_gpu_only_to_render(engine, render, flag):
     )
     spec = server_spec(site, "carla-0", [2000, 2001, 2002], ["2"] * render)
     assert [each for each in spec.argv if each.startswith(("-null", "-graphics"))] == [flag]
+    assert engine != "apptainer" or "--nv" in spec.container.flags
     assert spec.argv[:3] == ["bash", "CarlaUE4.sh", "-carla-rpc-port=2000"]
 
 

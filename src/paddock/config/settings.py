@@ -66,6 +66,8 @@ class ContainerSettings(Settings):
     """Each is SOURCE[:TARGET][:ro]. The repository and the results are mounted anyway."""
     user: str | None = None
     """Docker only. Unset: whoever runs paddock."""
+    flags: tuple[str, ...] = ()
+    """Apptainer only: for `exec`, after paddock's own."""
     network: str | None = None
     """Docker only. Unset: `bridge` for a process that serves ports, and otherwise `none`."""
 

@@ -8,19 +8,25 @@ from paddock.driving.carla.one_off_client import call_with_carla
 from paddock.errors import PaddockError
 from paddock.report.findings import Finding, Verdict
 
+_DRIVE = "paddock.driving.carla.test_drive:drive"
 # The expert keeps well within this on the embedded simulator, lane changes included.
 _MOST_OFFSET_M = 1.5
 
 
 def examine_carla(site: SiteSettings) -> Iterator[Finding]:
+    """Its own town goes first, as that needs no right to write in its install."""
     try:
-        drives = call_with_carla(site, "paddock.driving.carla.test_drive:drive")
+        drive = call_with_carla(site, _DRIVE, False)
     except PaddockError as error:
         yield Finding("CARLA", Verdict.LACKING, "No test drive", str(error))
         return
-    yield Finding("CARLA", Verdict.OK, f"Server and client are {drives[0]['version']}")
-    for drive in drives:
-        yield from _judge(drive)
+    yield Finding("CARLA", Verdict.OK, f"Server and client are {drive['version']}")
+    yield from _judge(drive)
+    try:
+        yield from _judge(call_with_carla(site, _DRIVE, True))
+    except PaddockError as error:
+        remedy = f"Use CARLA's own towns, or let it write in its install. {error}"
+        yield Finding("CARLA", Verdict.NOTE, "It cannot generate a built-in town", remedy)
 
 
 def _judge(drive: dict[str, Any]) -> Iterator[Finding]:

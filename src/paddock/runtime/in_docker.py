@@ -32,6 +32,7 @@ child=$!
 wait $child
 echo $? >&2
 """
+_NOBODY = 65534
 _KILLED = 128 + signal.SIGKILL
 
 
@@ -59,6 +60,8 @@ def options_for(recipe: Recipe, is_rootless: bool) -> dict[str, Any]:
     """The arguments of `containers.create`."""
     # A rootless engine shows its owner as root.
     owner = "0:0" if is_rootless else f"{os.getuid()}:{os.getgid()}"
+    if recipe.refuses_root and owner.startswith("0:"):
+        owner = f"{_NOBODY}:0"  # With the owner's group, which can usually read an install.
     # The image has no account for the owner, and libraries look for a name and a home.
     variables = {} if recipe.user else {"USER": "paddock", "HOME": "/tmp"}
     options: dict[str, Any] = {

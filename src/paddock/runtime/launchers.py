@@ -56,12 +56,17 @@ class Recipe(NamedTuple):
     network: str
     user: str | None
     memory_cap_mb: float | None
+    refuses_root: bool = False
 
 
 def command_for(
-    spec: ProcessSpec, given: Mapping[str, str], log_file: Path, folders: Sequence[Path]
+    spec: ProcessSpec,
+    given: Mapping[str, str],
+    log_file: Path,
+    folders: Sequence[Path],
+    scratch: Path,
 ) -> Command:
-    """`given` are the supervisor's variables for it. It works in `folders`."""
+    """`given` are the supervisor's variables for it. It works in `folders`, and in `scratch`."""
     variables = {**spec.environment, **given, "PYTHONUNBUFFERED": "1"}
     if (container := spec.container) is None:
         elsewhere = [] if spec.folder in (None, Path()) else ["env", f"--chdir={spec.folder}"]
@@ -71,7 +76,8 @@ def command_for(
     argv = [container.python if word == sys.executable else word for word in spec.argv]
     mounts = _mounts(container, [*folders, *spec.needs_paths])
     if container.engine == "apptainer":
-        return _in_apptainer(spec, container, argv, variables, mounts)
+        (home := scratch / f"{spec.name}.home").mkdir(exist_ok=True)
+        return _in_apptainer(spec, container, argv, variables, mounts, home)
     gpus = spec.gpus
     if gpus and "SLURM_JOB_ID" in os.environ:
         gpus = _uuids_of(gpus)
@@ -90,6 +96,7 @@ def command_for(
         network=container.network or ("bridge" if spec.ports else "none"),
         user=container.user,
         memory_cap_mb=spec.memory_cap_mb,
+        refuses_root=spec.refuses_root,
     )
     proxy = [sys.executable, "-m", "paddock.runtime.in_docker", json.dumps(recipe)]
     inside = {f"INSIDE_{key}": value for key, value in variables.items()}
@@ -170,19 +177,21 @@ def _in_apptainer(
     argv: Sequence[str],
     variables: dict[str, str],
     mounts: Sequence[Mount],
+    home: Path,
 ) -> Command:
     """It shares this machine's user and network, and its processes are ordinary descendants."""
     program, image = _find_apptainer(container.image)
-    # Without --no-eval a shell would expand the variables. Packages at home would hide its own.
+    # Without --no-eval a shell would expand the variables. Packages in the user's home would hide
+    # the image's, but CARLA's client must be able to write in one.
     folder = (spec.folder or Path()).absolute()
-    options = ["--cleanenv", "--no-eval", "--no-home", "--pwd", str(folder)]
+    options = ["--cleanenv", "--no-eval", "--home", str(home), "--pwd", str(folder)]
     for mount in mounts:  # Unlike --bind, this takes paths with commas and colons.
         fields = ["type=bind", f"source={mount.source}", f"destination={mount.target}"]
         csv.writer(row := io.StringIO(), lineterminator="").writerow(
             fields + ["ro"] * mount.read_only
         )
         options += ["--mount", row.getvalue()]
-    options += ["--nv"] * bool(spec.gpus)
+    options += ["--nv"] * bool(spec.gpus and "--nv" not in container.flags) + [*container.flags]
     prefix = f"{Path(program).name.upper()}ENV_"
     inside = {prefix + key: value for key, value in (variables | _visible_gpus(spec)).items()}
     return Command([program, "exec", *options, str(image), *argv], inside)

@@ -4,7 +4,7 @@ import socket
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
@@ -20,10 +20,11 @@ class AcrossNodes(BaseModel):
 
 @dataclass(frozen=True)
 class SignOfLife:
-    """For a program with no heartbeat. It is frozen if `sign` stays the same for `within_s`."""
+    """For a program with no heartbeat."""
 
-    sign: Callable[[], object]
-    within_s: float
+    sign: Callable[[], Any]
+    ailment: Callable[[Any, float], str | None]
+    """Takes the sign, and for how many seconds it has stayed the same. Says what is wrong."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,11 @@ class ProcessSpec:
     """Clears away what a predecessor may have left out of the reaper's reach."""
     on_failure: Callable[[str], None] | None = None
     """Takes the cause, in place of a restart, for a process that this node cannot replace alone."""
+    hopeless: Mapping[str, str] = field(default_factory=dict)
+    """If it fails with one of these texts at the end of its log, it is not started again.
+
+    Each has the advice to give.
+    """
 
     is_ready: Callable[[], bool] | None = None
     """A quick probe for a real answer. A process is also ready once it reports progress, and one
@@ -68,6 +74,8 @@ class ProcessSpec:
     memory_cap_mb: float | None = None
     """On the resident memory of the process and its descendants."""
     container: ContainerSettings | None = None
+    refuses_root: bool = False
+    """Where Docker would run it as root, it gets another user."""
     needs_paths: Sequence[Path] = ()
     """That a container must have, beside the repository and the results."""
     gpus: Sequence[str] | Literal["all"] = ()

@@ -20,6 +20,7 @@ from paddock.runtime.claims import Claims
 from paddock.runtime.fork_server import ForkServer
 from paddock.runtime.heartbeat import BRIEFING_VARIABLE, Briefing, Fault, Heartbeat
 from paddock.runtime.launchers import command_for
+from paddock.runtime.logs import tail
 from paddock.runtime.process import Process, ProcessFailed, end_strays, variables_for
 from paddock.runtime.spec import ProcessSpec
 from paddock.runtime.watch import Watch
@@ -236,7 +237,7 @@ class Supervisor:
         )
         log_file, given = self.log_of(spec.name), {BRIEFING_VARIABLE: json.dumps(briefing)}
         process = Process(
-            *command_for(spec, given, log_file, self._folders_in_use()),
+            *command_for(spec, given, log_file, self._folders_in_use(), self.private_folder),
             log_file,
             self.private_folder,
             self.site.stop_timeout_s,
@@ -278,6 +279,9 @@ class Supervisor:
         # A client also dies when its server is killed, which is then no fault of its work.
         fault = max(each.watch.fault or Fault.OWN for each in team if each.watch)
         watches = self._end(team)
+        for text, advice in post.spec.hopeless.items():
+            if any(text in line for line in tail(self.log_of(name))):
+                self._give_up(name, watch.process, f"cannot go on. {advice}")
         self._gauge()
         # A server has no heartbeat, but its client knows what it was at.
         if work := max(each.heartbeat.work for each in watches.values()).decode():

@@ -106,6 +106,5 @@ class Watch:
         if self.ready and (watched := self._spec.sign_of_life):
             before, self._sign = self._sign, watched.sign()
             self._signless_s = self._signless_s + elapsed_s if self._sign == before else 0.0
-            if self._signless_s > watched.within_s:
-                return f"had no heartbeat for {watched.within_s:g} s"
+            return watched.ailment(self._sign, self._signless_s)
         return None

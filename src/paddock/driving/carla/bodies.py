@@ -7,21 +7,17 @@ import carla
 import numpy as np
 
 from paddock.driving.carla.connection import Connection
+from paddock.driving.carla.readings import lamps_by_id
 from paddock.driving.task.kernels import Record
-from paddock.driving.task.state import EGO, STEP_S, Kind, Lamp
+from paddock.driving.task.state import EGO, STEP_S, Kind
 
 _EGO, _BOX = "vehicle.lincoln.mkz_2020", "static.prop.vendingmachine"
 # Above the road, so as not to be born inside it. A walker's origin is at its waist.
 _LIFTS_M = {Kind.VEHICLE: 0.4, Kind.WALKER: 1.2, Kind.STATIC: 0.0}
 _EGO_LIFTS_M = (0.4, 1.5)
 _ABYSS_M = 100.0
+_STUCK_M = 0.75
 _LOST_M, _CATCH_UP_S, _SPRINT_MPS = 3.0, 5 * STEP_S, 4.0
-_LAMPS = {
-    Lamp.EMERGENCY: int(carla.VehicleLightState.Special1) | int(carla.VehicleLightState.Special2),
-    Lamp.LEFT: int(carla.VehicleLightState.LeftBlinker),
-    Lamp.RIGHT: int(carla.VehicleLightState.RightBlinker),
-    Lamp.BRAKE: int(carla.VehicleLightState.Brake),
-}
 
 
 class Bodies:
@@ -104,6 +100,11 @@ class Bodies:
         orders = []
         for slot in np.flatnonzero(self._real["kind"] == Kind.WALKER).tolist():
             wanted = self._wanted[slot]
+            if abs(self._drift(slot)) > _STUCK_M + wanted["speed_mps"] * STEP_S:
+                # CARLA's walkers stick at kerbs (its issue 4291), so this one is lifted over.
+                place = _transform(wanted, _LIFTS_M[Kind.WALKER])
+                orders.append(carla.command.ApplyTransform(self._ids[slot], place))
+                continue
             velocity = wanted["speed_mps"] * complex(wanted["cos"], wanted["sin"])
             velocity += (self._drift(slot) - velocity * STEP_S) / _CATCH_UP_S
             way = velocity / abs(velocity) if velocity else 1
@@ -136,16 +137,14 @@ class Bodies:
         if EGO in gone:  # It has fallen off the world, which the referee takes for a deviation.
             self._real[EGO]["z"] -= _ABYSS_M
             gone.remove(EGO)
+        # One that is lost is still wanted, and so is spawned again where it should be.
         self._remove([*gone, *lost])
-        # One that stands has been put elsewhere by a new scenario. One that walks has got stuck.
-        stuck = [slot for slot in lost if self._wanted[slot]["speed_mps"] > 0]
-        self._wanted["kind"][[*gone, *stuck]] = Kind.ABSENT
+        self._wanted["kind"][gone] = Kind.ABSENT
 
     def read_lamps(self) -> None:
-        states = self._connection.world.get_vehicles_light_states()
+        lamps = lamps_by_id(self._connection.world)
         for slot, actor_id in self._ids.items():
-            bits = int(states.get(actor_id, 0))
-            self._real[slot]["lamps"] = sum(lamp for lamp in _LAMPS if bits & _LAMPS[lamp])
+            self._real[slot]["lamps"] = lamps.get(actor_id, 0)
 
 
 def _is_car(blueprint: Any) -> bool:

@@ -31,6 +31,8 @@ from paddock.store.locks import lock
 
 _PHYSICS_STEP_S = 0.01
 _LONGEST_GREETING_S = 10.0
+# The leaderboard's. With CARLA's 3 km, a large town loads most of its tiles for every route.
+_STREAMING_M = 650.0
 # A tick that follows the last one at once can deadlock the traffic manager (CARLA's issue 9172).
 _BREATH_S = 0.002
 _SPOT_CHECKS, _SAME_ROAD_M, _LEAST_AGREEMENT = 40, 1.0, 0.9
@@ -60,6 +62,7 @@ class Connection:
     def __init__(self, link: Link, tick_s: float) -> None:
         self._link, self.tick_s, self.image_timeout_s = link, tick_s, link.image_timeout_s
         self.client, self.version = _greet(link)
+        self._timeout_s = link.loading_timeout_s
         self.world = self.client.get_world()
         self._settings_before = self.world.get_settings()
         settings = self.world.get_settings()
@@ -79,8 +82,7 @@ class Connection:
             return False
         self.clear()
         self._end_traffic_manager()
-        self.client.set_timeout(self._link.loading_timeout_s)
-        with heartbeat.waiting():
+        with self.loading():
             own = {name.rpartition("/")[2] for name in self.client.get_available_maps()}
             is_own = stage.town_name in own
             with contextlib.nullcontext() if is_own else self._turn_to_generate(stage):
@@ -91,10 +93,24 @@ class Connection:
                 )
                 servers_map = self.world.get_map()
             _require_same_roads(servers_map, stage)
+            settings = self.world.get_settings()  # Loading a town resets these two.
+            settings.tile_stream_distance = settings.actor_active_distance = _STREAMING_M
+            self.world.apply_settings(settings)
             self.tick()
-        self.client.set_timeout(self._link.step_timeout_s * heartbeat.patience())
         self.stage = stage
         return True
+
+    @contextlib.contextmanager
+    def loading(self) -> Iterator[None]:
+        """Calls within it have as long as a server has to start."""
+        self._set_timeout(self._link.loading_timeout_s)
+        with heartbeat.waiting():
+            yield
+        self._set_timeout(self._link.step_timeout_s * heartbeat.patience())
+
+    def _set_timeout(self, timeout_s: float) -> None:
+        self._timeout_s = timeout_s
+        self.client.set_timeout(timeout_s)
 
     def _turn_to_generate(self, stage: Stage) -> contextlib.AbstractContextManager[None]:
         """A server writes the town to one file in its install, and reads that for `get_map`."""
@@ -129,7 +145,7 @@ class Connection:
         """Returns the snapshot of the new frame."""
         if self._traffic_manager:
             time.sleep(_BREATH_S)
-        self.world.tick(self._link.step_timeout_s)
+        self.world.tick(self._timeout_s)
         heartbeat.beat()
         return self.world.get_snapshot()
 

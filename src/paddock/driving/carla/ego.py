@@ -1,14 +1,13 @@
-"""The ego in CARLA: what the task's actions mean for its controls, and what it has hit."""
+"""The ego in CARLA: its controls, and what it has hit."""
 
 import math
 from collections import deque
 from typing import Any
 
 import carla
-import numpy as np
 
 from paddock.driving.carla.connection import Connection
-from paddock.driving.task import vehicle
+from paddock.driving.carla.readings import steering_locks_deg
 from paddock.driving.task.kernels import Record
 from paddock.driving.task.state import STANDING_MPS, Event
 
@@ -17,13 +16,10 @@ _SAME_PLACE_M, _SAME_ACTOR_S = 5.0, 5.0
 
 
 class Ego:
-    def __init__(self, connection: Connection, actor_id: int, is_mkz: bool) -> None:
-        self._id, self._is_mkz, world = actor_id, is_mkz, connection.world
+    def __init__(self, connection: Connection, actor_id: int) -> None:
+        self._id, world = actor_id, connection.world
         [actor] = world.get_actors([actor_id])
-        self.actor = actor
-        physics = actor.get_physics_control()
-        self._full_lock_rad = math.radians(physics.wheels[0].max_steer_angle)
-        self._curve = np.array([(each.x / 3.6, each.y) for each in physics.steering_curve]).T
+        self.actor, self.locks_deg = actor, steering_locks_deg(actor)
 
         self.contacts: deque[tuple[int, str]] = deque()
         blueprint = world.get_blueprint_library().find("sensor.other.collision")
@@ -34,11 +30,7 @@ class Ego:
         self._last_id, self._last_s = 0, -math.inf
         self._last_place: complex | None = None
 
-    def control(self, steer: float, pedal: float, speed_mps: float) -> Any:
-        """The generic car's action turns the wheels as far as it does in the embedded simulator."""
-        if not self._is_mkz:
-            lock_rad = self._full_lock_rad * float(np.interp(speed_mps, *self._curve))
-            steer = min(max(steer * vehicle.full_steer_rad(speed_mps) / lock_rad, -1.0), 1.0)
+    def control(self, steer: float, pedal: float) -> Any:
         control = carla.VehicleControl(max(pedal, 0.0), steer, max(-pedal, 0.0))
         return carla.command.ApplyVehicleControl(self._id, control)
 

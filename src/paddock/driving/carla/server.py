@@ -21,6 +21,12 @@ SERVE, SERVE_IN_TURN = f"{__name__}:serve", f"{__name__}:serve_in_turn"
 _VARIABLE = "PADDOCK_CARLA"
 # Left alone, each server starts threads for every core of the machine.
 _THREADS = ("-RPCThreads=2", "-StreamingThreads=2", "-SecondaryThreads=2")
+_GET_SETTINGS = b"\x94\x00\x00\xb4get_episode_settings\x91\x91\xc2"  # In msgpack-rpc.
+_ANSWER_WITHIN_S = 5.0
+_REFUSALS = {
+    "Refusing to run with the root privileges": "Unreal does not run as root. Start paddock as "
+    "another user, or run the server in Docker, with site.containers.carla."
+}
 
 
 class Link(NamedTuple):
@@ -41,15 +47,34 @@ class Link(NamedTuple):
     def given(cls) -> Self:
         return cls(*json.loads(os.environ[_VARIABLE]))
 
+    @classmethod
+    def of(cls, client: ProcessSpec) -> Self:
+        """For one that `serve` has returned."""
+        return cls(*json.loads(client.environment[_VARIABLE]))
+
+    def answers(self) -> bool:
+        """Whether the server's game thread replies to a call. A frozen one still accepts it."""
+        try:
+            with socket.create_connection((self.host, self.port), _ANSWER_WITHIN_S) as connection:
+                connection.sendall(_GET_SETTINGS)
+                return bool(connection.recv(1))
+        except OSError:
+            return False
+
 
 def require_carla(site: SiteSettings, servers: int) -> None:
     """What can be told before anything is started."""
-    carla, containers = site.carla, site.containers
+    containers = site.containers
     if not (containers.simulators or containers.evaluator or importlib.util.find_spec("carla")):
         raise InputError(
             "CARLA's client is not installed: `make .venv/with-carla`, or `pip install "
             "carla==0.9.16`. It needs x86-64, and Python 3.12 at most."
         )
+    require_servers(site, servers)
+
+
+def require_servers(site: SiteSettings, servers: int) -> None:
+    carla = site.carla
     if carla.addresses:
         if len(carla.addresses) < servers:
             raise InputError(
@@ -64,7 +89,7 @@ def require_carla(site: SiteSettings, servers: int) -> None:
                 f"Setting 'site.carla.folder': {carla.folder} has no {carla.script}. Name the "
                 "folder that CARLA was unpacked in."
             )
-    elif not containers.carla:
+    elif not site.containers.carla:
         raise InputError(
             "paddock does not know where CARLA is. Set site.carla.folder to its install, "
             "site.containers.carla.image to its image, or site.carla.addresses to your own servers."
@@ -142,7 +167,9 @@ def server_spec(site: SiteSettings, name: str, ports: list[int], gpus: list[str]
     elif gpus:  # Vulkan ignores CUDA_VISIBLE_DEVICES, but Docker really hides the others.
         adapter = 0 if in_docker else carla.graphics_adapters.get(gpus[0], gpus[0])
         flags.append(f"-graphicsadapter={adapter}")
-    if container and not (carla.folder or container.user):  # Unreal refuses to run as root.
+    if container and not in_docker:  # As CaRL starts its servers, even with -nullrhi.
+        container = container.model_copy(update={"flags": (*container.flags, "--nv")})
+    elif container and not (carla.folder or container.user):  # The image's own is that user's.
         container = container.model_copy(update={"user": "carla"})
     folder = carla.folder.absolute() if carla.folder else None
     return ProcessSpec(
@@ -157,4 +184,6 @@ def server_spec(site: SiteSettings, name: str, ports: list[int], gpus: list[str]
         needs_paths=[folder] if folder else [],
         gpus=gpus,
         ports=ports,
+        refuses_root=True,
+        hopeless=_REFUSALS,
     )

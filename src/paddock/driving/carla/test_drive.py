@@ -18,11 +18,13 @@ _GENERATED, _ROUTE_M, _MOST_STEPS = "Hazel", 100, 1500
 
 
 @leaving_on_failure()
-def drive() -> list[dict[str, Any]]:
-    """In a town that the server generates, and then in the one that it has open."""
-    servers_map = connect(STEP_S).world.get_map()
-    own = servers_map.name.rpartition("/")[2], servers_map.to_opendrive().encode()
-    return [_drive_in(*town) for town in ((_GENERATED, builtin_opendrive(_GENERATED)), own)]
+def drive(generates: bool) -> dict[str, Any]:
+    """In the town that the server has open, or in one that it generates."""
+    connection = connect(STEP_S)
+    if generates:
+        return _drive_in(_GENERATED, builtin_opendrive(_GENERATED))
+    servers_map = connection.world.get_map()
+    return _drive_in(servers_map.name.rpartition("/")[2], servers_map.to_opendrive().encode())
 
 
 def _drive_in(name: str, opendrive: bytes) -> dict[str, Any]:
