@@ -55,7 +55,7 @@ def test_success_rates_are_published_by_type_and_ability(smoke):
 
 def test_a_model_is_scored_on_another_car_only_on_purpose(smoke, monkeypatch):
     monkeypatch.chdir(smoke[0])
-    assert paddock.Agent.load(f"results/{NAME}/model_final.pth").trained_on == {"car": "mkz"}
+    assert paddock.Agent.load(f"results/{NAME}/model_final.pth").trained_on["car"] == "mkz"
     [folder] = smoke[0].glob(f"results/{NAME}/steps/evaluate-*")
     step = Step.load(folder)
 

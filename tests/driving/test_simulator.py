@@ -9,10 +9,10 @@ from xodr import places
 from paddock.driving.env import DrivingVectorEnv
 from paddock.driving.maps.reader import read_town
 from paddock.driving.maps.town import Signal
+from paddock.driving.result_file import global_record
 from paddock.driving.routes.building import StageBuilder
 from paddock.driving.routes.graph import LaneGraph
 from paddock.driving.routes.sources import random_stage, survey_routes
-from paddock.driving.scoring import global_record
 from paddock.driving.settings import TrafficSettings
 from paddock.driving.sim.lights import clock_s, light_state
 from paddock.driving.simulators import Conditions, make_embedded

@@ -11,7 +11,7 @@ from scipy.signal import savgol_filter
 from straight_road import EMPTY, coast, start, straight_stage
 from xodr import signal
 
-from paddock.driving.scoring import global_record
+from paddock.driving.result_file import global_record
 from paddock.driving.settings import TrafficSettings
 from paddock.driving.simulators import Conditions
 from paddock.driving.task.geometry import boxes_overlap

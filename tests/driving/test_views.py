@@ -71,7 +71,7 @@ def test_each_channel_shows_its_own_from_plain_lists(tmp_path):
     actors["speed_mps"][1], actors["lamps"][1] = 6.33, Lamp.BRAKE
     lights, view = np.array([(guarded, Light.YELLOW, 1.5)], LIGHT), np.zeros((10, 256, 256), "u1")
     route = stage.course.waypoints_of(0)
-    draw_birds_eye(stage.town, route, actors, lights, guarded, Frame(2.0, 100.0), view)
+    draw_birds_eye(stage.town, route, 0, actors, lights, guarded, Frame(2.0, 100.0), view)
 
     def at(channel, ahead_m, right_m):
         return view[CHANNELS.index(channel), int(156 - 2 * ahead_m), int(128 + 2 * right_m)]
@@ -85,6 +85,19 @@ def test_each_channel_shows_its_own_from_plain_lists(tmp_path):
     assert (at("lights", 30, 0), at("stop_signs", 30, 0), at("lights", 33, 0)) == (212, 255, 0)
     assert at("speed_signs", 51, 0) in (190, 191) and not at("speed_signs", 30, 0)
     assert not view[CHANNELS.index("route")].any()  # There is no junction.
+
+    def draw_as_carl(passed_m):
+        view[:] = 0
+        frame = Frame(2.0, 100.0, like_carl=True)
+        draw_birds_eye(stage.town, route, passed_m, actors, lights, guarded, frame, view)
+
+    # Its brake light is 1.5 m behind the centre, and its speed line starts at the bumper.
+    actors["half_length_m"][1] = 4
+    draw_as_carl(passed_m=0)
+    assert [at("vehicles", each, 0) for each in (16.7, 18.5, 30, 31)] == [159, 111, 159, 0]
+    assert (at("static_objects", -5, 20), at("lights", 30, 0)) == (255, 212)
+    draw_as_carl(passed_m=70)
+    assert not view[CHANNELS.index("lights")].any()
 
 
 def test_the_simulator_shows_its_lights_turns_and_lamps(stage):

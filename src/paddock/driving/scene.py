@@ -58,7 +58,8 @@ class Scene:
         sideways_mps = episode["yaw_rate_rps"] * rear_m
         forward_mps = np.sqrt(np.maximum(speed_mps**2 - sideways_mps**2, 0))
         throttle, brake = episode["pedal"].clip(min=0), (-episode["pedal"]).clip(min=0)
-        gear = np.ones(len(self))  # The embedded car has only one, and policies must transfer.
+        # A policy from the embedded simulator knows only one gear, and CaRL's know CARLA's.
+        gear = self._simulator.gears if self._birds_eye.drawing == "carl" else np.ones(len(self))
         controls = [episode["steer"], throttle, brake, gear]
         motion = [forward_mps, sideways_mps, forward_mps, episode["speed_limit_mps"]]
         return {

@@ -1,14 +1,13 @@
-"""Scores and records of the CARLA leaderboard 2.0 and 2.1, and of Bench2Drive."""
+"""Scores and route records of the CARLA leaderboard 2.0 and 2.1, and of Bench2Drive."""
 
-import math
-from collections.abc import Sequence
-from statistics import fmean, stdev
 from typing import Any, NamedTuple
 
+from paddock.driving.result_file import CRASHED, INFRACTIONS, OUTSIDE_LANES
 from paddock.driving.settings import ScoringRules
-from paddock.driving.success import SLOWNESS
+from paddock.driving.success import INTO_JUNCTION_M, SLOWNESS
 from paddock.driving.task.kernels import Record
-from paddock.driving.task.state import STEP_S, Event, Outcome
+from paddock.driving.task.referee import COLLISIONS
+from paddock.driving.task.state import STANDING_MPS, STEP_S, Event, Outcome
 
 
 class _Infraction(NamedTuple):
@@ -20,7 +19,6 @@ class _Infraction(NamedTuple):
     told: str
 
 
-RECORDS_FORMAT = 2
 _INFRACTIONS = {
     Event.HIT_WALKER: _Infraction("collisions_pedestrian", 0.5, 1.0, "Hit a pedestrian"),
     Event.HIT_VEHICLE: _Infraction("collisions_vehicle", 0.6, 0.7, "Hit a vehicle"),
@@ -32,20 +30,14 @@ _INFRACTIONS = {
     ),
     Event.SCENARIO_TIMED_OUT: _Infraction("scenario_timeouts", 0.7, 0.4, "Timed out a scenario"),
 }
-_INTO_JUNCTION_M = 8
+_SAME_COLLISION_M = 5.0
 _FAILURES = {
     Outcome.DEVIATED: ("route_dev", "Agent deviated from the route"),
     Outcome.BLOCKED: ("vehicle_blocked", "Agent got blocked"),
     Outcome.TIMED_OUT: ("route_timeout", "Agent timed out"),
 }
-CRASHED = "Failed - Simulation crashed"
 # These fail a route without an infraction.
 _CUT_SHORT = {Outcome.CRASHED: CRASHED, Outcome.CUT_OFF: "Failed - TickRuntime"}
-INFRACTIONS = (
-    *(each.key for each in _INFRACTIONS.values()),
-    *("outside_route_lanes", SLOWNESS),
-    *(key for key, _ in _FAILURES.values()),
-)
 _SCORES = ("score_route", "score_penalty", "score_composed")
 
 
@@ -55,25 +47,37 @@ class Scorecard:
     def __init__(self, rules: ScoringRules) -> None:
         self._infractions: dict[str, list[str]] = {key: [] for key in INFRACTIONS}
         self._rules, self._product, self._points = rules, 1.0, 0.0
+        self._last_collision: complex | None = None
 
-    def note_events(self, episode: Record, ego: Record) -> None:
+    def note_events(self, episode: Record, ego: Record, before_mps: float) -> None:
+        """Of a step that the ego began at `before_mps`."""
+        events = episode.events
+        if events & COLLISIONS and not self._counts_collision(episode, ego, before_mps):
+            events &= ~COLLISIONS
         for event, infraction in _INFRACTIONS.items():
-            if episode.events & event:
+            if events & event:
                 self._add(infraction._replace(told=f"{infraction.told} {_where(episode, ego)}"))
         if episode.events & Event.TOO_SLOW:
             told = f"Average speed is {episode.speed_percentage:.2f}% of the surrounding traffic's"
             lack = 0.0 if self._rules == "bench2drive" else 1 - episode.speed_percentage / 100
             self._add(_Infraction(SLOWNESS, 1 - 0.3 * lack, 0.4 * lack, told))
 
+    def _counts_collision(self, episode: Record, ego: Record, before_mps: float) -> bool:
+        """The leaderboard does not blame an ego that stands, or count twice in one place."""
+        place, last = complex(ego.x, ego.y), self._last_collision
+        is_moving = before_mps + max(episode.acceleration_mps2, 0) * STEP_S >= STANDING_MPS
+        if counts := is_moving and (last is None or abs(place - last) > _SAME_COLLISION_M):
+            self._last_collision = place
+        return counts
+
     def close(self, episode: Record, ego: Record, junction_m: float) -> dict[str, Any]:
         """The record of an episode that has ended. Its first junction is at `junction_m`."""
         penalty = 1 / (1 + self._points) if self._rules == "leaderboard_2.1" else self._product
         if outside_m := episode.passed_outside_lanes_m:
             share = outside_m / episode.passed_m
-            told = (
-                f"Left the route's lanes for {outside_m:.0f} m, {share:.2%} of the distance driven"
-            )
-            self._infractions["outside_route_lanes"].append(told)
+            # Parsers take the metres from the ninth word, and need both decimal points.
+            told = f"Drove outside the lanes of its route for {outside_m:.1f} m, or {share:.2%}"
+            self._infractions[OUTSIDE_LANES].append(told)
             penalty *= 1 - share
         completion = 100 * episode.passed_m / episode.length_m
         if episode.outcome == Outcome.COMPLETED:
@@ -86,7 +90,7 @@ class Scorecard:
             self._infractions[key].append(f"{told} {_where(episode, ego)}")
             status = f"Failed - {told}"
         scores = (completion, penalty, completion * penalty)
-        has_entered = completion == 100 or episode.passed_m > junction_m + _INTO_JUNCTION_M
+        has_entered = completion == 100 or episode.passed_m > junction_m + INTO_JUNCTION_M
         return {
             "status": status,
             "num_infractions": sum(map(len, self._infractions.values())),
@@ -109,47 +113,3 @@ class Scorecard:
 
 def _where(episode: Record, ego: Record) -> str:
     return f"at (x={ego.x:.1f}, y={ego.y:.1f}, z={ego.z:.1f}) after {episode.steps * STEP_S:.1f} s"
-
-
-def global_record(records: Sequence[dict[str, Any]]) -> dict[str, Any]:
-    """Each score is a mean over all routes, failed ones included. Infractions are per km driven."""
-    driven_km = sum(r["meta"]["route_length"] * r["scores"]["score_route"] for r in records) / 1e5
-    scores = {key: [record["scores"][key] for record in records] for key in _SCORES}
-    statuses = {record["status"].partition(" - ")[0] for record in records}
-    return {
-        "index": -1,
-        "route_id": -1,
-        "status": next(each for each in ("Failed", "Completed", "Perfect") if each in statuses),
-        "infractions": {
-            key: round(sum(len(r["infractions"][key]) for r in records) / max(driven_km, 1e-3), 3)
-            for key in INFRACTIONS
-        },
-        "scores_mean": {key: round(fmean(values), 6) for key, values in scores.items()},
-        "scores_std_dev": {
-            key: round(stdev(values), 3) if len(values) > 1 else 0.0
-            for key, values in scores.items()
-        },
-        "meta": {
-            "total_length": math.fsum(r["meta"]["route_length"] for r in records),
-            **{
-                key: round(math.fsum(r["meta"][key] for r in records), 3)
-                for key in ("duration_game", "duration_system")
-            },
-            "exceptions": [
-                [r["route_id"], r["index"], r["status"]] for r in records if "Failed" in r["status"]
-            ],
-        },
-    }
-
-
-def leaderboard_file(records: Sequence[dict[str, Any]]) -> dict[str, Any]:
-    return {
-        "format": RECORDS_FORMAT,
-        "_checkpoint": {
-            "global_record": global_record(records),
-            "progress": [len(records), len(records)],
-            "records": list(records),
-        },
-        "entry_status": "Finished",
-        "eligible": True,
-    }

@@ -125,6 +125,8 @@ class BirdsEyeSettings(Settings):
     px_per_m: PositiveFloat = Field(default=2.0, ge=0.1, le=50)
     behind_px: NonNegativeInt = 100
     """From the ego's centre to the bottom edge."""
+    drawing: Literal["paddock", "carl"] = "paddock"
+    """`carl` has CaRL's own speed lines, lamps, choice of lights and gear, for its checkpoints."""
 
     @model_validator(mode="after")
     def _ego_is_in_view(self) -> Self:
@@ -157,6 +159,16 @@ class TaskSettings(Settings):
     """Off: a route's end terminates a training episode, as in CaRL, and does not truncate it."""
     jump_start: float = Field(default=0.0, ge=0, le=1)
     """In this share of training episodes, the expert first drives to a random point."""
+
+
+def trained_on(car: CarModel, task: TaskSettings) -> dict[str, str]:
+    """What a model records of its task, as `Agent.trained_on`."""
+    facts = {"car": car, "observation": task.observation.name}
+    return (
+        facts
+        if facts["observation"] in VECTORS
+        else facts | {"view": task.birds_eye.model_dump_json()}
+    )
 
 
 class CarlaSettings(Settings):

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 from paddock.driving.routes.scenarios.names import ABILITIES
 
 SLOWNESS = "min_speed_infractions"
+INTO_JUNCTION_M = 8
+"""A route that has come this far into its first junction has passed the sign there."""
 Records = Sequence[Mapping[str, Any]]
 
 

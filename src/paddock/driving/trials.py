@@ -123,9 +123,9 @@ def _run_batch(
             yield world, record
         if not (unreported := running).any():
             return
-        start_s = time.perf_counter()
+        start_s, before_mps = time.perf_counter(), egos["speed_mps"].copy()
         simulator.step(driver(simulator))
         spent_s += running * (time.perf_counter() - start_s) / running.sum()
         heartbeat.report_progress(0)
         for world in np.flatnonzero(running & (episodes["events"] != 0)).tolist():
-            cards[world].note_events(episodes[world], egos[world])
+            cards[world].note_events(episodes[world], egos[world], before_mps[world])

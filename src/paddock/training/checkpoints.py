@@ -32,14 +32,15 @@ def save_checkpoint(path: Path, state: Mapping[str, Any]) -> None:
             raise error.__context__ or error from None
 
 
-def load_checkpoint(path: Path) -> dict[str, Any]:
+def load_tensors(path: Path) -> Any:
+    """What `torch.save` wrote, whoever called it."""
     with path.open("rb") as file:
         try:
             # torch stores checksums but does not look at them, so a flipped bit would load.
             if damaged := zipfile.ZipFile(file).testzip():
                 raise ValueError(f"{damaged} fails its checksum")
             file.seek(0)
-            state = torch.load(file, map_location="cpu", weights_only=True)
+            return torch.load(file, map_location="cpu", weights_only=True)
         except pickle.UnpicklingError:
             raise Unreadable(f"{path} holds pickled code, which paddock does not run.") from None
         except Exception as error:  # Damaged headers make both readers fail in a dozen ways.
@@ -47,6 +48,10 @@ def load_checkpoint(path: Path) -> dict[str, Any]:
                 raise
             cause = str(error).partition("\n")[0]
             raise Unreadable(f"{path} is damaged, or is no checkpoint: {cause}.") from None
+
+
+def load_checkpoint(path: Path) -> dict[str, Any]:
+    state = load_tensors(path)
     if not (isinstance(state, dict) and "format" in state):
         raise Unreadable(f"{path} was not written by paddock.")
     if state["format"] != 1:

@@ -36,5 +36,5 @@ def draw_views(batch: Batch, frame: Frame, lights: np.ndarray, views: np.ndarray
                 light.yellow_left_s = yellow_left_s(world, lane, now_s)
 
         stop_sign = unserved_stop_sign(town, batch.course, batch.rules, episode)
-        route = route_of(batch.course, episode)[episode.passed_m :]
-        draw_birds_eye(town, route, actors, lights, stop_sign, frame, views[index])
+        route, passed_m = route_of(batch.course, episode), episode.passed_m
+        draw_birds_eye(town, route, passed_m, actors, lights, stop_sign, frame, views[index])

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from paddock.driving.maps.town import MAX_SPAN_M, SPAN_CELL_M, Mark, Surface, Town
-from paddock.driving.task.geometry import bucket_range, clip, in_frame, is_within
+from paddock.driving.task.geometry import bucket_range, clip, in_frame, is_within, relative_heading
 from paddock.driving.task.kernels import Record, routine
 from paddock.driving.task.raster import Place, draw_line, fill_quad
 from paddock.driving.task.state import EGO, Kind, Lamp, Light
@@ -40,6 +40,9 @@ _LAMPS = (
     (Lamp.RIGHT.value, 77, 0.8, 0.6),
     (Lamp.EMERGENCY.value, 22, 0.0, 0.0),
 )
+_CARLS_LAMPS_M = ((-1.5, 0.0), (0.5, -0.5), (0.5, 0.5), (0.0, 0.0))
+# CaRL shows a light while its stop line is from this far behind to the end of the route shown.
+_LIGHTS_BEHIND_M, _WIDEST_APPROACH_M = 20, 14.0
 _LAMP_HALF_SIZE_M = 0.5
 # How far from its first point a span can reach, with its width.
 _SPAN_REACH_M = MAX_SPAN_M + 3
@@ -49,6 +52,7 @@ class Frame(NamedTuple):
     px_per_m: float
     behind_px: float
     """From the ego's centre to the bottom edge."""
+    like_carl: bool = False
 
 
 class _Camera(NamedTuple):
@@ -72,7 +76,8 @@ def sight_range_m(frame: Frame, size_px: int) -> float:
 @routine
 def draw_birds_eye(
     town: Town,
-    route_ahead: np.ndarray,
+    route: np.ndarray,
+    passed_m: int,
     actors: np.ndarray,
     lights: np.ndarray,
     stop_sign_lane: int,
@@ -88,16 +93,28 @@ def draw_birds_eye(
     camera = _Camera(ego.x, ego.y, ego.cos, ego.sin, frame.px_per_m, *centre, size_px)
     range_m = sight_range_m(frame, size_px)
     _draw_roads(town, camera, range_m, view)
-    _draw_route(town, camera, route_ahead[:_ROUTE_M], view[_ROUTE])
+    _draw_route(town, camera, route[passed_m : passed_m + _ROUTE_M], view[_ROUTE])
+    nearby = route[max(passed_m - _LIGHTS_BEHIND_M, 0) : passed_m + _ROUTE_M]
     for light in lights:
         start = town.points[town.lanes[light.lane].first_point]
-        if is_within(ego, start, range_m):
+        if is_within(ego, start, range_m) and (not frame.like_carl or _is_met(nearby, start)):
             _draw_bar(camera, start, view[_LIGHTS], _light_value(light))
     if stop_sign_lane >= 0:
         _draw_bar(camera, town.points[town.lanes[stop_sign_lane].first_point], view[_STOPS], _FULL)
     for actor in actors[EGO + 1 :]:
         if actor.kind != Kind.ABSENT and is_within(ego, actor, range_m):
-            _draw_actor(camera, actor, view)
+            _draw_actor(camera, actor, view, frame.like_carl)
+
+
+@routine
+def _is_met(route: np.ndarray, stop_line: Record) -> bool:
+    """Whether the route crosses it, or that of a lane beside it, in its direction."""
+    for waypoint in route:
+        ahead_m, right_m = in_frame(stop_line, waypoint.x, waypoint.y)
+        is_level = -2 < ahead_m <= 0 and abs(right_m) < _WIDEST_APPROACH_M
+        if is_level and relative_heading(stop_line, waypoint)[0] > 0.9:
+            return True
+    return False
 
 
 @routine
@@ -223,16 +240,23 @@ def _light_value(light: Record) -> int:
 
 
 @routine
-def _draw_actor(camera: _Camera, actor: Record, view: np.ndarray) -> None:
+def _draw_actor(camera: _Camera, actor: Record, view: np.ndarray, like_carl: bool) -> None:
     is_walker, is_static = actor.kind == Kind.WALKER, actor.kind == Kind.STATIC
     image = view[_WALKERS if is_walker else _STATIC if is_static else _VEHICLES]
     value, scale = _speed_value(actor.speed_mps), 2 if is_walker else 1
     length_m = max(scale * actor.half_length_m, _LEAST_HALF_SIZE_M)
     width_m = max(scale * actor.half_width_m, _LEAST_HALF_SIZE_M)
+    if like_carl and is_static:
+        _draw_box(camera, actor, (0.0, 0.0), (length_m, width_m), image, _FULL)
+        return
     _draw_box(camera, actor, (0.0, 0.0), (length_m, width_m), image, value)
-    tip = _beside(camera, actor, actor.speed_mps * _TRAVEL_LINE_S, 0.0)
-    draw_line(image, _beside(camera, actor, 0.0, 0.0), tip, value)
-    for lamp, lamp_value, ahead, right in _LAMPS:
+    from_m, travel_m = 0.0, actor.speed_mps * _TRAVEL_LINE_S
+    if like_carl:  # From the bumper, and at least a pixel long.
+        from_m, travel_m = length_m, max(travel_m, 1 / camera.px_per_m)
+    tip = _beside(camera, actor, from_m + travel_m, 0.0)
+    draw_line(image, _beside(camera, actor, from_m, 0.0), tip, value)
+    for index, (lamp, lamp_value, ahead, right) in enumerate(_LAMPS):
         if actor.lamps & lamp:
+            centre_m = _CARLS_LAMPS_M[index] if like_carl else (ahead * length_m, right * width_m)
             size_m = _LAMP_HALF_SIZE_M, _LAMP_HALF_SIZE_M
-            _draw_box(camera, actor, (ahead * length_m, right * width_m), size_m, image, lamp_value)
+            _draw_box(camera, actor, centre_m, size_m, image, lamp_value)

@@ -65,9 +65,9 @@ def drive_by_rule(mirror: Mirror, blind: bool, action: np.ndarray) -> None:
 @kernel
 def draw_view(mirror: Mirror, frame: Frame, view: np.ndarray) -> None:
     town, course, episode = mirror.town, mirror.course, mirror.episodes[0]
-    route = route_of(course, episode)[episode.passed_m :]
+    route, passed_m = route_of(course, episode), episode.passed_m
     stop_sign = unserved_stop_sign(town, course, mirror.rules, episode)
-    draw_birds_eye(town, route, mirror.actors, mirror.lights, stop_sign, frame, view)
+    draw_birds_eye(town, route, passed_m, mirror.actors, mirror.lights, stop_sign, frame, view)
 
 
 @routine

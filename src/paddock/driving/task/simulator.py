@@ -50,6 +50,8 @@ class Simulator(ABC):
         self, stages: Sequence[Stage], rules: Rules, episodes: np.ndarray, actors: np.ndarray
     ) -> None:
         self.stages, self.rules, self.episodes, self.actors = list(stages), rules, episodes, actors
+        self.gears = np.ones(len(stages))
+        """The embedded car has only one."""
         self.careful = False
         """Set after a crash: do whatever helps to trace the next one to a route."""
         # A world that has no episode yet must not be stepped.
@@ -136,7 +138,8 @@ class Simulator(ABC):
         """In `out`, only each world's own view need be contiguous."""
         shape = len(self.stages), len(CHANNELS), settings.size_px, settings.size_px
         views = np.empty(shape, np.uint8) if out is None else out
-        self._draw(Frame(settings.px_per_m, float(settings.behind_px)), views, changed)
+        frame = Frame(settings.px_per_m, float(settings.behind_px), settings.drawing == "carl")
+        self._draw(frame, views, changed)
         return views
 
     def expert_actions(self) -> np.ndarray:
