@@ -7,6 +7,7 @@ include: "workflow/rules/morphology.smk"
 include: "workflow/rules/neuroevolution.smk"
 include: "workflow/rules/pac_bayes.smk"
 include: "workflow/rules/programs.smk"
+include: "workflow/rules/leaderboard.smk"
 include: "workflow/rules/slurm.smk"
 
 

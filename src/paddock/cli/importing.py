@@ -10,6 +10,7 @@ from paddock.errors import InputError, suggestion
 
 _SCRIPTS = {
     "train_parallel": "paddock.importers.train_parallel:translate",
+    "carl_checkpoint": "paddock.importers.carl_checkpoint:translate",
     "multi_gpu_collection": "paddock.importers.multi_gpu_collection:translate",
     "evolution": "paddock.importers.derl_evolution:translate",
     "run_es": "paddock.importers.run_es:translate",

@@ -4,7 +4,7 @@ import argparse
 import contextlib
 import re
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
@@ -34,6 +34,8 @@ class Translation:
     choices: dict[str, str] = field(default_factory=dict)
     """By config group, the file to take in place of the base's."""
     remarks: list[Remark] = field(default_factory=list)
+    write_model: Callable[[Path], None] | None = None
+    """For an experiment that scores a converted model, which goes to `models/NAME.pth`."""
 
     def honour(self, flag: str, settings: dict[str, Any], told: str = "") -> None:
         """`settings` are by dotted key."""
@@ -107,6 +109,11 @@ def write_experiment(
     path = Path("config", "experiment", f"{name}.yaml")
     if path.exists() and not overwrite:
         raise InputError(f"{path} exists. Choose another --name, or add --overwrite.")
+    if translation.write_model:
+        if (model := Path("models", f"{name}.pth")).exists() and not overwrite:
+            raise InputError(f"{model} exists. Choose another --name, or add --overwrite.")
+        translation.write_model(model)
+        translation.honour("--model", {"evaluation.model": str(model)})
     choices = [{f"override {group}": each} for group, each in translation.choices.items()]
     content = {"defaults": [translation.base, "_self_", *choices], **translation.settings}
     origin = re.sub(r"[^ -~]", "?", shlex.join(command))

@@ -3,6 +3,7 @@
 from paddock.studies.driving.study import STUDY as DRIVING
 from paddock.studies.gymnasium.study import STUDY as GYMNASIUM
 from paddock.studies.imitation.study import COLLECTION, IMITATION
+from paddock.studies.leaderboard.study import STUDY as LEADERBOARD
 from paddock.studies.morphology.study import STUDY as MORPHOLOGY
 from paddock.studies.neuroevolution.study import STUDY as NEUROEVOLUTION
 from paddock.studies.pac_bayes.study import STUDY as PAC_BAYES
@@ -12,6 +13,7 @@ STUDIES = {
     "driving": DRIVING,
     "gymnasium": GYMNASIUM,
     "programs": PROGRAMS,
+    "leaderboard": LEADERBOARD,
     "collection": COLLECTION,
     "imitation": IMITATION,
     "morphology": MORPHOLOGY,

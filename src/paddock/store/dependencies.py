@@ -78,6 +78,9 @@ def inherit_record(step: Step, source: Step) -> None:
 def name_of(path: Path) -> str:
     """Relative to the repository if it lies there, so that a record holds in a copy of it."""
     whole = Path(os.path.normpath(path.absolute()))
+    is_paddocks = whole.suffix == ".py" and whole.is_relative_to(PACKAGE)
+    if is_paddocks and (name := recorder.name_in_package(whole)):
+        return name
     return str(whole.relative_to(Path.cwd()) if whole.is_relative_to(Path.cwd()) else whole)
 
 

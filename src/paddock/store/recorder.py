@@ -31,6 +31,7 @@ _CANNOT_CHANGE_RESULTS = (
     *("__init__.py", "workflow.py", "errors.py", "files.py"),
 )
 _NOT_THE_USERS = {"site-packages", "dist-packages", "__pycache__"}
+_SYSTEMS = {"dev", "etc", "lib", "proc", "run", "sys", "usr", "var"}
 # Reading more than this as it is opened could look like a freeze. The job hashes it afterwards.
 _LARGEST_HASHED_AT_ONCE = 2**24
 _CHANGES_A_FILE = os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_TRUNC
@@ -142,6 +143,7 @@ class Recorder:
         self._folders = [Path(each) for each in config["folders"]]
         self._ignored = {*map(Path, config["ignored"]), Path(sys.prefix), Path(sys.base_prefix)}
         self._ignored -= {self._repository, *self._repository.parents}
+        self._reads_anywhere: bool = config["reads_anywhere"]
         self._links: dict[str, str] = config["links"]
         self._record = Record.read(self._folders[0]) if self._folders else Record()
         self._pinned: dict[str, str] = {**config["pinned"], **self._record.kept}
@@ -264,6 +266,9 @@ class Recorder:
             and any(str(e) in self._record.used for e in (path, *path.parents))
         ):
             name = str(path)  # A setting names it, or its folder.
+        is_opened = action == "write" or (action == "read" and os.path.isfile(path))  # noqa: PTH113
+        if not name and self._reads_anywhere and is_opened and path.parts[1] not in _SYSTEMS:
+            name = self._name_of_module(path)
         if not name or name.startswith(PACKAGE_PREFIX) or name in self._loaded:
             return
         if action == "write":

@@ -42,7 +42,7 @@ def start_recording(step: Step, ignored: Iterable[Path] = ()) -> None:
     ]
     places += filter(None, [site.results_folder, site.datasets_folder, site.data_path])
     places += [Path(tempfile.gettempdir()), *filter(None, [step.dataset and step.dataset.folder])]
-    config = _export_config(folders, places, {}, step.snapshot)
+    config = _export_config(folders, places, {}, step.snapshot, step.reads_anywhere)
     if _recorder is None:
         (_recorder := Recorder(config)).install()
         _recorder.note_imported(sys.modules.values())
@@ -73,7 +73,11 @@ def use_modules_of(step: Step) -> None:
 
 
 def _export_config(
-    folders: list[Path], ignored: list[Path], pinned: dict[str, str], snapshot: str | None
+    folders: list[Path],
+    ignored: list[Path],
+    pinned: dict[str, str],
+    snapshot: str | None,
+    reads_anywhere: bool = False,
 ) -> dict[str, Any]:
     # A variable holds 128 kB, so the thousands of files of one folder are named by that folder.
     parents = [each.parent for each in ignored]
@@ -86,6 +90,7 @@ def _export_config(
         "ignored": sorted({str(each.resolve()) for each in few}),
         "links": _links_in_repository(),
         "pinned": pinned,
+        "reads_anywhere": reads_anywhere,
         "snapshot": snapshot and str(COPIES.absolute() / snapshot),
     }
     os.environ[recorder.VARIABLE] = json.dumps(config)

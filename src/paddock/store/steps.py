@@ -117,6 +117,8 @@ class Step:
     """The experiment's `inputs`."""
     reads_named_folders: bool = True
     """Whether a folder that a setting names counts as input, as such a file always does."""
+    reads_anywhere: bool = False
+    """Whether a file outside the repository counts if Python opens it, as an agent's weights do."""
     outputs: dict[str, str] = field(default_factory=dict)
     """The file behind each of its rule's outputs."""
     wait_for: tuple[Path, ...] = ()

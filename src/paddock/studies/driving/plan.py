@@ -10,7 +10,7 @@ from paddock.config.calls import Call
 from paddock.config.keying import for_step
 from paddock.driving.carla.server import SERVE, require_carla
 from paddock.driving.routes.plan import plan_routes
-from paddock.driving.settings import DrivingSettings
+from paddock.driving.settings import DrivingSettings, trained_on
 from paddock.errors import InputError
 from paddock.store.needs import Needs
 from paddock.store.plans import Kind, Plan, Planner
@@ -109,7 +109,7 @@ def _training(
         validation=validation,
         wait_for=test_routes,
         not_repeatable=NOT_REPEATABLE if in_carla else None,
-        trained_on={"car": settings.car.model},
+        trained_on=trained_on(settings.car.model, task),
     )
     return train, [*downloads, *(step for steps in after.values() for step in steps)]
 

@@ -1,6 +1,7 @@
 """A trained agent, or the user's own policy, as a driver."""
 
 import copy
+import json
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,11 @@ def policy_driver(step: Step) -> Driver:
         raise InputError(
             f"The policy learnt on the {own_car} car, and this experiment's is the {car}. Set "
             f"car.model={own_car}, or evaluation.car={car} to see how it copes with the other."
+        )
+    own_view = json.loads(agent.trained_on.get("view", "{}"))
+    if (drawing := own_view.get("drawing", "paddock")) != task.birds_eye.drawing and own_view:
+        raise InputError(
+            f"The policy learnt on another view. Set task.birds_eye.drawing={drawing}."
         )
     return agent_driver(agent, observe, task)
 

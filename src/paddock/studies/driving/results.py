@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from paddock.driving.scoring import CRASHED, leaderboard_file
+from paddock.driving.result_file import CRASHED, metrics_of, result_file
 from paddock.driving.simulators import make_simulator
-from paddock.driving.success import by_ability, success_rate
+from paddock.driving.success import by_ability
 from paddock.driving.trials import Driver, batch_size, conditions_of, run_trials, trials_of
 from paddock.errors import PaddockError
 from paddock.files import hash_json, write_json
@@ -44,22 +44,12 @@ def score_drivers(
     return results
 
 
-def mean_scores(leaderboard: Mapping[str, Any]) -> dict[str, float]:
-    means = leaderboard["_checkpoint"]["global_record"]["scores_mean"]
-    return {
-        "driving_score": means["score_composed"],
-        "route_completion": means["score_route"],
-        "infraction_penalty": means["score_penalty"],
-        "success_rate": round(success_rate(leaderboard["_checkpoint"]["records"]), 6),
-    }
-
-
 def _sum_up(step: Step, prefix: str, records: list[dict[str, Any]]) -> Result:
     if (crashed := sum(record["status"] == CRASHED for record in records)) == len(records):
         raise PaddockError(
             f"Every route crashes the simulator. To try them again, delete {step.folder}."
         )
-    content, name = leaderboard_file(records), f"{prefix}records.json"
+    content, name = result_file(records, sensors=["privileged_state"]), f"{prefix}records.json"
     conditions = conditions_of(step)
     simulator = "carla" if conditions.carla else "embedded"
     write_json(
@@ -69,16 +59,13 @@ def _sum_up(step: Step, prefix: str, records: list[dict[str, Any]]) -> Result:
     )
     overall = content["_checkpoint"]["global_record"]
     metrics = {
-        **mean_scores(content),
+        **metrics_of(records),
         **{
             f"success_rate_{name}": round(rate.percent, 6)
             for name, rate in by_ability(records).items()
         },
-        "routes": len(records),
-        "routes_failed": len(overall["meta"]["exceptions"]),
         "routes_set_aside": crashed,
         "route_length_m": round(overall["meta"]["total_length"] / len(records), 1),
-        **{f"{key}_per_km": rate for key, rate in overall["infractions"].items()},
     }
     digest = hash_json([[record["scores"], record["infractions"]] for record in records])
     return Result(digest, metrics, [name])

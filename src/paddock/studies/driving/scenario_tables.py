@@ -34,7 +34,7 @@ def label_of(results: Results) -> str:
     return label
 
 
-def success_tables(results: Results, records: Mapping[str, Records]) -> list[Table]:
+def success_tables(records: Mapping[str, Records], label: str) -> list[Table]:
     """`records` are by driver, the policy first. Without scenarios there are none."""
 
     def table(name: str, subject: str, rates_of: Callable[[Records], dict[str, Rate]]) -> Table:
@@ -43,7 +43,7 @@ def success_tables(results: Results, records: Mapping[str, Records]) -> list[Tab
             [key, rate.routes, *(each[key].percent if key in each else None for each in rates)]
             for key, rate in rates[0].items()
         ]
-        caption = f"Success rate by {subject.lower()}, in percent. {label_of(results)}"
+        caption = f"Success rate by {subject.lower()}, in percent. {label}"
         return Table(
             name, caption, {subject: "", "Routes": "d"} | dict.fromkeys(records, ".0f"), rows
         )

@@ -3,6 +3,7 @@
 import itertools
 from typing import Any
 
+from paddock.driving.result_file import INFRACTIONS, SCORES
 from paddock.driving.routes.scenarios.names import ABILITIES
 from paddock.driving.settings import TaskSettings
 from paddock.driving.success import success_rate
@@ -24,7 +25,7 @@ from paddock.studies.presentation import (
 from paddock.studies.study import Metrics, Score, Study
 
 _DRIVERS = {"Policy": "", "Expert": "expert_", "Blind follower": "blind_"}
-_SCORES = ("driving_score", "route_completion", "infraction_penalty")
+_SCORES = tuple(SCORES.values())
 _INFRACTIONS = {
     "collisions_pedestrian": "People hit",
     "collisions_vehicle": "Cars hit",
@@ -33,16 +34,12 @@ _INFRACTIONS = {
     "stop_infraction": "Stop signs",
     "vehicle_blocked": "Blocked",
 }
-_RARER = (
-    *("outside_route_lanes", "min_speed_infractions", "yield_emergency_vehicle_infractions"),
-    *("scenario_timeouts", "route_dev", "route_timeout"),
-)
 _METRICS = Metrics(
     higher_is_better=[
         prefix + key for prefix in _DRIVERS.values() for key in (*_SCORES, "success_rate")
     ]
     + [f"success_rate_{ability}" for ability in ABILITIES],
-    lower_is_better=["routes_failed", *(f"{key}_per_km" for key in (*_INFRACTIONS, *_RARER))],
+    lower_is_better=["routes_failed", *(f"{key}_per_km" for key in INFRACTIONS)],
     others=[
         *LEARNING_METRICS,
         *("routes", "route_length_m", "*routes_set_aside", "scenarios"),
@@ -79,7 +76,7 @@ def present(results: Results) -> Presentation:
         list(itertools.starmap(row, _DRIVERS.items())),
     )
     replays = results.folder / "replays.html"
-    by_scenario, successes = success_tables(results, records), ""
+    by_scenario, successes = success_tables(records, label_of(results)), ""
     if by_scenario:
         own, experts = (success_rate(records[name]) for name in ("Policy", "Expert"))
         successes = f" Their success rates are {own:.1f} and {experts:.1f}. {label_of(results)}"

@@ -2,13 +2,12 @@
 
 from paddock.algos.agent import Agent
 from paddock.driving.observers import Observer
+from paddock.driving.result_file import mean_scores
 from paddock.driving.routes.stage import Stage
-from paddock.driving.scoring import leaderboard_file
 from paddock.driving.settings import TaskSettings
 from paddock.driving.trials import all_trials, conditions_of, run_trials
 from paddock.store.steps import Step
 from paddock.studies.driving.policies import agent_driver
-from paddock.studies.driving.results import mean_scores
 
 
 def validate(step: Step, agent: Agent) -> dict[str, float]:
@@ -17,4 +16,4 @@ def validate(step: Step, agent: Agent) -> dict[str, float]:
     task, conditions = TaskSettings.parse(step.settings["task"]), conditions_of(step)
     driver = agent_driver(agent, Observer(task, stages[0], conditions), task)
     records = run_trials(all_trials(stages, 0, "validation"), conditions, driver)
-    return mean_scores(leaderboard_file(sorted(records, key=lambda each: each["index"])))
+    return mean_scores(list(records))

@@ -1,0 +1,1 @@
+"""A driving policy as an agent of the CARLA leaderboard."""

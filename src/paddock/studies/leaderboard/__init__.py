@@ -1,0 +1,1 @@
+"""Score any agent with the CARLA leaderboard's own evaluator."""
