@@ -1,12 +1,15 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
-from helpers import build_suite, make_repository
+from helpers import ROOT, build_suite, make_repository, run
 from hypothesis import settings
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
+
+_ISOLATED = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && "$@"', "sh"]
 
 
 def pytest_collection_modifyitems(items):
@@ -15,6 +18,20 @@ def pytest_collection_modifyitems(items):
         if not item.get_closest_marker("xdist_group"):
             group = "smoke" if "smoke" in item.fixturenames else item.nodeid.partition("::")[0]
             item.add_marker(pytest.mark.xdist_group(group))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pyfunc_call(pyfuncitem):
+    """The traffic manager listens on every interface, so such a test runs again in a namespace."""
+    if not pyfuncitem.get_closest_marker("own_network") or os.getenv("PADDOCK_OWN_NETWORK"):
+        return None
+    trial = run(["env", *_ISOLATED, "true"])
+    if trial.returncode:
+        pytest.skip(f"There can be no private network here: {trial.stdout}")
+    again = ["env", "PADDOCK_OWN_NETWORK=1", sys.executable, "-m", "pytest", "-m", ""]
+    result = run([*_ISOLATED, *again, pyfuncitem.nodeid], ROOT)
+    assert result.returncode == 0 and "1 passed" in result.stdout, result.stdout
+    return True
 
 
 @pytest.fixture(scope="session")

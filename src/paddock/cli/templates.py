@@ -27,6 +27,7 @@ TEMPLATES = {
         ("learning",),
         ("examples/*",),
     ),
+    "leaderboard": Template(("Leaderboard",), (), ("leaderboard",)),
     "programs": Template(("CaRL_ppo", "CaRL_*"), ("programs",), ("driving", "programs")),
 }
 
