@@ -62,7 +62,8 @@ def test_only_the_machinerys_failures_are_retried_and_every_route_counts(reposit
     assert list(map(metrics.get, counts)) == [18, 2, 4, 15, 1]
     assert read(results / "records.json")["entry_status"] == "Rejected"
     assert len(list(csv.DictReader((results / "tables/routes.csv").open()))) == 18
-    assert "2 of 18 drives never ran" in told and told.count("/outputs/result.json") >= 2
+    assert "2 of 18 drives never ran" in " ".join(told.split())
+    assert told.partition("Try those again")[2].count("/outputs/result.json") == 2
     assert not processes_in(FAKE) and not processes_in(FAKE.parent / "carla_stand_in")
 
 

@@ -121,7 +121,7 @@ def _convert(theirs: Any) -> Agent:
         raise InputError("it is no state dict. Name a model of CaRL's Python learner.")
     # torch.compile puts this before every name.
     left = {str(key).removeprefix("_orig_mod."): each for key, each in theirs.items()}
-    observations = {
+    observations: dict[str, spaces.Space] = {
         "birds_eye": spaces.Box(0, 255, (10, 256, 256), np.uint8),
         "critic_only": spaces.Box(-np.inf, np.inf, (10,)),
         "measurements": spaces.Box(-np.inf, np.inf, (8,)),

@@ -71,10 +71,9 @@ def export(step: Step) -> Result:
         if not (training.kind == "train" and "traffic" in training.settings):
             raise InputError("Setting 'agent.model': that is no driving experiment. Name one.")
         algo, task = training.settings["algo"], training.settings["task"]
-        encoder = (
-            algo["network"]["encoder"] and Call.model_validate(algo["network"]["encoder"]).name
-        )
-        code = encoder, algo["name"]
+        encoder = algo["network"]["encoder"]
+        learner = algo["name"] if ":" in algo["name"] else None
+        code = encoder and Call.model_validate(encoder).name, learner
     else:
         task, code = _task_of(step.files["model"][0], Agent.load(path)), (None, None)
     agent = Agent.load(path, *code)
