@@ -49,7 +49,7 @@ def write_experiment(repository, *routes, site=None, variables=None, **settings)
     (towns := repository.parent / "towns").mkdir(exist_ok=True)
     (towns / "Hazel.xodr.gz").write_bytes(gzip.compress(builtin_opendrive("Hazel"), mtime=0))
     (repository.parent / "weights").write_text("0.9")
-    (repository / "agent.txt").write_text(str(repository.parent / "weights"))
+    (repository / "agent.txt").write_text(str(repository.parent / "weights*"))
     variables = {"SAVE_PATH": "{output}", **(variables or {})}
     content = {
         "defaults": ["Leaderboard", "_self_"],

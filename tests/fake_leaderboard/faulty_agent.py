@@ -1,10 +1,12 @@
-"""It drives straight on, and fails as its route's id says. Its config names its weights."""
+"""It drives straight on, and fails as its route's id says. Its config has its weights' pattern."""
 
 import contextlib
+import glob
 import os
 import signal
 import socket
 import subprocess
+import time
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -14,6 +16,8 @@ from leaderboard.autoagents.autonomous_agent import AutonomousAgent
 from srunner.scenariomanager.carla_data_provider import CarlaDataProvider
 
 FAULT = ElementTree.parse(os.environ["ROUTES"]).find("route").get("id")
+OUTPUT = Path(os.environ["SAVE_PATH"])
+STEPS = (OUTPUT / "steps.txt").open("x")  # It is left for Python to close.
 
 
 def get_entry_point():
@@ -22,12 +26,12 @@ def get_entry_point():
 
 class Agent(AutonomousAgent):
     def setup(self, config):
-        self.throttle = float(Path(Path(config).read_text()).read_text())
+        self.throttle = float(Path(max(glob.glob(Path(config).read_text()))).read_text())  # noqa: PTH207
         if FAULT == "setup_raises":
             raise KeyError("weights")
         with contextlib.suppress(FileExistsError):
             self.is_first_attempt = False
-            Path(os.environ["SAVE_PATH"], "began").touch(exist_ok=False)
+            OUTPUT.with_name("began").touch(exist_ok=False)
             self.is_first_attempt = True
 
     def sensors(self):
@@ -35,6 +39,7 @@ class Agent(AutonomousAgent):
         return [{"type": each} for each in kinds.get(FAULT, ["sensor.other.imu"])]
 
     def run_step(self, data, now_s):
+        print(now_s, file=STEPS)
         if now_s == 1:
             self.fail_always()
         if now_s == 1 and self.is_first_attempt:
@@ -43,10 +48,17 @@ class Agent(AutonomousAgent):
             self.throttle * (FAULT != "blocked"), 0.1 * (FAULT == "deviates")
         )
 
+    def destroy(self):
+        if FAULT == "saves_slowly":
+            time.sleep(6)
+
     def fail_always(self):
         if FAULT in ("step_raises", "mislabelled"):
             raise ValueError("a fault in the agent")
         if FAULT == "step_hangs":
+            signal.pause()
+        if FAULT == "deadlocks":
+            signal.signal(signal.SIGALRM, signal.SIG_IGN)
             signal.pause()
         if FAULT == "kills":
             self.kill_the_bystander(int(os.environ["BYSTANDER"]))

@@ -39,6 +39,9 @@ def test_new_routes_run_alone_and_new_weights_or_code_rerun_all(repository):
     edit(weights := repository.parent / "weights", "0.9", "0.8")
     assert routes_to_run(repository) == 4
     edit(weights, "0.8", "0.9")
+    (newer := weights.with_name("weights_2")).write_text("0.7")
+    assert routes_to_run(repository) == 4
+    newer.unlink()
     edit(repository / "faulty_agent.py", "0.1 *", "0.2 *")
     assert routes_to_run(repository) == 4
 
@@ -51,6 +54,7 @@ def test_new_routes_run_alone_and_new_weights_or_code_rerun_all(repository):
         (["0"], "evaluator.python=null", "no program .*venv/bin/python"),
         (["0"], "agent.model=PPO_smoke", "either file or model"),
         (["0"], "agent.file=null agent.model=CartPole_sweep", "no model of its own"),
+        (["0"], "agent.file=agent.v2.py", "up to its first dot"),
         (["0"], "routes.ids=[0,7]", "has no route 7"),
         (["0", "0"], "", "several routes with the id 0"),
         ([], "", "holds no <route>"),
@@ -58,8 +62,17 @@ def test_new_routes_run_alone_and_new_weights_or_code_rerun_all(repository):
 )
 def test_bad_settings_are_refused_before_anything_starts(repository, routes, overrides, told):
     write_experiment(repository, *map(route_xml, routes))
+    (repository / "agent.v2.py").touch()
     with pytest.raises(InputError, match=told):
         placed("Mine", overrides)
+
+
+def test_rendering_and_carlas_release_are_in_a_routes_key(repository):
+    write_experiment(repository, route_xml("0"))
+    for name in ("CarlaUE4.sh", "VERSION"):
+        (repository / name).write_text("0.9.15")
+    variants = "", "agent.gpu=false", "site.carla.folder=."
+    assert len({placed("Mine", each).plan.own[0].folder for each in variants}) == 3
 
 
 def merged(repository, scores, status="Completed", skipped=()):
@@ -68,6 +81,7 @@ def merged(repository, scores, status="Completed", skipped=()):
     *routes, last = placed("Mine").plan.own
     for step, score in zip(routes, scores, strict=True):
         record = blank_record(status) | {"sensors": ["carla_imu"], "scenarios_skipped": skipped}
+        record["error"] = "KeyError"
         record["route_id"] = "RouteScenario_{route}_rep{repetition}".format(**step.settings)
         record["scores"]["score_composed"], record["scenario_types"] = score, ["Accident"]
         write_versioned(step.folder / "record.json", 1, record)
@@ -81,9 +95,10 @@ def test_the_interval_is_over_the_repetitions_means(repository):
 
 
 def test_no_score_is_given_if_nothing_ran_or_every_scenario_was_skipped(repository):
-    with pytest.raises(PaddockError, match="No route ran"):
-        merged(repository, [0] * 6, status="Failed - Simulation crashed")
-    with pytest.raises(PaddockError, match="skipped all 6 scenarios"):
+    for status in ("Failed - Simulation crashed", "Failed - Agent couldn't be set up"):
+        with pytest.raises(PaddockError, match=r"No route ran.*KeyError"):
+            merged(repository, [0] * 6, status)
+    with pytest.raises(PaddockError, match="skipped every scenario"):
         merged(repository, [100] * 6, skipped=["Accident_1"])
 
 

@@ -2,10 +2,14 @@
 
 import csv
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 from helpers import build, metrics_of, processes_in, read, run, snakemake_command
 from leaderboard_helpers import FAKE, records_of, route_xml, write_experiment
+
+from paddock.config.settings import SiteSettings
+from paddock.studies.leaderboard.attempts import Attempts
 
 COUNTS, IS_RETRIED = range(1, 2), range(2, 4)
 CRASHED = "Failed - Simulation crashed"
@@ -19,6 +23,8 @@ ROWS = {
     "setup_raises": ({}, "Failed - Agent couldn't be set up", COUNTS),
     "step_raises": ({}, "Failed - Agent crashed", COUNTS),
     "step_hangs": ({}, "Failed - Agent crashed", COUNTS),
+    "deadlocks": ({}, "Failed - Agent crashed", COUNTS),
+    "saves_slowly": ({}, "Perfect", COUNTS),
     "mislabelled": ({"mislabels": 1}, "Failed - Agent crashed", COUNTS),
     "forbidden_sensor": ({}, "Failed - Agent's sensors were invalid", COUNTS),
     **dict.fromkeys(
@@ -51,20 +57,31 @@ def test_only_the_machinerys_failures_are_retried_and_every_route_counts(reposit
     assert [name for name, e in records.items() if e["meta"]["attempts"] not in ROWS[name][2]] == []
     results, metrics = repository / "results/Mine", metrics_of(repository, "Mine")
     restarts = " ".join(read(results / "manifest.json")["restarts"])
-    assert "hung in a tick" in restarts and "no answer from its server" in restarts
+    assert "hung in a tick" in restarts
 
     scores = [each["scores"]["score_composed"] for each in records.values()]
     assert scores[-2:] == [0, 0] and scores[:2] == [100, 60]
-    assert metrics["driving_score"] == pytest.approx(sum(scores) / 18, abs=1e-5)
-    assert metrics["success_rate"] == pytest.approx(100 * 7 / 18)
-    assert metrics["success_rate_overtaking"] == pytest.approx(100 * 6 / 16)
+    assert metrics["driving_score"] == pytest.approx(sum(scores) / 20, abs=1e-5)
+    assert metrics["success_rate"] == pytest.approx(100 * 8 / 20)
+    assert metrics["success_rate_overtaking"] == pytest.approx(100 * 7 / 18)
     counts = "routes", "routes_set_aside", "agent_failures", "scenarios", "scenarios_skipped"
-    assert list(map(metrics.get, counts)) == [18, 2, 4, 15, 1]
+    assert list(map(metrics.get, counts)) == [20, 2, 5, 17, 1]
     assert read(results / "records.json")["entry_status"] == "Rejected"
-    assert len(list(csv.DictReader((results / "tables/routes.csv").open()))) == 18
-    assert "2 of 18 drives never ran" in " ".join(told.split())
-    assert told.partition("Try those again")[2].count("/outputs/result.json") == 2
+    assert len(list(csv.DictReader((results / "tables/routes.csv").open()))) == 20
+    assert "2 of 20 drives were set aside" in " ".join(told.split())
+    assert told.partition("--forcerun")[2].count("/outputs/result.json") == 7
+    assert "KeyError: 'weights'" in told and "not found" in records["unknown_town"]["error"]
+    saved = {read(e / "record.json")["route_id"]: e for e in results.glob("steps/route-*")}
+    assert (saved["RouteScenario_SIGINT_rep0"] / "output.1/steps.txt").exists()
+    assert len((saved["RouteScenario_late_rep0"] / "output/steps.txt").read_text().split()) == 30
     assert not processes_in(FAKE) and not processes_in(FAKE.parent / "carla_stand_in")
+
+
+def test_a_slow_agent_is_left_alone_only_while_its_server_answers(tmp_path):
+    for answers in (True, False):
+        server = SimpleNamespace(answers=lambda answers=answers: answers)
+        attempts = Attempts(tmp_path, tmp_path / "output", server, SiteSettings(), timeout_s=300)
+        assert bool(attempts.ailment("agent 1", silent_s=100)) != answers
 
 
 @pytest.mark.parametrize(

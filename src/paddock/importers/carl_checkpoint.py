@@ -106,6 +106,8 @@ def _read_config(path: Path) -> dict[str, Any]:
         config = require_mapping(json.loads(path.read_bytes()), path)
     except (ValueError, RecursionError) as error:
         raise InputError(f"it is no JSON configuration: {error}") from None
+    if _MUST_BE.keys().isdisjoint(config):
+        raise InputError("it is no configuration of CaRL's. Name the run's own with --config.")
     for key, wanted in (_MUST_BE | _MUST_BE_IF_GIVEN).items():
         if (found := config.get(key, _MUST_BE_IF_GIVEN.get(key))) != wanted:
             raise InputError(

@@ -59,15 +59,16 @@ def stamp_of(path: Path) -> str:
 def listing_of(name: str, repository: Path = Path()) -> bytes:
     """The names in a folder, or the paths that match a pattern."""
     if is_pattern(name):
-        found = repository.glob(name.rstrip("/"))
-        names = [each.relative_to(repository).as_posix() for each in found]
+        anchor = Path(name).anchor
+        found = (root := repository / anchor).glob(name.strip("/"))
+        names = [anchor + each.relative_to(root).as_posix() for each in found]
     else:
         names = [each.name for each in (repository / name).iterdir()]
     return json.dumps(sorted(e for e in names if all(map(is_visible, e.split("/"))))).encode()
 
 
 def is_pattern(name: str) -> bool:
-    return "*" in name and not name.startswith("/")
+    return "*" in name and not (name.startswith("/") and Path(name).is_dir())
 
 
 def is_visible(name: str) -> bool:
@@ -266,8 +267,7 @@ class Recorder:
             and any(str(e) in self._record.used for e in (path, *path.parents))
         ):
             name = str(path)  # A setting names it, or its folder.
-        is_opened = action == "write" or (action == "read" and os.path.isfile(path))  # noqa: PTH113
-        if not name and self._reads_anywhere and is_opened and path.parts[1] not in _SYSTEMS:
+        if not name and self._reads_anywhere and _SYSTEMS.isdisjoint(path.parts[1:2]):
             name = self._name_of_module(path)
         if not name or name.startswith(PACKAGE_PREFIX) or name in self._loaded:
             return

@@ -41,7 +41,9 @@ def start_recording(step: Step, ignored: Iterable[Path] = ()) -> None:
         step.experiment_folder,
     ]
     places += filter(None, [site.results_folder, site.datasets_folder, site.data_path])
-    places += [Path(tempfile.gettempdir()), *filter(None, [step.dataset and step.dataset.folder])]
+    places += filter(None, [step.dataset and step.dataset.folder])
+    if not step.reads_anywhere:  # Its programs get a TMPDIR of their own, as data may lie in this.
+        places.append(Path(tempfile.gettempdir()))
     config = _export_config(folders, places, {}, step.snapshot, step.reads_anywhere)
     if _recorder is None:
         (_recorder := Recorder(config)).install()

@@ -20,7 +20,7 @@ from paddock.runtime.supervisor import Supervisor
 from paddock.store import recording
 from paddock.store.steps import Result, Step
 from paddock.studies.leaderboard import launcher
-from paddock.studies.leaderboard.attempts import Attempts, blank_record
+from paddock.studies.leaderboard.attempts import AGENT_FAILURES, Attempts, blank_record
 from paddock.studies.leaderboard.kinds import RECORD_FILE, RECORD_FORMAT, Launch, RouteDetails
 
 log = logging.getLogger(__name__)
@@ -38,7 +38,7 @@ def drive_route(step: Step) -> Result:
             # An evaluator that cannot even start is the site's fault, and says nothing of a route.
             if not attempts.has_connected:
                 raise
-            record = attempts.record() or _never_ran(step, supervisor, failure)
+            record = attempts.record() or _set_aside(step, supervisor, failure)
         attempts.keep_checkpoint(step.folder)
         record = _with_notes(step, record, attempts)
     write_versioned(step.folder / RECORD_FILE, RECORD_FORMAT, record)
@@ -52,12 +52,12 @@ def _outcome(attempts: Attempts, supervisor: Supervisor) -> dict[str, Any] | Non
     return attempts.record()
 
 
-def _never_ran(step: Step, supervisor: Supervisor, failure: ProcessFailed) -> dict[str, Any]:
+def _set_aside(step: Step, supervisor: Supervisor, failure: ProcessFailed) -> dict[str, Any]:
     cause = str(failure).partition("\n")[0]
-    warning = f"Route {step.settings['route']} never ran, and scores 0: {cause}"
+    warning = f"Route {step.settings['route']} is set aside, and scores 0: {cause}"
     supervisor.announce("route_set_aside", _NAME, route=step.settings["route"], warning=warning)
     log.warning("Warning: %s", warning)
-    return blank_record(CRASHED) | {"sensors": []}
+    return blank_record(CRASHED) | {"sensors": [], "error": cause}
 
 
 def _with_notes(step: Step, record: dict[str, Any], attempts: Attempts) -> dict[str, Any]:
@@ -65,7 +65,9 @@ def _with_notes(step: Step, record: dict[str, Any], attempts: Attempts) -> dict[
     points, of_points = notes.get("first_junction", (1, 1))
     completion = record["scores"]["score_route"]
     has_entered = completion >= 100 or completion > 100 * (points + INTO_JUNCTION_M) / of_points
+    error = notes.get("agent_error") if record["status"] in AGENT_FAILURES else record.get("error")
     return record | {
+        "error": error,
         "route_id": f"RouteScenario_{settings['route']}_rep{settings['repetition']}",
         "town_name": settings["town"],
         "scenario_types": settings["scenario_types"],
@@ -80,14 +82,17 @@ def _add_evaluator(step: Step, supervisor: Supervisor) -> Attempts:
     _require_recordable(launch)
     folder.mkdir()
     (routes := step.folder.absolute() / "route.xml").write_text(details.xml, encoding="utf-8")
-    (output := step.folder.absolute() / "output").mkdir(exist_ok=True)
+    (scratch := supervisor.private_folder / "tmp").mkdir()
+    output = step.folder.absolute() / "output"
     recording.start_recording(step, ignored=[supervisor.private_folder])
     agent = Path(settings["agent"] or step.after["agent"][0] / "agent/agent.py").absolute()
     named = {each: Path(each).absolute() for each in settings["arguments"] if _exists(each)}
     evaluator = ProcessSpec(
         _NAME,
         [launch.python, str(shutil.copy(launcher.__file__, folder)), str(folder)],
-        maths_threads(step.cores) | _variables(step, launch, routes, output),
+        maths_threads(step.cores)
+        | {"TMPDIR": str(scratch)}
+        | _variables(step, launch, routes, output),
         folder=launch.folder,
         container=launch.container,
         needs_paths=[e for e in (*launch.python_path, agent.parent, *named.values()) if e.exists()],
@@ -95,7 +100,7 @@ def _add_evaluator(step: Step, supervisor: Supervisor) -> Attempts:
     )
     assert step.server
     link = Link.of(evaluator := add_server(supervisor, step.server, evaluator, 0))
-    attempts = Attempts(folder, link, step.site, settings["timeout_s"])
+    attempts = Attempts(folder, output, link, step.site, settings["timeout_s"])
     flags = {
         "host": link.host,
         "port": link.port,

@@ -4,7 +4,7 @@ This file runs in the evaluator's own environment. So it imports only the standa
 runs on Python 3.8. Its argument is a folder with `launch.json`, in which it keeps two files:
 
     turn        whose turn it is, and a count that grows with each change of turn
-    notes.json  the agent's error, the skipped scenarios, and why no attempt can succeed
+    notes.json  the errors, the skipped scenarios, and why no attempt can succeed
 """
 
 from __future__ import annotations
@@ -25,9 +25,9 @@ from pathlib import Path
 from typing import Any
 
 LAUNCH_FILE, TURN_FILE, NOTES_FILE = "launch.json", "turn", "notes.json"
-LOADING, AGENT, SIMULATOR, ENDED = "loading", "agent", "simulator", "ended"
+LOADING, AGENT, SIMULATOR, LEAVING, ENDED = "loading", "agent", "simulator", "leaving", "ended"
 _SKIPPED = re.compile(r"(?:Skipping|Ignoring) scenario '(.*?)'")
-_AGENTS_METHODS = ("__init__", "set_global_plan", "setup", "sensors", "run_step")
+_AGENTS_METHODS = ("__init__", "set_global_plan", "setup", "sensors", "run_step", "destroy")
 # With these, scripts find other people's servers by name or port, and kill them.
 _PROCESS_FINDERS = ("ps", "pgrep", "pidof", "pkill", "killall", "fuser", "lsof")
 
@@ -64,6 +64,15 @@ class SkipCounter:
         return getattr(self._stream, name)
 
 
+def in_words(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}"[:500]
+
+
+def first_cause(error: BaseException) -> BaseException:
+    """After a failure, the evaluator's cleaning up often fails too."""
+    return first_cause(error.__context__) if error.__context__ else error
+
+
 def watch_agent(kind: type, reporter: Reporter) -> None:
     depth = 0
 
@@ -78,12 +87,13 @@ def watch_agent(kind: type, reporter: Reporter) -> None:
             try:
                 return method(*arguments, **keywords)
             except BaseException as error:
-                if depth == 1:  # The agent may catch what one of its own calls raises.
-                    reporter.note(agent_error=f"{type(error).__name__}: {error}"[:500])
+                # The agent may catch what one of its own calls raises, and `destroy` costs nothing.
+                if depth == 1 and name != "destroy":
+                    reporter.note(agent_error=in_words(error))
                 raise
             finally:
                 if (depth := depth - 1) == 0:
-                    reporter.turn(SIMULATOR if name == "run_step" else LOADING)
+                    reporter.turn(SIMULATOR if name in ("run_step", "destroy") else LOADING)
 
         return call
 
@@ -162,22 +172,38 @@ def prepare(folder: Path, reporter: Reporter) -> Any:
     return evaluator
 
 
-def main(folder: Path) -> None:
-    reporter = Reporter(folder)
-    reporter.turn(LOADING)
+def evaluate(folder: Path, reporter: Reporter) -> None:
     sys.stdout = SkipCounter(sys.stdout, reporter)
     evaluator = None
     try:
         evaluator = prepare(folder, reporter)
         evaluator.main()
     except BaseException as error:
-        if not (evaluator and isinstance(error, SystemExit)):
-            traceback.print_exc()
         if evaluator is None:
-            reporter.note(hopeless=f"{type(error).__name__}: {error}"[:500])
-    reporter.turn(ENDED)
-    # Its exit status means nothing, and its client may hang or abort on the way out.
-    threading.Event().wait()
+            traceback.print_exc()
+            reporter.note(hopeless=in_words(error))
+        elif not isinstance(error, SystemExit):
+            traceback.print_exc()
+            reporter.note(evaluator_error=in_words(first_cause(error)))
+    reporter.turn(LEAVING)
+
+
+def main(folder: Path) -> None:
+    """The evaluator runs in a child, which exits as usual and so closes the agent's files.
+
+    Its exit status means nothing, and its client may abort on the way out. So the supervisor
+    watches this process instead, which stays until it is ended.
+    """
+    reporter = Reporter(folder)
+    reporter.turn(LOADING)
+    if child := os.fork():
+        status = os.waitpid(child, 0)[1]
+        if os.WIFSIGNALED(status):
+            print(f"The evaluator was killed by signal {os.WTERMSIG(status)}.")
+        reporter.turn(ENDED)
+        threading.Event().wait()
+    else:
+        evaluate(folder, reporter)
 
 
 if __name__ == "__main__":

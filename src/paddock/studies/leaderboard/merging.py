@@ -6,13 +6,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from statistics import fmean, stdev
+from typing import Any, NoReturn
 
 from paddock.driving.result_file import CRASHED, mean_scores, metrics_of, result_file
 from paddock.driving.success import Records, by_ability
 from paddock.errors import PaddockError
 from paddock.files import hash_json, read_versioned, write_json
 from paddock.store.steps import OUTPUTS, RESULT_FILE, Result, Step
-from paddock.studies.leaderboard.attempts import AGENT_FAILURES
+from paddock.studies.leaderboard.attempts import AGENT_FAILURES, NOT_SET_UP
 from paddock.studies.leaderboard.kinds import RECORD_FILE, RECORD_FORMAT
 from paddock.studies.presentation import Interval
 
@@ -30,27 +31,27 @@ def merge(step: Step) -> Result:
 
 
 def _require_a_true_score(folders: Sequence[Path], records: Records) -> None:
-    if not (ran := [each for each in records if each["status"] != CRASHED]):
+    def refuse(reason: str, example: dict[str, Any]) -> NoReturn:
         raise PaddockError(
-            f"No route ran. See why in {folders[0]}/logs/, mend that, and repeat the command with "
-            "--forcerun route"
+            f"{reason} See {folders[example['index']]}/logs/, mend the cause, and repeat the "
+            "command with --forcerun route"
         )
+
+    if not (ran := [each for each in records if each["status"] not in (CRASHED, NOT_SET_UP)]):
+        refuse(f"No route ran, so there is no score. {records[0]['error']}", records[0])
     scenarios = sum(len(each["scenario_types"]) for each in ran)
     if 0 < scenarios <= sum(len(each["scenarios_skipped"]) for each in ran):
-        raise PaddockError(
-            f"The evaluator skipped all {scenarios} scenarios, so its score would flatter the "
-            f"agent. See why in {folders[0]}/logs/evaluator.log, mend that, and repeat the command "
-            "with --forcerun route"
-        )
+        reason = "The evaluator skipped every scenario, so its score would flatter the agent."
+        refuse(reason, next(each for each in ran if each["scenarios_skipped"]))
 
 
 def _metrics(records: Records) -> dict[str, float]:
     skipped = sum(len(each["scenarios_skipped"]) for each in records)
-    never_ran = [each for each in records if each["status"] == CRASHED]
+    set_aside = [each for each in records if each["status"] == CRASHED]
     scenarios = sum(len(e["scenario_types"]) for e in records if e["status"] != CRASHED)
     metrics = metrics_of(records) | {
         "repetitions": len(repetitions := by_repetition(records)),
-        "routes_set_aside": len(never_ran),
+        "routes_set_aside": len(set_aside),
         "agent_failures": sum(each["status"] in AGENT_FAILURES for each in records),
         "scenarios": scenarios - skipped,
         "scenarios_skipped": skipped,

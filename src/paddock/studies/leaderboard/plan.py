@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from paddock.config.settings import SiteSettings
 from paddock.config.validation import expand_home
 from paddock.driving.carla.server import SERVE_IN_TURN, require_servers
 from paddock.errors import InputError
@@ -15,7 +16,7 @@ from paddock.studies.driving.plan import NOT_REPEATABLE
 from paddock.studies.leaderboard.checkout import locate, require_scenarios
 from paddock.studies.leaderboard.kinds import EXPORT, MERGE, ROUTE, Launch, RouteDetails
 from paddock.studies.leaderboard.routes import read_selection
-from paddock.studies.leaderboard.settings import AgentSettings, LeaderboardSettings
+from paddock.studies.leaderboard.settings import LeaderboardSettings
 
 _MOST_JOBS = 20_000
 _MOST_REPETITIONS = 1000
@@ -33,8 +34,8 @@ def plan(steps_folder: Path, composed: dict[str, Any]) -> Plan:
     renders = bool(agent.file) if agent.gpu is None else agent.gpu
     carla = site.carla.model_copy(update={"render": renders or site.carla.render})
     planner = Planner(steps_folder, site.model_copy(update={"carla": carla}))
-    export = _plan_export(planner, agent)
-    read = _what_a_route_reads(settings, launch)
+    export = _plan_export(planner, settings)
+    read = _what_a_route_reads(settings, launch) | {"renders": carla.render}
     gpus = int(carla.render and expects_gpus(site))
     needs = Needs(job.memory_mb, job.minutes, job.cores, gpus=gpus)
     steps = [
@@ -61,8 +62,14 @@ def plan(steps_folder: Path, composed: dict[str, Any]) -> Plan:
     return Plan(settings, [], planner.own)
 
 
-def _plan_export(planner: Planner, agent: AgentSettings) -> list[Step]:
+def _plan_export(planner: Planner, settings: LeaderboardSettings) -> list[Step]:
+    agent, evaluator = settings.agent, settings.evaluator
     if agent.model:
+        if evaluator.container and "PADDOCK_PYTHON" not in evaluator.variables:
+            raise InputError(
+                "The policy needs paddock inside evaluator.container. Set "
+                "evaluator.variables.PADDOCK_PYTHON to a Python in the image that has it."
+            )
         model = find_model("agent.model", "model", agent.model, planner.steps_folder.parent)
         needs = Needs(memory_mb=2000, minutes=1)
         return [planner.add(EXPORT, {}, needs, is_intermediate=True, **model._asdict())]
@@ -72,6 +79,11 @@ def _plan_export(planner: Planner, agent: AgentSettings) -> list[Step]:
         )
     if agent.file.suffix != ".py" or not agent.file.is_file():
         raise InputError(f"Setting 'agent.file': there is no Python file {agent.file}.")
+    if "." in agent.file.stem:
+        raise InputError(
+            f"Setting 'agent.file': the evaluator would take {agent.file.name} only up to its "
+            "first dot, and import another file. Rename it."
+        )
     return []
 
 
@@ -87,7 +99,16 @@ def _what_a_route_reads(settings: LeaderboardSettings, launch: Launch) -> dict[s
         "timeout_s": evaluator.timeout_s,
         # Hashed, as the whole of a checkout is no input. The modules that it uses are recorded.
         "evaluator": hash_json([*map(str, places), launch.container and launch.container.image]),
+        "carla": _carla_release(settings.site),
     }
+
+
+def _carla_release(site: SiteSettings) -> str | None:
+    """So that no mean is over two releases. A packaged CARLA names its own in this file."""
+    if site.carla.folder:
+        file = site.carla.folder / "VERSION"
+        return file.read_text(errors="replace").strip() if file.is_file() else None
+    return site.containers.carla.image if site.containers.carla else None
 
 
 def _without_tilde(word: str) -> str:

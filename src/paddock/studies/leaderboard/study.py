@@ -3,7 +3,7 @@
 from collections import Counter
 from statistics import fmean
 
-from paddock.driving.result_file import CRASHED, INFRACTIONS, REJECTED, SCORES, mean_scores, per_km
+from paddock.driving.result_file import INFRACTIONS, REJECTED, SCORES, mean_scores, per_km
 from paddock.driving.routes.scenarios.names import ABILITIES
 from paddock.driving.success import Records
 from paddock.files import read_json
@@ -50,13 +50,15 @@ def present(results: Results) -> Presentation:
     records, metrics = _records(results), results.metrics
     folders = results.step("merge").after["routes"]
     hints = {"Logs": f"{results.folder}/steps/route-*/logs/"}
-    if never_ran := [folders[each["index"]] for each in records if each["status"] == CRASHED]:
-        hints["Try those again"] = f"repeat the command with {retry_flag(never_ran)}"
+    if broken := [each for each in records if each["error"]]:
+        hints["First error"] = f"{broken[0]['route_id']}: {broken[0]['error'].splitlines()[0]}"
+        flag = retry_flag(folders[each["index"]] for each in broken)
+        hints["If the machine was at fault"] = f"repeat the command with {flag}"
     abilities = success_tables({"Agent": records}, _LABEL) if has_abilities(records) else []
     return Presentation(
         _headline(results, records),
         [_repetitions(records), _infractions(records), *abilities, _routes(records)],
-        failures=Failures(int(metrics["routes_failed"]), len(records), "routes"),
+        failures=Failures(int(metrics["routes_failed"]), len(records), "drives"),
         hints=hints,
     )
 
@@ -67,8 +69,8 @@ def _headline(results: Results, records: Records) -> str:
     if "driving_score_low" in metrics:
         told += f" ({metrics['driving_score_low']:.1f} to {metrics['driving_score_high']:.1f})"
     told += f", by the evaluator in {results.settings['evaluator']['folder']}."
-    if never_ran := metrics["routes_set_aside"]:
-        told += f" {never_ran:.0f} of {drives} drives never ran, and score 0."
+    if set_aside := metrics["routes_set_aside"]:
+        told += f" {set_aside:.0f} of {drives} drives were set aside after faults, and score 0."
     if failed := metrics["agent_failures"]:
         told += f" The agent crashed in {failed:.0f} of {drives}."
     if any(each["status"] == REJECTED for each in records):
@@ -81,7 +83,7 @@ def _headline(results: Results, records: Records) -> str:
 def _repetitions(records: Records) -> Table:
     means = [mean_scores(each) for each in by_repetition(records)]
     rows: list[list[Cell]] = [[str(at), *map(e.get, _COLUMNS)] for at, e in enumerate(means)]
-    caption = f"Means over all {len(by_route(records))} routes, failed ones included."
+    caption = "Means over all routes, failed ones included."
     if len(means) > 1:
         rows.append(["Mean", *(mean_with_interval([e[key] for e in means]) for key in _COLUMNS)])
         caption += " The last row has Student's 95% interval over the repetitions."
