@@ -71,6 +71,7 @@ def test_only_the_machinerys_failures_are_retried_and_every_route_counts(reposit
     assert "2 of 20 drives were set aside" in " ".join(told.split())
     assert told.partition("--forcerun")[2].count("/outputs/result.json") == 7
     assert "KeyError: 'weights'" in told and "not found" in records["unknown_town"]["error"]
+    assert "Simulation crashed' (" in records["scenario_raises"]["error"]
     saved = {read(e / "record.json")["route_id"]: e for e in results.glob("steps/route-*")}
     assert (saved["RouteScenario_SIGINT_rep0"] / "output.1/steps.txt").exists()
     assert len((saved["RouteScenario_late_rep0"] / "output/steps.txt").read_text().split()) == 30

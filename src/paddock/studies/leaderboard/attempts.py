@@ -74,13 +74,13 @@ class Attempts:
             return None
         stored, notes = _read(self.checkpoint_file), self.notes()
         [record, *_] = _records_in(stored) or [None]
-        error = notes.get("agent_error", "")
+        error, crash = notes.get("agent_error", ""), _in_brackets(notes.get("evaluator_error"))
         if error and (not record or record["status"] in _UNFINISHED):  # Some forks mislabel it.
             record = (record or blank_record("")) | {"status": AGENT_CRASHED}
         if not record:
-            self._failure = f"ended without a record{_in_brackets(notes.get('evaluator_error'))}"
+            self._failure = f"ended without a record{crash}"
         elif record["status"] in _UNFINISHED:
-            self._failure = f"recorded '{record['status']}'"
+            self._failure = f"recorded '{record['status']}'{crash}"
         elif record["status"] in AGENT_FAILURES and _NOT_THE_AGENTS_FAULT.search(error):
             self._failure = f"lost its agent to the machine{_in_brackets(error)}"
         elif record["status"] in AGENT_FAILURES and not self._server.answers():
@@ -94,8 +94,9 @@ class Attempts:
         whose = turn.split()[0]
         if self._failure or not (cause := self._hang(whose, silent_s)):
             return self._failure
-        if whose == launcher.LEAVING or _records_in(_read(self.checkpoint_file)):
-            self._is_over = True  # A hang on the way out takes nothing from the drive.
+        has_crashed = "evaluator_error" in self.notes()
+        if whose == launcher.LEAVING or has_crashed or _records_in(_read(self.checkpoint_file)):
+            self._is_over = True  # It hangs on the way out, which changes nothing of the drive.
         elif whose == launcher.AGENT and silent_s > self._timeout_s and self._server.answers():
             self._is_over = self._agent_hangs = True
         else:  # What hangs again and again may only be slow.

@@ -27,6 +27,7 @@ from typing import Any
 LAUNCH_FILE, TURN_FILE, NOTES_FILE = "launch.json", "turn", "notes.json"
 LOADING, AGENT, SIMULATOR, LEAVING, ENDED = "loading", "agent", "simulator", "leaving", "ended"
 _SKIPPED = re.compile(r"(?:Skipping|Ignoring) scenario '(.*?)'")
+_CRASHED = re.compile("Error during the simulation|The scenario could not be loaded")
 _AGENTS_METHODS = ("__init__", "set_global_plan", "setup", "sensors", "run_step", "destroy")
 # With these, scripts find other people's servers by name or port, and kill them.
 _PROCESS_FINDERS = ("ps", "pgrep", "pidof", "pkill", "killall", "fuser", "lsof")
@@ -49,8 +50,8 @@ class Reporter:
             partial.replace(self._folder / NOTES_FILE)
 
 
-class SkipCounter:
-    """Stands in for stdout, which is the only place where the evaluator tells of a skip."""
+class Output:
+    """Stands in for stdout, where alone the evaluator tells of a skip, or of a crash's cause."""
 
     def __init__(self, stream: Any, reporter: Reporter) -> None:
         self._stream, self._reporter = stream, reporter
@@ -58,6 +59,8 @@ class SkipCounter:
     def write(self, text: str) -> int:
         if names := _SKIPPED.findall(text):
             self._reporter.note(skipped=[*self._reporter.notes["skipped"], *names])
+        if _CRASHED.search(text) and (error := sys.exc_info()[1]):
+            self._reporter.note(evaluator_error=in_words(error))
         return self._stream.write(text)
 
     def __getattr__(self, name: str) -> Any:
@@ -173,7 +176,7 @@ def prepare(folder: Path, reporter: Reporter) -> Any:
 
 
 def evaluate(folder: Path, reporter: Reporter) -> None:
-    sys.stdout = SkipCounter(sys.stdout, reporter)
+    sys.stdout = Output(sys.stdout, reporter)
     evaluator = None
     try:
         evaluator = prepare(folder, reporter)

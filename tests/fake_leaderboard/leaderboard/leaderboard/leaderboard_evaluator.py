@@ -130,7 +130,7 @@ class LeaderboardEvaluator:
         except Ending as ending:
             status, entry_status = ending.args
         except Exception:
-            traceback.print_exc()
+            print("Error during the simulation:", traceback.format_exc())
             status, entry_status = "Failed - Simulation crashed", "Crashed"
         if self.agent:
             self.agent.destroy()

@@ -43,8 +43,10 @@ def from_cover(place: Placement, *, behind_car: bool) -> Script:
     else:
         right_m = roads.pavement_m(point, side)
         is_car, travel_m = place["blocker_model"].startswith("vehicle."), 2 * abs(right_m)
-        size_m = PARKED_CAR if is_car else _VENDING_MACHINE
-        blocker = Actor(roads.spot(point, right_m), Kind.STATIC, size_m)
+        size_m, spot = PARKED_CAR if is_car else _VENDING_MACHINE, roads.spot(point, right_m)
+        if not is_car:  # The leaderboard turns a prop across the road, and a policy sees that.
+            spot["cos"], spot["sin"] = -side * spot["sin"], side * spot["cos"]
+        blocker = Actor(spot, Kind.STATIC, size_m)
     start = complex(blocker.half_size_m[0] + 0.5, right_m)
     travel = cmath.rect(travel_m, -side * math.radians(90 - angle_deg))
     walker, at_m = _crosser(place, point, start, travel, 2.0), place.trigger_m + distance_m
