@@ -52,7 +52,7 @@ def test_a_repository_with_one_study_has_all_that_it_needs_and_no_other(
     experiments = sorted(path.stem for path in Path().glob("config/experiment/*"))
     found = {compose(Path("config"), name)["study"] for name in (experiments[0], experiments[-1])}
     assert found - {"collection"} == {study}
-    if study != "programs":  # Those need the user's paths.
+    if study not in ("leaderboard", "programs"):  # Those need the user's paths.
         plan = plan_target("paper", Choices(suite="smoke"), STUDIES)
         assert all(f"rule {step.kind}:" in rules for step in plan.all_steps if step.has_job)
 

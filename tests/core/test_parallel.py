@@ -62,7 +62,9 @@ def test_a_slow_task_holds_up_no_other_and_the_idle_do_not_spin(tmp_path, site):
     ],
 )
 def test_a_worker_or_rank_that_fails_costs_no_answer(tmp_path, site, fault):
-    work_in_parallel(step := toy_step(tmp_path, {**site, "freeze_timeout_s": 1}, fault=fault))
+    # A worker that hangs in its very first task is held to the limit for starting.
+    limits = {"freeze_timeout_s": 1, "startup_timeout_s": 20}
+    work_in_parallel(step := toy_step(tmp_path, site | limits, fault=fault))
     answers_of(step)
     assert (step.folder / "struck").exists()
     if site is RANKS:

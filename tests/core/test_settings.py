@@ -12,6 +12,7 @@ from paddock.planning.learners import compose_for_learner
 from paddock.planning.targets import choices_from
 from paddock.studies.gymnasium.settings import GymnasiumSettings
 from paddock.studies.imitation.settings import CollectionSettings, ImitationSettings
+from paddock.studies.leaderboard.settings import LeaderboardSettings
 from paddock.studies.morphology.settings import MorphologySettings
 from paddock.studies.neuroevolution.settings import NeuroevolutionSettings
 from paddock.studies.pac_bayes.settings import PacBayesSettings
@@ -35,6 +36,9 @@ def test_shipped_experiments_are_valid(config, path):
     read_sweep(composed.pop("sweep", {}))
     if composed["study"] == "programs":
         assert ProgramsSettings.parse(composed).lockstep_groups == {"server", "client", "learner"}
+        return
+    if composed["study"] == "leaderboard":
+        assert LeaderboardSettings.parse(composed).repetitions == 1
         return
     if composed["study"] == "pac_bayes":
         assert PacBayesSettings.parse(composed).certificate.delta == 0.01

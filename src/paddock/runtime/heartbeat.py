@@ -43,7 +43,7 @@ class Heartbeat(ctypes.Structure):
         ("beats", ctypes.c_uint64),
         ("beats_elsewhere", ctypes.c_uint64),  # Of peers on other nodes, whom it may wait for.
         ("progress", ctypes.c_int64),  # -1 until the first report.
-        ("is_leaving", ctypes.c_bool),
+        ("may_be_silent", ctypes.c_bool),
         ("fault", ctypes.c_uint8),
         ("work", ctypes.c_char * 1024),
         ("verdict", ctypes.c_char * 2048),
@@ -117,7 +117,7 @@ def report_progress(done: int) -> None:
 
 def report_leaving() -> None:
     """Say that the work is done. Unloading large libraries is silent, and may be slow."""
-    _heartbeat.is_leaving = True
+    _heartbeat.may_be_silent = True
 
 
 def count_progress() -> None:
@@ -136,6 +136,17 @@ def waiting() -> Iterator[None]:
     finally:
         _is_waiting = False
         _heartbeat.beats += 1
+
+
+@contextlib.contextmanager
+def loading() -> Iterator[None]:
+    """For a wait in native code that holds Python's lock, so that no thread can beat."""
+    before, _heartbeat.may_be_silent = _heartbeat.may_be_silent, True
+    try:
+        with waiting():
+            yield
+    finally:
+        _heartbeat.may_be_silent = before
 
 
 @functools.cache

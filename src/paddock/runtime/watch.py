@@ -70,7 +70,7 @@ class Watch:
             self._age_s += elapsed_s
         self._beats, starting_s = beats, site.startup_timeout_s * self._patience
         must_beat = self.ready and self._spec.has_heartbeat
-        if self.heartbeat.is_leaving:  # Leaving has as long as starting.
+        if self.heartbeat.may_be_silent:  # Leaving and loading have as long as starting.
             must_beat = self._silent_s > starting_s
         factor = self._patience
         if must_beat and self._computes_in_silence(window_s=site.freeze_timeout_s / 4):

@@ -104,7 +104,7 @@ class Connection:
     def loading(self) -> Iterator[None]:
         """Calls within it have as long as a server has to start."""
         self._set_timeout(self._link.loading_timeout_s)
-        with heartbeat.waiting():
+        with heartbeat.loading():
             yield
         self._set_timeout(self._link.step_timeout_s * heartbeat.patience())
 
