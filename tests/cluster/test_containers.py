@@ -5,6 +5,8 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
 import psutil
 import pytest
@@ -157,9 +159,16 @@ def test_a_missing_image_is_named_and_not_retried(tmp_path):
     assert not events(tmp_path, "restarted")
 
 
-def test_carla_runs_in_a_container_with_its_ports_on_loopback(engine, tmp_path, monkeypatch):
+@pytest.fixture
+def stand_in():
+    """The server does not run as root, and so could not enter pytest's own folders."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o750)
+        yield Path(folder)
+
+
+def test_carla_runs_in_a_container_with_its_ports_on_loopback(stand_in, tmp_path, monkeypatch):
     pytest.importorskip("carla")
-    (stand_in := tmp_path / "carla").mkdir()
     script = f"'{sys.executable}' '{STAND_IN}/server.py' -host=0.0.0.0 \"$@\""
     (stand_in / "CarlaUE4.sh").write_text(script)
     monkeypatch.setenv("CARLA_CACHE_DIR", str(tmp_path / "cache"))

@@ -3,7 +3,7 @@
 import sys
 
 import pytest
-from helpers import build, make_repository, metrics_of
+from helpers import build, make_repository, metrics_of, started
 from leaderboard_helpers import records_of, route_xml, write_experiment
 from private_cluster import BARE_IMAGE, PYTHON_MOUNTS
 
@@ -34,5 +34,7 @@ def test_the_evaluator_runs_in_a_container(engine, repository):
         evaluator={"container": container},
         variables={"CARLA_CACHE_DIR": "{output}/cache"},
     )
-    build(repository, "Mine")
+    # Unlike `build`, this starts Snakemake in the engine's network.
+    with started(repository, "Mine") as snakemake:
+        assert snakemake.wait(timeout=600) == 0, (repository / "output.txt").read_text()
     assert metrics_of(repository, "Mine")["driving_score"] == 100
