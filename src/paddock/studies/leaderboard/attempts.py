@@ -73,7 +73,7 @@ class Attempts:
         if self._failure or not (self._is_over or self.turn().startswith(launcher.ENDED)):
             return None
         stored, notes = _read(self.checkpoint_file), self.notes()
-        [record, *_] = _records_in(stored) or [None]
+        record = next(iter(_records_in(stored)), None)
         error, crash = notes.get("agent_error", ""), _in_brackets(notes.get("evaluator_error"))
         if error and (not record or record["status"] in _UNFINISHED):  # Some forks mislabel it.
             record = (record or blank_record("")) | {"status": AGENT_CRASHED}

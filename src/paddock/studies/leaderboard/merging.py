@@ -3,7 +3,7 @@
 import math
 import shlex
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any, NoReturn
@@ -31,7 +31,7 @@ def merge(step: Step) -> Result:
 
 
 def _require_a_true_score(folders: Sequence[Path], records: Records) -> None:
-    def refuse(reason: str, example: dict[str, Any]) -> NoReturn:
+    def refuse(reason: str, example: Mapping[str, Any]) -> NoReturn:
         raise PaddockError(
             f"{reason} See {folders[example['index']]}/logs/, mend the cause, and repeat the "
             "command with --forcerun route"
