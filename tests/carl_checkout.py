@@ -54,5 +54,6 @@ def make_checkout(root):
 
 
 def calls(root, script=""):
-    lines = path.read_text().splitlines() if (path := root / "calls.jsonl").exists() else []
+    text = path.read_text() if (path := root / "calls.jsonl").exists() else ""
+    lines = text.split("\n")[:-1]  # A script may be in the middle of writing the last one.
     return [call for call in map(json.loads, lines) if script in call["script"]]
