@@ -17,4 +17,5 @@ algo:
   learning_rate: 4.0e-3
   entropy_weight: 0
 retraining: {bodies: 20, best: 5}
-transfer: {bodies: 1}
+# Of the eight test tasks, these can be learnt in so short a lifetime.
+transfer: {tasks: [patrol, point_navigation, incline], bodies: 3}

@@ -14,7 +14,7 @@ from paddock.errors import InputError, PaddockError
 from paddock.store.steps import Result
 from paddock.studies.morphology import generations, lifetimes
 from paddock.studies.morphology.bodies.founders import looks
-from paddock.studies.morphology.pictures.plots import rows_of, samples_to_reach
+from paddock.studies.morphology.pictures.plots import rows_of
 from paddock.studies.morphology.plan import plan
 from paddock.studies.morphology.records import (
     Birth,
@@ -25,7 +25,7 @@ from paddock.studies.morphology.records import (
     store,
     write_births,
 )
-from paddock.studies.morphology.selection import hold_tournament
+from paddock.studies.morphology.selection import best_on_average, hold_tournament
 from paddock.studies.morphology.settings import SelectionSettings
 
 
@@ -250,9 +250,25 @@ def test_a_body_learns_to_move_and_is_scored_on_other_episodes(tmp_path):
     assert told["training_fitness"] != told["fitness"]
 
 
-def test_the_pictures_arithmetic():
-    curves = {"samples": [10, 20, 30], "task": [None, 5, 2]}
-    assert [samples_to_reach(level, curves) for level in (4, 6)] == [20, np.inf]
+def test_candidates_are_ranked_by_their_mean_and_a_failure_comes_last():
+    fitness = {"lucky": [90, 10], "steady": [55, 55], "fragile": [99, None], "tied": [50, 50]}
+    lives = [
+        {"id": body} | ({"error": "It blew up."} if own[at] is None else {"fitness": own[at]})
+        for at in range(2)
+        for body, own in fitness.items()
+    ]
+    assert best_on_average(lives, SelectionSettings()) == ["steady", "lucky", "tied", "fragile"]
+
+
+def test_no_lifetime_both_chooses_the_champion_and_scores_it(tmp_path):
+    lives = {}
+    for step in (each for each in steps_in(tmp_path, name="EVO_000") if each.kind == "lifetimes"):
+        lives.setdefault(step.label, set()).add(step.settings["life"])
+    choosing, scoring = lives["best, retrained"], lives["champion, retrained"]
+    assert len(choosing) == len(scoring) == 3 and not scoring & {*choosing, *lives["generation 0"]}
+
+
+def test_the_lineages_rows():
     parents = {"a": None, "b": None, "c": "a", "d": "a", "e": "c"}
     rows = rows_of([{"id": key, "parent": parent} for key, parent in parents.items()])
     assert rows == {"b": 0, "a": 1, "d": 1, "c": 2, "e": 2}

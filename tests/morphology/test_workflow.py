@@ -1,6 +1,7 @@
 """The study through Snakemake."""
 
 import contextlib
+import csv
 import os
 import random
 import shutil
@@ -50,19 +51,28 @@ def test_an_evolution_leaves_the_originals_folders_and_its_pictures(smoke, tmp_p
     assert Agent.load(results / "models/001-001.pt").action_space.shape == (model.nu,)
 
     metrics, records = read(results / "metrics.json"), read(results / "records.json")
-    [again], champion = records["retrained"]["best"], records["champion"]
+    retrained, champion = records["retrained"], records["champion"]
     fitness = {each: read(results / f"metadata/{each}.json")["fitness"] for each in ids}
-    assert champion == again["id"] == max(fitness, key=fitness.get)
-    assert metrics["champion_fitness"] == again["fitness"] != fitness[champion]
+    again, [scored] = {e["id"]: e["fitness"] for e in retrained["best"]}, retrained["champion"]
+    assert list(again) == sorted(ids, key=fitness.get, reverse=True)[:2]
+    assert champion == scored["id"] == max(again, key=again.get)
+    assert metrics["champion_fitness"] == scored["fitness"]
+    assert scored["fitness"] not in (again[champion], fitness[champion])
+    rows = list(csv.DictReader((results / "bodies.csv").read_text().splitlines()))
+    assert [row["id"] for row in rows] == ids
+    assert metrics["founder_stable_percent"] == 25 * sum(int(row["stable"]) for row in rows[:4])
     assert metrics["transfer_escape_fitness"] == records["transfer"]["escape"][0]["fitness"]
     assert read(results / "generation_1.json")["best_fitness"] == max(map(fitness.get, ids[4:6]))
-    for name in ("fitness", "lineage", "gallery", "baldwin"):
+    for name in ("fitness", "lineage", "gallery", "baldwin", "mechanics"):
         assert len(Image.open(results / f"{name}.png").getcolors(10**6)) > 50
     for name in ("champion.gif", f"videos/{champion}_escape.gif"):
         assert Image.open(results / name).n_frames > 3
 
     filmed = paddock("play", NAME, "--body", "001-001", folder=repository).stdout
     assert f"001-001_episode1.gif  fitness {child['episode_fitness'][1]:.1f}" in filmed
+    assert (
+        champion in paddock("play", NAME, "--episode", 0, "--seconds", 1, folder=repository).stdout
+    )
     assert "go from 000-000" in paddock("play", NAME, "--body", "7", folder=repository).stdout
 
 

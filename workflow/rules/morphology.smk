@@ -95,9 +95,11 @@ rule generation:
 
 
 rule ranking:
-    """Find the best bodies of all generations."""
+    """Find the best bodies of all generations, or order those by their retrainings."""
     input:
         generations=PADDOCK.earlier("generations"),
+        candidates=PADDOCK.earlier("ranking"),
+        retrained=PADDOCK.earlier("retrained"),
         files=PADDOCK.files,
     output:
         bodies="results/store/{step}/outputs/bodies.json",
@@ -120,7 +122,7 @@ rule survey:
     input:
         generations=PADDOCK.earlier("generations"),
         ranking=PADDOCK.earlier("ranking"),
-        retrained=PADDOCK.earlier("founders", "last generation", "best"),
+        retrained=PADDOCK.earlier("founders", "last generation", "best", "champion"),
         transfer=PADDOCK.earlier("transfer"),
         files=PADDOCK.files,
     output:

@@ -24,7 +24,7 @@ from paddock.studies.morphology.records import (
     survivors,
     write_births,
 )
-from paddock.studies.morphology.selection import best_first, hold_tournament
+from paddock.studies.morphology.selection import best_first, best_on_average, hold_tournament
 from paddock.studies.morphology.settings import SelectionSettings
 from paddock.studies.morphology.worlds.catalogue import find_world
 
@@ -99,11 +99,16 @@ def sum_up(step: Step) -> Result:
 
 
 def rank(step: Step) -> Result:
-    """The best of all generations."""
+    """The best of all generations, or those same candidates in the order of their retrainings."""
+    criteria = SelectionSettings.parse(step.settings["criteria"])
+    if "retrained" in step.after:
+        candidates = {each.id: each for each in read_births(step.after["ranking"][0])}
+        order = best_on_average(outcomes_in(step.earlier("retrained")), criteria)
+        return write_births(step, (candidates[each] for each in order))
     summaries = step.earlier("generations")
     if not (bodies := survivors(each for one in summaries for each in read_generation(one))):
         raise _no_survivor(summaries[0])
-    best = best_first(bodies, SelectionSettings.parse(step.settings["criteria"]))
+    best = best_first(bodies, criteria)
     return write_births(step, (_birth_of(step, each) for each in best[: step.settings["count"]]))
 
 

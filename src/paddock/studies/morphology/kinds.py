@@ -16,9 +16,9 @@ FOUNDERS = Kind("founders", ("earlier",), ("bodies.json",), Founding)
 SELECTION: Kind[Any] = Kind("selection", ("pool", "arrivals"), ("bodies.json", "pool.json"))
 LIFETIMES: Kind[Any] = Kind("lifetimes", ("bodies",))
 GENERATION: Kind[Any] = Kind("generation", ("lifetimes",), ("generation_{generation}.json",))
-RANKING: Kind[Any] = Kind("ranking", ("generations",), ("bodies.json",))
+RANKING: Kind[Any] = Kind("ranking", ("generations", "ranking", "retrained"), ("bodies.json",))
 SURVEY: Kind[Any] = Kind(
     "survey",
-    ("founders", "last generation", "best", "transfer", "generations", "ranking"),
+    ("founders", "last generation", "best", "champion", "transfer", "generations", "ranking"),
     ("records.json", "champion.gif"),
 )

@@ -1,6 +1,6 @@
 """The steps of an evolution: births, lifetimes and a summary for each generation, then tests."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -38,19 +38,27 @@ def plan(steps_folder: Path, composed: dict[str, Any]) -> Plan:
 
     retraining, transfer = settings.retraining, settings.transfer
     criteria = for_step(settings.selection, include={"maximise", "minimise"})
-    read = {"criteria": criteria, "count": max(retraining.best, transfer.bodies)}
-    best = planner.add(
-        RANKING, read, _SMALL, after={"generations": summaries}, is_intermediate=True
-    )
-    groups = {
-        "founders": (births[0], retraining.bodies),
-        "last generation": (births[-1], retraining.bodies),
-        "best": (best, retraining.best),
-    }
+    count = max(retraining.best, transfer.bodies if transfer.tasks else 0)
+    read = {"criteria": criteria, "count": count}
+
+    def ranking(**after: list[Step]) -> Step:
+        return planner.add(RANKING, read, _SMALL, after=after, is_intermediate=True)
+
+    def retrained(name: str, source: Step, bodies: int, lives: Iterable[int]) -> list[Step]:
+        label = f"{name}, retrained"
+        return [s for life in lives for s in planner.lifetimes(source, bodies, label, life=life)]
+
+    # Life 0 is the evolution's, and 2 the test tasks'. Odd lives choose the champion, and the
+    # other even ones score it, so that no luck counts twice.
+    odd, even = range(1, 2 * retraining.repeats, 2), range(4, 4 + 2 * retraining.repeats, 2)
+    candidates = ranking(generations=summaries)
     after = {
-        name: planner.lifetimes(source, count, f"{name}, retrained", life=1)
-        for name, (source, count) in groups.items()
+        "founders": retrained("founders", births[0], retraining.bodies, [1]),
+        "last generation": retrained("last generation", births[-1], retraining.bodies, [1]),
+        "best": retrained("best", candidates, count, odd),
     }
+    best = ranking(ranking=[candidates], retrained=after["best"])
+    after["champion"] = retrained("champion", best, 1, even)
     after["transfer"] = [
         step
         for task in dict.fromkeys(transfer.tasks)

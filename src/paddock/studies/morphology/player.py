@@ -2,10 +2,10 @@
 
 from paddock.errors import InputError
 from paddock.store.builds import Build, latest_build
-from paddock.store.manifest import published_steps, require_manifest
+from paddock.store.manifest import is_published, published_steps, require_manifest
 from paddock.store.recording import use_modules_of
 from paddock.store.steps import RESULTS, Step, steps_on_disk
-from paddock.studies.morphology.records import read_generation, survivors
+from paddock.studies.morphology.records import load, read_generation, survivors
 from paddock.studies.morphology.selection import best_first
 from paddock.studies.morphology.settings import SelectionSettings
 from paddock.studies.morphology.videos import film
@@ -30,16 +30,17 @@ def _run_of(name: str) -> Build:
 
 
 def find_body(run: Build, body_id: str | None) -> tuple[Step, str]:
-    """The step in which it lived, and its id, which is the best's so far unless one is given."""
+    """The step in which it lived, and its id, by default the champion's or the best's so far."""
     steps = steps_on_disk([each for each in run.own if each.name.startswith("generation-")])
     bodies = {
         each["id"]: each for one in steps if one.is_finished() for each in read_generation(one)
     }
     if not (alive := survivors(bodies.values())):
         raise InputError(f"{run.name} has no finished generation to film yet.")
-    body_id = (
-        body_id or best_first(alive, SelectionSettings.parse(run.settings["selection"]))[0]["id"]
-    )
+    if not body_id and is_published(run):
+        body_id = load(run.folder / "records.json")["champion"]
+    if not body_id:
+        body_id = best_first(alive, SelectionSettings.parse(run.settings["selection"]))[0]["id"]
     if body_id not in bodies:
         raise InputError(
             f"There is no body '{body_id}'. The ids go from {min(bodies)} to {max(bodies)}."

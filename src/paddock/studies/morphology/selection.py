@@ -1,4 +1,4 @@
-"""Tournaments."""
+"""Tournaments and rankings."""
 
 from collections.abc import Sequence
 
@@ -22,6 +22,15 @@ def scores_of(outcomes: Sequence[Outcome], settings: SelectionSettings) -> np.nd
 def best_first(outcomes: Sequence[Outcome], settings: SelectionSettings) -> list[Outcome]:
     """By the first criterion."""
     return [outcomes[at] for at in (-scores_of(outcomes, settings)[:, 0]).argsort(stable=True)]
+
+
+def best_on_average(lives: Sequence[Outcome], settings: SelectionSettings) -> list[str]:
+    """The bodies' ids, by their means of the first criterion. One that has ever failed is last."""
+    scores: dict[str, list[float]] = {}
+    for each in lives:
+        score = -np.inf if "error" in each else scores_of([each], settings)[0, 0]
+        scores.setdefault(each["id"], []).append(score)
+    return sorted(scores, key=lambda body: -np.mean(scores[body]))
 
 
 def are_dominated(scores: np.ndarray) -> np.ndarray:

@@ -81,13 +81,15 @@ class RetrainingSettings(Settings):
     bodies: PositiveInt = 32
     """The most that are taken of the founders, and of the last generation."""
     best: PositiveInt = 10
-    """How many of the best of all are retrained and filmed."""
+    """How many of the best of all are retrained, as candidates for the champion."""
+    repeats: int = Field(default=3, ge=1, le=100)
+    """The lifetimes by which each candidate is judged. The champion is scored on as many more."""
 
 
 class TransferSettings(Settings):
     tasks: tuple[WorldName, ...] = tuple(TEST_TASKS)
     bodies: NonNegativeInt = 10
-    """Of the best. Each learns each task from scratch."""
+    """The best candidates. Each learns each task from scratch."""
     total_samples: PositiveInt | None = None
     """Unset: `algo.total_samples`."""
 

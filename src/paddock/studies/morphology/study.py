@@ -7,8 +7,13 @@ from paddock.studies.study import Metrics, Score, Study
 _GROUPS = {
     "Founders": "founder",
     "Last generation": "final",
-    "The best of all": "best",
+    "The candidates for champion": "best",
     "Champion": "champion",
+}
+_MEASURES = {
+    "Learning time (%)": "learning_time_percent",
+    "Passively stable (%)": "stable_percent",
+    "Cost of work": "cost_of_work",
 }
 _THEIR_GAINS = {"FT": "about 3", "VT": "about 3", "MVT": "about 2"}
 
@@ -21,6 +26,15 @@ def present(results: Results) -> Presentation:
         {"Bodies": "", "Fitness": ",.1f"},
         [[name, metrics[f"{key}_fitness"]] for name, key in _GROUPS.items()],
     )
+    measures = Table(
+        "measures",
+        "Learning time is the share of a lifetime spent in reaching the founders' upper quartile.",
+        {"Measure": "", "Founders": ",.1f", "Last generation": ",.1f"},
+        [
+            [name, metrics.get(f"founder_{key}"), metrics.get(f"final_{key}")]
+            for name, key in _MEASURES.items()
+        ],
+    )
     transfer = Table(
         "transfer",
         "The best bodies in the test tasks, each learnt from scratch.",
@@ -30,13 +44,14 @@ def present(results: Results) -> Presentation:
     return Presentation(
         f"Retrained, the last generation's fitness is {metrics['final_fitness']:,.1f}, beside "
         f"{metrics['founder_fitness']:,.1f} for the founders.",
-        [fitness, *[transfer] * bool(transfer.rows)],
+        [fitness, measures, *[transfer] * bool(transfer.rows)],
         {
-            "champion.gif": "The champion, in the lifetime that made it so.",
+            "champion.gif": "The champion, in the first of the lifetimes that score it.",
             "fitness.png": "Fitness by generation.",
             "gallery.png": "Founders, descendants and the champion's line.",
             "lineage.png": "Who descends from whom.",
             "baldwin.png": "How fast each generation learns.",
+            "mechanics.png": "Passive stability and the cost of work.",
         },
         _published(results),
         Failures(int(metrics["bodies_failed"]), int(metrics["bodies"]), "bodies"),
@@ -68,6 +83,10 @@ STUDY = Study(
     Score("final_fitness"),
     present,
     player="paddock.studies.morphology.player:play",
-    metrics=Metrics(["final_fitness", "*_fitness", "champion_x_m"], ["bodies_failed"], ["bodies"]),
+    metrics=Metrics(
+        ["final_fitness", "*_fitness", "champion_x_m", "*_stable_percent"],
+        ["bodies_failed", "*_cost_of_work", "*_learning_time_percent"],
+        ["bodies"],
+    ),
     test_keys=("world",),
 )

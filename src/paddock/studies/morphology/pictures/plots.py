@@ -1,4 +1,4 @@
-"""Fitness by generation, the lineage tree, and how fast each generation learns."""
+"""The lineage tree, and by generation the fitness, learning speed, stability and efficiency."""
 
 from collections.abc import Sequence
 
@@ -12,10 +12,15 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from paddock.figures import new_figure
+from paddock.studies.morphology.measures import (
+    Curves,
+    cost_of_work,
+    samples_to_reach,
+    upper_quartile,
+)
 from paddock.studies.morphology.records import Outcome, mean_fitness, survivors
 
 Generations = Sequence[Sequence[Outcome]]
-Curves = dict[str, list]
 
 
 def _figure(panels: int, height: float = 4) -> tuple[Figure, list[Axes]]:
@@ -80,12 +85,6 @@ def plot_lineage(generations: Generations, champion: Outcome) -> Figure:
     return figure
 
 
-def samples_to_reach(level: float, curves: Curves) -> float:
-    """Infinite if it never does."""
-    points = zip(curves["samples"], curves["task"], strict=True)
-    return next((at for at, task in points if task is not None and task >= level), np.inf)
-
-
 def plot_learning(generations: Generations, curves: Sequence[Sequence[Curves]]) -> Figure:
     """The Baldwin effect: later generations need less of their life to get as good as founders.
 
@@ -103,11 +102,10 @@ def plot_learning(generations: Generations, curves: Sequence[Sequence[Curves]]) 
     left.xaxis.set_major_formatter(EngFormatter())
     figure.colorbar(colours, ax=left, label="generation", ticks=MaxNLocator(integer=True))
 
-    known = [each["training_fitness"] for each in survivors(generations[0])]
-    if not (known := [each for each in known if each is not None]):
+    if (level := upper_quartile(generations[0])) is None:
         right.set_title("No founder finished a training episode.")
         return figure
-    level, medians = float(np.percentile(known, 75)), []
+    medians = []
     never = 1.1 * max(each["samples"][-1] for own in curves for each in own)
     for number, (bodies, own) in enumerate(zip(generations, curves, strict=True)):
         needed = [samples_to_reach(level, each) for each in own] + [never] * (
@@ -122,4 +120,14 @@ def plot_learning(generations: Generations, curves: Sequence[Sequence[Curves]]) 
     right.set_title(f"To reach {level:,.0f}, the founders' upper quartile", fontsize="medium")
     right.yaxis.set_major_formatter(EngFormatter())
     right.legend(frameon=False, loc="lower left")
+    return figure
+
+
+def plot_mechanics(generations: Generations, stable_percents: Sequence[float]) -> Figure:
+    figure, [left, right] = _figure(2)
+    left.plot(stable_percents, "o-", markersize=3)
+    left.set(xlabel="generation", ylabel="passively stable bodies (%)", ylim=(-2, 102))
+    left.xaxis.set_major_locator(MaxNLocator(integer=True))
+    right.plot(list(map(cost_of_work, generations)), "o-", markersize=3)
+    right.set(ylabel="cost of work", ylim=(0, None))
     return figure

@@ -19,7 +19,7 @@ from paddock.studies.morphology.worlds.tasks import CONTROL_STEP_S, Places
 
 SUBSTEPS = round(CONTROL_STEP_S / PHYSICS_STEP_S)
 _TOTALS = np.dtype([(name, float) for name in ("task", "control_cost", "effort", "height")])
-_RESET_NOISE, _THING_DROP_M, _SIDE_MARGIN_M = 0.005, 0.1, 1.0
+RESET_NOISE, _THING_DROP_M, _SIDE_MARGIN_M = 0.005, 0.1, 1.0
 # MuJoCo objects only at 1e10. A body that was flung across the world would win long before.
 _FASTEST_MPS = 100.0
 Observations = dict[str, np.ndarray]
@@ -142,8 +142,8 @@ class BodyVectorEnv:
         self.batch.reset(envs, stage=mujoco.mjtStage.mjSTAGE_NONE.value)
         for env in envs:
             rng, hinges = self._draw_ground(env), self.model.nu
-            self._qpos[env, : 7 + hinges] += rng.uniform(-_RESET_NOISE, _RESET_NOISE, 7 + hinges)
-            self._qvel[env, : 6 + hinges] += rng.uniform(-_RESET_NOISE, _RESET_NOISE, 6 + hinges)
+            self._qpos[env, : 7 + hinges] += rng.uniform(-RESET_NOISE, RESET_NOISE, 7 + hinges)
+            self._qvel[env, : 6 + hinges] += rng.uniform(-RESET_NOISE, RESET_NOISE, 6 + hinges)
             self._qpos[env, 2] += self._highest_m(env, self._feet)
             if self.world.place:
                 thing, goal = self.world.place(rng)
