@@ -7,6 +7,7 @@ defaults:
 study: imitation
 seed: 0
 methods: [cloning, noise, dart, dagger, darb]
+ensembles: [darb]
 collection: {town: Alder, episodes: 160}
 network: {backbone: small, width_px: 128, height_px: 48, hidden: 96, dropout: 0}
 training:

@@ -10,6 +10,7 @@ study: imitation
 seed: 0
 site: {collectors: 24, pack_episodes: true}
 methods: [cloning, noise, dart, dagger, darb]
+ensembles: [darb]
 collection: {town: Alder, episodes: 280}
 network: {backbone: resnet34, width_px: 200, height_px: 88, hidden: 256, dropout: 0.5}
 training: {frames: 360_000, steps: 300_000, batch_size: 120, learning_rate: 2.0e-4}

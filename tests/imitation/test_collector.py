@@ -19,7 +19,7 @@ from paddock.studies.imitation.drive import Draw, Drive, Rig
 from paddock.studies.imitation.network import CILRS
 from paddock.studies.imitation.nocrash import blind, expert
 from paddock.studies.imitation.noise import gaussian_noise, triangles
-from paddock.studies.imitation.policy import Policy
+from paddock.studies.imitation.policy import Ensemble, Policy
 from paddock.studies.imitation.settings import NetworkSettings, NoiseSettings
 from paddock.studies.imitation.writer import EpisodeWriter, collecting_into
 
@@ -218,7 +218,7 @@ def test_the_direction_is_the_way_that_the_car_then_turns():
 def test_an_episode_of_a_policy_does_not_depend_on_those_beside_it(stage, tmp_path):
     torch.manual_seed(0)
     network = CILRS(NetworkSettings(backbone="small", width_px=48, height_px=20, hidden=16))
-    policy, sizes = Policy(network.eval(), np.eye(3), {}), []
+    policy, sizes = Ensemble([Policy(network.eval(), np.eye(3), {})]), []
     network.register_forward_hook(lambda _, inputs, __: sizes.append(len(inputs[0])))
     collector = collector_of(stage, "dagger", policy, batch_size=4)
     together, apart = tmp_path / "together", tmp_path / "apart"

@@ -26,7 +26,7 @@ from paddock.studies.imitation.controls import Direction
 from paddock.studies.imitation.lockstep import Observation
 from paddock.studies.imitation.network import CILRS
 from paddock.studies.imitation.nocrash import trials
-from paddock.studies.imitation.policy import Policy
+from paddock.studies.imitation.policy import Ensemble, Policy
 from paddock.studies.imitation.rates import Rate
 from paddock.studies.imitation.samples import LABEL, make_samples
 from paddock.studies.imitation.settings import NetworkSettings, SuiteSettings, TrainingSettings
@@ -147,7 +147,7 @@ def test_training_learns_saves_when_stopped_and_resumes_to_the_same_bits(tmp_pat
     assert result.metrics["steer_error"] < 0.08  # The best constant has 0.22.
     policy = Policy.load(calm.folder / "model_final.pth")
     seen = Observation(np.full((60, 80, 3), (60, 0, 200), np.uint8), 2.0, Direction.LEFT)
-    control = policy.act({2: seen}, batch_size=4)[2]
+    control = Ensemble([policy]).act({2: seen}, batch_size=4)[2]
     assert control == pytest.approx((0.6, 0.5, 0), abs=0.1)
     assert 0 < policy.error_covariance[0, 0] < 0.2**2
 
@@ -168,3 +168,17 @@ def test_training_learns_saves_when_stopped_and_resumes_to_the_same_bits(tmp_pat
 
 def test_batches_that_are_loaded_ahead_come_in_order():
     assert list(prefetched(lambda number: number**2, range(5, 40))) == [e**2 for e in range(5, 40)]
+
+
+def test_an_ensemble_averages_before_it_chooses_a_pedal():
+    def always(*controls):
+        network = CILRS(TINY).eval()
+        for branch in network.branches:
+            branch[-1].weight.data.zero_()
+            branch[-1].bias.data = torch.tensor(controls)
+        return Policy(network, np.eye(3), {})
+
+    going, braking = always(0.2, 0.8, 0.0), always(-0.6, 0.0, 0.4)
+    seen = {1: Observation(np.zeros((60, 80, 3), np.uint8), 2.0, Direction.LEFT)}
+    assert Ensemble([braking]).act(seen, 2)[1] == pytest.approx((-0.6, 0, 0.4))
+    assert Ensemble([going, braking]).act(seen, 2)[1] == pytest.approx((-0.2, 0.4, 0))

@@ -34,6 +34,7 @@ from paddock.planning.cleaning import superseded_steps
 from paddock.planning.targets import plan_experiment
 from paddock.report.studies import STUDIES
 from paddock.runtime.claims import Claims
+from paddock.store.steps import Step
 from paddock.studies.imitation.dataset import Dataset
 
 COLLECT, DARB = "COLLECT_smoke", "DARB_smoke"
@@ -141,7 +142,12 @@ def test_a_round_is_a_target_and_the_last_gives_the_table(smoke, tmp_path):
     assert (last["frames"], last["frames_added"]) == (50, 10) and last["frames_driven"] > 10
     records, metrics = read(results / "records.json")["drivers"], read(results / "metrics.json")
     rows = list(csv.DictReader((results / "tables/success_rates.csv").read_text().splitlines()))
-    assert [row["Driver"] for row in rows] == ["DA-RB", "Expert", "Blind follower"]
+    assert [row["Driver"] for row in rows] == [
+        "DA-RB",
+        "DA-RB, ensemble",
+        "Expert",
+        "Blind follower",
+    ]
     for row, drives in zip(rows, records.values(), strict=True):
         for condition, title in (("training", "Training"), ("new_town", "New town")):
             successes = sum(
@@ -151,6 +157,13 @@ def test_a_round_is_a_target_and_the_last_gives_the_table(smoke, tmp_path):
     assert metrics["success_rate"] == float(rows[0]["Training, regular"])
     assert metrics["darb_frames"] == int(rows[0]["Frames used"]) == 60
     assert metrics["expert_success_rate"] == 100
+    assert metrics["darb_round_1_success_rate"] == metrics["darb_success_rate"]
+    [ensemble] = Step.load(next(results.glob("steps/compare-*")).resolve()).earlier("ensembles")
+    assert [each.label for each in ensemble.earlier("policy")] == [
+        "noise, round 0",
+        "darb, round 1",
+    ]
+    assert records["darb_ensemble"] == read(ensemble.folder / "records.json")["episodes"]
     [driven] = results.glob("data/dagger-*")
     frame = next(iter(Dataset(driven))).measurements(1)
     assert frame["steer_noise"] == frame["steer_policy"] != frame["steer"]

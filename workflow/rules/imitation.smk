@@ -168,6 +168,7 @@ rule compare:
         rounds=PADDOCK.earlier("rounds"),
         references=PADDOCK.earlier("expert", "blind"),
         validation=PADDOCK.earlier("validation"),
+        ensembles=PADDOCK.earlier("ensembles"),
         files=PADDOCK.files,
     output:
         model="results/store/{step}/outputs/model_final.pth",

@@ -27,7 +27,7 @@ from paddock.studies.imitation.settings import DatasetSettings
 from paddock.studies.imitation.writer import EpisodeLocks, EpisodeWriter
 
 if TYPE_CHECKING:
-    from paddock.studies.imitation.policy import Policy
+    from paddock.studies.imitation.policy import Ensemble
 
 # Past these, a policy's further frames would all teach the same, or something absurd.
 _ASTRAY_M, _STALLED_S = 4.0, 5.0
@@ -35,7 +35,7 @@ _ASTRAY_M, _STALLED_S = 4.0, 5.0
 
 class Collector:
     def __init__(
-        self, stage: Stage, recipe: dict[str, Any], rig: Rig, policy: "Policy | None"
+        self, stage: Stage, recipe: dict[str, Any], rig: Rig, policy: "Ensemble | None"
     ) -> None:
         self._stage, self._rig, self._policy = stage, rig, policy
         self._seed, self._mode = recipe["seed"], recipe["mode"]
@@ -102,7 +102,7 @@ class Collector:
 
     def _noise(self, rng: np.random.Generator) -> Noise:
         if self._mode == "dart" and self._policy:
-            return gaussian_noise(self._policy.error_covariance, rng)
+            return gaussian_noise(self._policy.policies[0].error_covariance, rng)
         return triangular_noise(self._dataset, rng)
 
     def _record(

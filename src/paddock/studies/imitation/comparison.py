@@ -41,6 +41,10 @@ def compare(step: Step) -> Result:
     if held_out:
         methods = sorted(methods, key=lambda name: _merit(held_out[name]), reverse=True)
     records = {name: records[name] for name in methods}
+    ensembles = zip(
+        step.settings.get("ensembles", ()), step.after.get("ensembles", ()), strict=True
+    )
+    records |= {f"{name}_ensemble": read_records(suite) for name, suite in ensembles}
     records |= {name: read_records(step.after[name][0]) for name in _REFERENCES}
     frames = {name: sum(each[name]["frames_added"] for each in rounds) for name in methods}
 
@@ -60,6 +64,11 @@ def compare(step: Step) -> Result:
         ).success_rate
         for prefix, own in by_prefix.items()
         for condition in conditions
+    }
+    metrics |= {
+        f"{name}_round_{number}_success_rate": each[name]["training"]["success_rate"]
+        for name in methods
+        for number, each in enumerate(rounds)
     }
     best = records[methods[0]]
     metrics |= {"drives": len(best), "drives_failed": sum(not each["success"] for each in best)}

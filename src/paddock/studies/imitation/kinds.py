@@ -35,7 +35,9 @@ IMITATE: Kind[Any] = Kind("imitate", ("samples", "buffer", "policy"), ("model_fi
 NOCRASH = Kind("nocrash", ("routes", "policy"), ("records.json",), Driving)
 ROUND: Kind[Any] = Kind("round", get_args(Method), ("round_{round}.json",))
 COMPARE: Kind[Any] = Kind(
-    "compare", ("rounds", "expert", "blind", "validation"), ("model_final.pth", "records.json")
+    "compare",
+    ("rounds", "expert", "blind", "validation", "ensembles"),
+    ("model_final.pth", "records.json"),
 )
 
 

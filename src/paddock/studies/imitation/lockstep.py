@@ -9,7 +9,7 @@ import numpy as np
 from paddock.studies.imitation.controls import Control, Direction
 
 if TYPE_CHECKING:  # An expert alone needs no torch.
-    from paddock.studies.imitation.policy import Policy
+    from paddock.studies.imitation.policy import Ensemble
 
 
 class Observation(NamedTuple):
@@ -25,7 +25,7 @@ Episode = Generator[Observation, Control, Outcome]
 
 
 def in_lockstep(
-    episodes: Mapping[int, Episode[Outcome]], policy: "Policy | None", batch_size: int
+    episodes: Mapping[int, Episode[Outcome]], policy: "Ensemble | None", batch_size: int
 ) -> Iterator[tuple[int, Outcome]]:
     """Each episode's number and outcome, as it ends.
 

@@ -50,7 +50,12 @@ class Standing(NamedTuple):
     samples: list[Step]
     """Of every round so far."""
     buffer: Step
-    policy: Step
+    policies: list[Step]
+    """Of every round so far."""
+
+    @property
+    def policy(self) -> Step:
+        return self.policies[-1]
 
 
 def plan(steps_folder: Path, composed: dict[str, Any]) -> Plan:
@@ -64,7 +69,7 @@ def plan(steps_folder: Path, composed: dict[str, Any]) -> Plan:
             # All but plain cloning start from the same policy, as the paper's "+" methods do.
             way: Method = method if number or method == "cloning" else "noise"
             standing = standings[method] = planner.advance(way, number, standings.get(method))
-            after[method] = [standing.buffer, standing.policy, planner.score(standing.policy)]
+            after[method] = [standing.buffer, standing.policy, planner.score([standing.policy])]
         read = {"round": number, "methods": list(settings.methods)}
         label, milestone = f"round {number}", Milestone(f"round_{number}.json")
         rounds.append(
@@ -73,7 +78,11 @@ def plan(steps_folder: Path, composed: dict[str, Any]) -> Plan:
     references = {name: [planner.score(name)] for name in ("expert", "blind")}
     if len(standings) > 1:
         references["validation"] = [planner.validate(each.policy) for each in standings.values()]
-    planner.add(COMPARE, {}, _SMALL, after={"rounds": rounds, **references})
+    read = {}
+    if ensembles := [each for each in settings.methods if each in settings.ensembles]:
+        read["ensembles"] = ensembles
+        references["ensembles"] = [planner.score(standings[each].policies) for each in ensembles]
+    planner.add(COMPARE, read, _SMALL, after={"rounds": rounds, **references})
     return planner.plan()
 
 
@@ -95,7 +104,8 @@ class RoundPlanner(CollectionPlanner):
         after = {"samples": [samples], "buffer": [before.buffer] if before else []}
         buffer = self.add(BUFFER, read, _SMALL, after=after, **fields)
         all_samples = [*before.samples, samples] if before else [samples]
-        return Standing(all_samples, buffer, self._training(all_samples, buffer, before, fields))
+        policy = self._training(all_samples, buffer, before, fields)
+        return Standing(all_samples, buffer, [*(before.policies if before else ()), policy])
 
     def _samples(
         self, method: Method, number: int, before: Standing | None, fields: dict[str, Any]
@@ -170,10 +180,10 @@ class RoundPlanner(CollectionPlanner):
         seed = max(suite.routes.seed, of_data.seed) + 1
         routes = suite.routes.model_copy(update={"file": None, "folder": None, "seed": seed})
         changes = {"routes": routes, "conditions": ("training",)}
-        return self.score(policy, suite.model_copy(update=changes))
+        return self.score([policy], suite.model_copy(update=changes))
 
-    def score(self, driver: Step | str, suite: SuiteSettings | None = None) -> Step:
-        """`driver` is a training, or the name of a rule-based one."""
+    def score(self, driver: list[Step] | str, suite: SuiteSettings | None = None) -> Step:
+        """`driver` is the trainings whose policies are averaged, or a rule-based one's name."""
         settings, dataset = self._settings, self._settings.dataset
         suite = suite or settings.evaluation
         routes = [self.routes("collection.town", settings.collection.town, suite.routes)]
@@ -188,7 +198,8 @@ class RoundPlanner(CollectionPlanner):
         else:
             read["cameras"] = for_step(dataset.cameras) | {"names": [EYE]}
             read |= self._batch_size()
-            label, after = str(driver.label), {"routes": routes, "policy": [driver]}
+            label = f"{driver[-1].label}{', ensemble' * (len(driver) > 1)}"
+            after = {"routes": routes, "policy": driver}
         drives = len(suite.conditions) * len(suite.densities) * (suite.weathers_per_route or 7)
         steps = drives * suite.routes.count * STEPS_PER_M * suite.routes.length_m
         return self.add_driving(

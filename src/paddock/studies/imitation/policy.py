@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
 
 from paddock.driving.cameras.settings import CameraSettings
 from paddock.runtime import heartbeat
-from paddock.store.sources import given_checkpoint
+from paddock.store.sources import MODEL_FILE, given_checkpoint
 from paddock.store.steps import Step
 from paddock.studies.imitation.controls import Control, Direction
 from paddock.studies.imitation.lockstep import Observation
@@ -20,7 +20,6 @@ from paddock.studies.imitation.settings import NetworkSettings
 from paddock.training.checkpoints import load_model, save_checkpoint
 from paddock.training.placement import repeatable_gpu
 
-MODEL_FILE = "model_final.pth"
 _LEAST_BRAKE = 0.05
 
 
@@ -49,8 +48,8 @@ class Policy:
         return cls(network.eval(), np.array(state["error_covariance"]), state["optics"])
 
     @torch.inference_mode()
-    def act(self, seen: Mapping[int, Observation], batch_size: int) -> dict[int, Control]:
-        """For these rows of a batch whose other rows are blank."""
+    def outputs(self, seen: Mapping[int, Observation], batch_size: int) -> np.ndarray:
+        """By (row, control), for a batch in which only the rows of `seen` are not blank."""
         size, device = self.network.settings, next(self.network.parameters()).device
         images = np.zeros((batch_size, size.height_px, size.width_px, 3), np.uint8)
         speeds_mps = np.zeros(batch_size, np.float32)
@@ -59,8 +58,17 @@ class Policy:
             images[row] = fit_image(image, size.width_px, size.height_px)
             speeds_mps[row], directions[row] = speed_mps, direction
         inputs = (torch.from_numpy(each).to(device) for each in (images, speeds_mps, directions))
-        outputs = self.network(*inputs)[0].tolist()
-        return {row: _control(*outputs[row]) for row in seen}
+        return self.network(*inputs)[0].numpy(force=True)
+
+
+class Ensemble(NamedTuple):
+    """One or more policies, which drive by the mean of their outputs."""
+
+    policies: list[Policy]
+
+    def act(self, seen: Mapping[int, Observation], batch_size: int) -> dict[int, Control]:
+        outputs = np.mean([each.outputs(seen, batch_size) for each in self.policies], axis=0)
+        return {row: _control(*outputs[row].tolist()) for row in seen}
 
 
 def _control(steer: float, throttle: float, brake: float) -> Control:
@@ -68,13 +76,16 @@ def _control(steer: float, throttle: float, brake: float) -> Control:
     return Control.of_action(steer, -brake if brakes else max(throttle, 0.0))
 
 
-def policy_of(step: Step, cameras: CameraSettings) -> Policy:
+def policy_of(step: Step, cameras: CameraSettings) -> Ensemble:
     """On the GPU that the step's process was given, if there is one."""
-    policy = Policy.load(given_checkpoint(step, "policy") or step.after["policy"][0] / MODEL_FILE)
-    if policy.optics != cameras.optics:
-        warning = f"The policy learnt from a camera with {policy.optics}, not {cameras.optics}."
+    given = given_checkpoint(step, "policy")
+    paths = [given] if given else [folder / MODEL_FILE for folder in step.after["policy"]]
+    policies = list(map(Policy.load, paths))
+    if (optics := policies[0].optics) != cameras.optics:
+        warning = f"The policy learnt from a camera with {optics}, not {cameras.optics}."
         heartbeat.announce("other_camera", warning=f"{warning} Give it its own dataset.cameras.")
     torch.set_flush_denormal(True)
     if step.site.device != "cpu" and torch.cuda.is_available():
-        policy.network.to(repeatable_gpu(0))
-    return policy
+        for each in policies:
+            each.network.to(repeatable_gpu(0))
+    return Ensemble(policies)

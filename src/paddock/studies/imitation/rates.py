@@ -9,12 +9,16 @@ from typing import Any, NamedTuple, Self
 from paddock.files import read_versioned
 
 RECORDS_FILE, RECORDS_FORMAT = "records.json", 1
-NAMES = {
+_METHODS = {
     "cloning": "Cloning",
     "noise": "Cloning with noise",
     "dart": "DART",
     "dagger": "DAgger",
     "darb": "DA-RB",
+}
+NAMES = {
+    **_METHODS,
+    **{f"{key}_ensemble": f"{name}, ensemble" for key, name in _METHODS.items()},
     "expert": "Expert",
     "blind": "Blind follower",
 }

@@ -209,6 +209,8 @@ class SuiteSettings(Settings):
 
 class ImitationSettings(CameraStudySettings):
     methods: Distinct[Method] = ("cloning", "noise", "dart", "dagger", "darb")
+    ensembles: tuple[Method, ...] = ()
+    """For each of these, the mean of its policies from all rounds is scored too, if it is run."""
     network: NetworkSettings = NetworkSettings()
     training: TrainingSettings = TrainingSettings()
     rounds: RoundSettings = RoundSettings()

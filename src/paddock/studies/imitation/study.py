@@ -24,6 +24,7 @@ _THEIR_RATES = {
     "dart": (50, 26),
     "dagger": (53, 25),
     "darb": (62, 34),
+    "darb_ensemble": (66, 36),
     "expert": (71, 41),
 }
 

@@ -15,14 +15,14 @@ from paddock.driving.cameras.settings import CameraSettings
 from paddock.errors import PaddockError
 from paddock.runtime import heartbeat
 from paddock.seeds import derive_seed, stream
-from paddock.store.sources import given_checkpoint
+from paddock.store.sources import MODEL_FILE, given_checkpoint
 from paddock.store.steps import Result, Step
 from paddock.studies.imitation.backbones import load_pretrained
 from paddock.studies.imitation.batches import Batch, Batches, loaded
 from paddock.studies.imitation.buffer import ENTRY, read_buffer
 from paddock.studies.imitation.controls import Control
 from paddock.studies.imitation.network import CILRS, SPEED_UNIT_MPS
-from paddock.studies.imitation.policy import MODEL_FILE, Policy
+from paddock.studies.imitation.policy import Policy
 from paddock.studies.imitation.samples import Samples
 from paddock.studies.imitation.settings import EYE, LossSettings, NetworkSettings, TrainingSettings
 from paddock.training.checkpoints import hash_weights
