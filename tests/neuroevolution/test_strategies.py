@@ -126,6 +126,16 @@ def test_openai_es_is_adam_on_the_ranks_and_ties_share_theirs(name):
         adam.step()
 
 
+def test_neats_biases_can_be_smaller_than_its_weights():
+    strategy, design = made({"name": "neat", "bias_scale": 0.01})
+    for generation in range(5):
+        strategy.tell(generation, scores_of(design, strategy.ask(generation)))
+    population = strategy.ask(5)
+    biases = np.concatenate([each["nodes"]["bias"] for each in population])
+    weights = np.concatenate([each["links"]["weight"] for each in population])
+    assert 0.001 < biases.std() < 0.03 and weights.std() > 0.3
+
+
 def test_neat_survives_more_species_than_it_has_room_for():
     strategy, design = made({"name": "neat", "species_threshold": 0.3, "elites": 5})
     for generation in range(3):

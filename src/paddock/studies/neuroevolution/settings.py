@@ -89,6 +89,8 @@ class NeatSettings(_Strategy):
     weight_range: tuple[float, float] = (-30.0, 30.0)
     mutate_weight: Probability = 0.8
     """For each weight and bias. A tenth of those that change are drawn anew."""
+    bias_scale: float = Field(default=1.0, gt=0, le=1000)
+    """A bias is drawn, mutated and limited as a weight is, times this."""
     add_node: Probability = 0.2
     add_link: Probability = 0.5
     delete_node: Probability = 0.2

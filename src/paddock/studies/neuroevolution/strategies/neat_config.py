@@ -55,7 +55,9 @@ def _genome_section(settings: NeatSettings, design: Design) -> dict[str, Any]:
         "max_value": settings.weight_range[1],
     }
     always_one = dict.fromkeys(evolving, 0) | {"init_mean": 1, "min_value": 1, "max_value": 1}
-    genes: dict[str, Any] = {"weight": evolving, "bias": evolving, "response": always_one}
+    sizes = "init_mean", "init_stdev", "mutate_power", "min_value", "max_value"
+    bias = evolving | {key: settings.bias_scale * evolving[key] for key in sizes}
+    genes: dict[str, Any] = {"weight": evolving, "bias": bias, "response": always_one}
     return {
         "num_inputs": design.inputs,
         "num_outputs": design.outputs,
