@@ -7,14 +7,14 @@ from pathlib import Path
 import pytest
 from helpers import edit, jobs_in_plan, snakemake
 
-from paddock.workflow import _Snakemake
+from paddock.workflow.internals import Snakemake
 
 SNAKEFILE = """
 import sys
 from pathlib import Path
-from paddock.workflow import _Snakemake
+from paddock.workflow.internals import Snakemake
 
-S = _Snakemake(workflow)
+S = Snakemake(workflow)
 
 def probe(wildcards):
     print("PROBE", repr((EXPRESSION)))
@@ -41,7 +41,7 @@ def probe(tmp_path):
 
 def test_every_use_has_a_test():
     used = set(re.findall(r"S\.([a-z_]+)", Path(__file__).read_text()))
-    assert used == {name for name in vars(_Snakemake) if not name.startswith("_")}
+    assert used == {name for name in vars(Snakemake) if not name.startswith("_")}
 
 
 @pytest.mark.parametrize(

@@ -28,8 +28,6 @@ from paddock.errors import InputError, PaddockError
 from paddock.runtime import heartbeat
 from paddock.seeds import derive_seed
 
-Adapter = Callable[[Any, EnvSettings], gym.Env]
-"""Takes whatever `env.id` makes, and gives it one outermost wrapper."""
 # Their statistics are in no model, so evaluation would see other inputs and false returns.
 _STATEFUL_WRAPPERS = {
     NormalizeObservation: "algo.network.normalise_inputs",

@@ -28,7 +28,7 @@ ABSENT = "absent"
 # These parts of paddock decide what runs where and how it is shown, and cannot change a result.
 _CANNOT_CHANGE_RESULTS = (
     *("cli/", "report/", "importers/", "planning/", "runtime/", "store/", "config/", "template/"),
-    *("__init__.py", "workflow.py", "errors.py", "files.py"),
+    *("workflow/", "__init__.py", "errors.py", "files.py"),
 )
 _NOT_THE_USERS = {"site-packages", "dist-packages", "__pycache__"}
 _SYSTEMS = {"dev", "etc", "lib", "proc", "run", "sys", "usr", "var"}

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from paddock.errors import InputError
+from paddock.seeds import episode_seed
 from paddock.store.manifest import published_steps
 from paddock.store.recording import use_modules_of
 from paddock.store.steps import RESULTS, Step
@@ -53,3 +54,14 @@ class Request:
 
 
 Player = Callable[[Request], Films]
+
+
+def film_episodes(request: Request, record: Callable[[Step, int, float, Path], float]) -> Films:
+    """Of a Gymnasium task. `record(step, seed, duration_s, path)` gives the episode's return."""
+    request.refuse_body()
+    request.refuse_other_drivers()
+    step = request.open_step("evaluate")
+    seed = step.settings["seed"] if request.seed is None else request.seed
+    for index in request.chosen(step.settings["episodes"], "episode"):
+        path, own_seed = request.path(f"episode{index}"), episode_seed(seed, "evaluation", index)
+        yield path, f"return {record(step, own_seed, request.duration_s, path):.1f}"

@@ -11,6 +11,9 @@ STEP_S = 0.1
 STANDING_MPS = 0.1
 SIGHT_M, WIDE_SIGHT_M = 60, 110
 """The task needs no actor beyond the first. Taking a gap in fast traffic needs the second."""
+WIDE_BEHIND_M = 60
+NARROW_M = 0.6
+"""A vehicle of less than this half width is a bicycle."""
 EGO = 0
 """The ego's place among a world's actors."""
 COMFORT_WINDOW = 15

@@ -8,10 +8,10 @@ import numpy as np
 from paddock.driving.maps.town import Surface, Town
 from paddock.driving.task.geometry import clip, reach_m, relative_heading
 from paddock.driving.task.kernels import Record, routine
-from paddock.driving.task.state import EGO, Kind, Lamp
+from paddock.driving.task.state import EGO, NARROW_M, Kind, Lamp
 
 RAMP_M = 9.0
-_CLEARANCE_M, _OFF_CENTRE_M, _NARROW_M, _CYCLING_MPS = 0.55, 0.6, 0.6, 5.0
+_CLEARANCE_M, _OFF_CENTRE_M, _CYCLING_MPS = 0.55, 0.6, 5.0
 _NOTICE_M, _ONE_OBSTACLE_M, _SIREN_M = 70.0, 25.0, 55.0
 
 
@@ -52,8 +52,8 @@ def is_obstacle(
         town.lanes[town.points[waypoint.point].lane].junction < 0
         and not 0 < waypoint.merge_in_m < 22
     )
-    is_slow = other.speed_mps < (_CYCLING_MPS if other.half_width_m < _NARROW_M else 0.1)
-    can_stand = is_street or other.half_width_m < _NARROW_M  # A car in a junction is turning.
+    is_slow = other.speed_mps < (_CYCLING_MPS if other.half_width_m < NARROW_M else 0.1)
+    can_stand = is_street or other.half_width_m < NARROW_M  # A car in a junction is turning.
     return can_stand and is_slow and cos > 0.98 and abs(right_m) > _OFF_CENTRE_M
 
 

@@ -24,9 +24,16 @@ from paddock.driving.task.geometry import is_within, reach_m, relative_heading
 from paddock.driving.task.kernels import Record, kernel, routine
 from paddock.driving.task.observation import sight_within
 from paddock.driving.task.progress import route_of
-from paddock.driving.task.state import EGO, WIDE_SIGHT_M, Kind, Outcome, Rules
+from paddock.driving.task.state import (
+    EGO,
+    WIDE_BEHIND_M,
+    WIDE_SIGHT_M,
+    Kind,
+    Outcome,
+    Rules,
+)
 
-_BEHIND_M, _WALKER_M = 60, 22.0
+_WALKER_M = 22.0
 _GENTLE_MPS2, _SIDEWAYS_MPS2, _DASH_MPS = 3.0, 8.0, 22.0
 # The paces that it tries, in order. On a street it hurries only to get out of the way. At junctions
 # it does so to take a gap, since waiting would always be safe and might never end.
@@ -59,7 +66,7 @@ def drive(
             if actor.kind != Kind.ABSENT and is_within(actors[index, EGO], actor, WIDE_SIGHT_M):
                 scratch.actors[count], row = actor, scratch.seen[count]
                 row[0], row[1], row[2], row[3] = sight_within(
-                    route, episode, actor, _BEHIND_M, WIDE_SIGHT_M
+                    route, episode, actor, WIDE_BEHIND_M, WIDE_SIGHT_M
                 )
                 count += 1
         sight = Sight(

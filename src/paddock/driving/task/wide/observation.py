@@ -11,12 +11,12 @@ from paddock.driving.task.geometry import clip, in_frame, is_within, reach_m, re
 from paddock.driving.task.kernels import Record, kernel, routine
 from paddock.driving.task.observation import LIMIT, SCENE_SIZE, make_room, sight_within
 from paddock.driving.task.progress import route_of
-from paddock.driving.task.state import EGO, WIDE_SIGHT_M, Kind, Lamp
+from paddock.driving.task.state import EGO, NARROW_M, WIDE_BEHIND_M, WIDE_SIGHT_M, Kind, Lamp
 
-_BEHIND_M, _NEAR_M, _PARALLEL_COS = 60, 20.0, 0.8
+_NEAR_M, _PARALLEL_COS = 20.0, 0.8
 # The stretches of the route's lane in which obstacles are measured.
 _STRETCHES_M = (-6.0, 0.0, 5.0, 10.0, 16.0, 24.0, 35.0, 55.0)
-_CRAWLING_MPS, _NARROW_M = 0.5, 0.6
+_CRAWLING_MPS = 0.5
 _CROSSING_WITHIN_M, _CROSSING_WITHIN_S = 60, 7.0
 _HAZARD_LAMPS = Lamp.LEFT | Lamp.RIGHT
 
@@ -84,7 +84,7 @@ def _describe_actor(
     other: Record,
     out: np.ndarray,
 ) -> None:
-    ahead_m, right_m, cos, sin = sight_within(route, episode, other, _BEHIND_M, WIDE_SIGHT_M)
+    ahead_m, right_m, cos, sin = sight_within(route, episode, other, WIDE_BEHIND_M, WIDE_SIGHT_M)
     lane = round(clip(right_m / (2 * half_width_m), -9.0, 9.0))
     is_parallel = abs(cos) > _PARALLEL_COS and other.kind != Kind.WALKER
     if is_parallel and abs(lane) <= 1:
@@ -104,7 +104,7 @@ def _describe_actor(
         ):
             out[_LANES - 1 - (ahead_m < 0)] = 2 * far
 
-    is_narrow = other.half_width_m < _NARROW_M
+    is_narrow = other.half_width_m < NARROW_M
     across_m, along_m = reach_m(other, sin, cos), reach_m(other, cos, sin)
     is_obstacle = other.speed_mps < _CRAWLING_MPS or (is_narrow and is_parallel)
     if is_obstacle and abs(right_m) - across_m < half_width_m:
