@@ -15,6 +15,7 @@ from concurrent.futures import Future
 from pathlib import Path
 
 import psutil
+import pytest
 
 from paddock.config.settings import SiteSettings
 from paddock.planning.placing import place
@@ -285,3 +286,15 @@ def contents_of(folder):
         for path in folder.rglob("*")
         if path.is_symlink() or path.is_file()
     }
+
+
+def require_latex_to_compile(tables):
+    """In the working folder, and within the page's width."""
+    if not shutil.which("pdflatex"):
+        pytest.skip("There is no pdflatex, so the tables were not compiled")
+    inputs = "".join(rf"\input{{{each}}}" for each in tables)
+    Path("paper.tex").write_text(
+        rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{inputs}\end{{document}}"
+    )
+    latex = subprocess.run(["pdflatex", "-halt-on-error", "paper"], capture_output=True, input=b"")
+    assert latex.returncode == 0 and b"Overfull" not in latex.stdout, latex.stdout.decode()

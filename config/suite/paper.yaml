@@ -1,7 +1,15 @@
-# The papers' settings. It is for a cluster.
+# The papers' settings, and their claims at those sizes. It is for a cluster.
 - PPO_paper
 - DARB_paper
 - EVO_paper
 - ES_paper
 - NEAT_paper
 - PAC_paper
+- PPO_paper_claims
+- DARB_paper_claims
+- EVO_paper_claims
+- ES_paper_claims
+- ES_lander_claims
+- PAC_paper_claims
+- PAC_minitaur_paper_claims
+- PAC_biped_paper_claims

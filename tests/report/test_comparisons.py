@@ -1,12 +1,10 @@
 """What a sweep says of its runs, whose scores are invented here."""
 
 import csv
-import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
-from helpers import make_repository, read
+from helpers import make_repository, read, require_latex_to_compile
 from invented_runs import finish, of_test, write_experiment
 from scipy import stats
 
@@ -72,14 +70,7 @@ def test_arms_are_compared_with_the_baseline_on_each_task_in_tables_that_compile
 
     tables = sorted(Path("results/Paper/tables").glob("*.tex"))
     assert r"\label{tab:Paper-comparison}" in tables[0].read_text()
-    if not shutil.which("pdflatex"):
-        pytest.skip("There is no pdflatex, so the tables were not compiled")
-    inputs = "".join(rf"\input{{{each}}}" for each in tables)
-    Path("paper.tex").write_text(
-        rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{inputs}\end{{document}}"
-    )
-    latex = subprocess.run(["pdflatex", "-halt-on-error", "paper"], capture_output=True, input=b"")
-    assert latex.returncode == 0 and b"Overfull" not in latex.stdout, latex.stdout.decode()
+    require_latex_to_compile(tables)
 
 
 def test_a_run_without_a_finite_score_counts_as_the_worst():

@@ -53,7 +53,7 @@ def test_the_page_needs_no_other_file(smoke):
     page = Page(paper := smoke[0] / "results/paper/index.html")
     assert not {"script", "link", "iframe"} & {each["tag"] for each in page.tags}
     pictures = [Image.open(io.BytesIO(content_of(e["src"]))) for e in page.tags if "src" in e]
-    assert len(pictures) == 15 and sum(getattr(e, "n_frames", 1) > 3 for e in pictures) == 4
+    assert len(pictures) == 16 and sum(getattr(e, "n_frames", 1) > 3 for e in pictures) == 4
     links = [each for each in page.tags if each["tag"] == "a"]
     assert [e["href"][1:] for e in links if e["href"].startswith("#")] == NAMES
     assert all(e["href"].startswith(("#", "data:", "https://")) for e in links)
@@ -155,7 +155,7 @@ def test_only_a_long_suite_is_forecast_and_only_what_is_left_of_it(smoke, reposi
         ("-PPO_000", "must list experiments"),
         ("- paper", "the report's own name"),
         ("- PPO_00", "In PPO_00, of config/suite/mine.yaml.*Did you mean 'PPO_000'"),
-        (None, "no config/suite/mine.yaml. Choose from: laptop, paper, smoke"),
+        (None, "no config/suite/mine.yaml. Choose from: claims, claims_smoke, laptop"),
     ],
 )
 def test_a_bad_suite_is_explained(repository, text, told):

@@ -15,12 +15,29 @@ class Template(NamedTuple):
     others: tuple[str, ...] = ()
 
 
+def _claims(*names: str) -> tuple[str, ...]:
+    return tuple(f"config/claims/{name}.yaml" for name in names)
+
+
 TEMPLATES = {
-    "driving": Template(("PPO_*", "SAC_*"), ("algo", "driving"), ("learning", "driving")),
-    "imitation": Template(("COLLECT_*", "DARB_*"), ("dataset",), ("driving", "imitation")),
-    "morphology": Template(("EVO_*",), ("algo", "morphology"), ("morphology",)),
-    "neuroevolution": Template(("ES_*", "NEAT_*"), ("strategy",), ("learning", "neuroevolution")),
-    "pac_bayes": Template(("PAC_*",), (), ("pac_bayes",)),
+    "driving": Template(
+        ("PPO_*", "SAC_*"), ("algo", "driving"), ("learning", "driving"), _claims("driving")
+    ),
+    "imitation": Template(
+        ("COLLECT_*", "DARB_*"), ("dataset",), ("driving", "imitation"), _claims("imitation")
+    ),
+    "morphology": Template(
+        ("EVO_*",), ("algo", "morphology"), ("morphology",), _claims("morphology")
+    ),
+    "neuroevolution": Template(
+        ("ES_*", "NEAT_*"),
+        ("strategy",),
+        ("learning", "neuroevolution"),
+        _claims("neuroevolution", "lander"),
+    ),
+    "pac_bayes": Template(
+        ("PAC_*",), (), ("pac_bayes",), _claims("quadrotor", "minitaur", "biped")
+    ),
     "gymnasium": Template(
         ("CartPole", "CartPole_*", "Pendulum", "Pendulum_*", "TD3_Pendulum", "Hopper"),
         ("algo", "gymnasium"),

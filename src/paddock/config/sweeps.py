@@ -9,6 +9,7 @@ from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, field_validator, model_validator
 
+from paddock.config.claims import MOST_CLAIMS, Claim, Sentences
 from paddock.config.overrides import as_typed
 from paddock.config.search import SearchSettings, Trial
 from paddock.config.settings import ExperimentSettings
@@ -31,6 +32,12 @@ def _by_dotted_key(vary: Any) -> Any:
 
 def _changes(arm: Any) -> Any:
     return {} if arm is None else _by_dotted_key(arm)
+
+
+def _without_unset(claims: Any) -> Any:
+    if not isinstance(claims, Mapping):
+        return {} if claims is None else claims
+    return {name: each for name, each in claims.items() if each is not None}
 
 
 def _require_variable(key: str) -> None:
@@ -77,6 +84,12 @@ class SweepSettings(Settings):
     labels: Annotated[dict[str, str], BeforeValidator(_by_dotted_key)] = Field(default_factory=dict)
     """How tables and plots name a key, a value or a metric."""
     search: SearchSettings | None = None
+    claims: Annotated[dict[str, Claim], BeforeValidator(_without_unset)] = Field(
+        default_factory=dict, max_length=MOST_CLAIMS
+    )
+    """By a short name. Setting one to null takes away one that is inherited."""
+    differs: Sentences | None = None
+    """How the set-up differs from the paper's, for all its claims."""
 
     @field_validator("seeds")
     @classmethod
@@ -105,6 +118,8 @@ class SweepSettings(Settings):
             raise ValueError(f"`tasks` has '{key}', which `vary` has not. Add it there.")
         if self.search and (self.vary or self.arms or self.baseline is not None):
             raise ValueError("a search has no vary, arms or baseline. Compare in another sweep.")
+        if self.search and self.claims:
+            raise ValueError("a search has no claims. Test its winner in another sweep.")
         return self
 
     @property

@@ -131,8 +131,7 @@ def _explain(problem: ErrorDetails, known_keys: list[str]) -> str:
         if "." in parts[-1]:
             outer, _, inner = parts[-1].partition(".")
             return f"Setting '{key}' has a dot. In a file, write {outer}: {{{inner}: ...}}."
-        # In `groups.*.count`, the star is for a name of the user's choice.
-        known_keys = [each.replace("*", parts[min(1, len(parts) - 1)]) for each in known_keys]
+        known_keys = [_with_users_names(each, parts) for each in known_keys]
         if tags and key in known_keys:
             remedy = f"Remove it, or add the override ~{key}."
             return f"Setting '{key}' does not apply to {tags[0].strip('<>')}. {remedy}"
@@ -160,6 +159,12 @@ def _explain(problem: ErrorDetails, known_keys: list[str]) -> str:
         return f"{subject} must hold `key: value` lines, but it is {problem['input']!r}."
     remedy = _REMEDIES.get(problem["type"], "")
     return f"{subject}: {problem['msg']}, but it is {problem['input']!r}. {remedy}".strip()
+
+
+def _with_users_names(key: str, parts: list[str]) -> str:
+    """In `groups.*.count`, the star is for a name of the user's choice."""
+    own = enumerate(key.split("."))
+    return ".".join(parts[min(at, len(parts) - 1)] if each == "*" else each for at, each in own)
 
 
 def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -69,9 +69,20 @@ def arm_and_task(run: Run, sweep: SweepSettings, tasks: Sequence[str]) -> tuple[
 
 
 def baseline_among(arms: Sequence[Arm], given: Any) -> Arm | None:
-    """`given` is a name, a value, values by key, or an arm as a run's name or a message has it."""
     if given is None:
         return None
+    if len(arms) < 2:
+        raise InputError(
+            "Setting 'sweep.baseline' needs two arms. Add to sweep.arms or sweep.vary."
+        )
+    return find_arm(arms, given, "sweep.baseline")
+
+
+def find_arm(arms: Sequence[Arm], given: Any, key: str, noun: str = "arm") -> Arm:
+    """`given` is a name, a value, values by key, or an arm as a run's name or a message has it.
+
+    None stands for the only one.
+    """
 
     def fits(arm: Arm) -> bool:
         own = {"arm": arm.name, **dict(arm.values)}
@@ -79,20 +90,17 @@ def baseline_among(arms: Sequence[Arm], given: Any) -> Arm | None:
             return all(_is_same(each, own.get(key)) for key, each in flatten(given).items())
         in_name = [*filter(None, [arm.name]), *map("-".join, sorted(arm.values))]
         spellings = str(arm), SEPARATOR.join(in_name), *map("=".join, arm.values), *own.values()
-        return any(_is_same(given, each) for each in spellings)
+        return given is None or any(_is_same(given, each) for each in spellings)
 
     found = list(filter(fits, arms))
-    if len(arms) < 2:
-        raise InputError(
-            "Setting 'sweep.baseline' needs two arms. Add to sweep.arms or sweep.vary."
-        )
     if not found:
-        remedy = suggestion(label_of(given), map(str, arms))
-        raise InputError(f"Setting 'sweep.baseline': no arm is {label_of(given)}. {remedy}")
+        names = list(filter(None, map(str, arms)))
+        remedy = suggestion(label_of(given), names) if names else f"There is one {noun}: name none."
+        raise InputError(f"Setting '{key}': no {noun} is {label_of(given)}. {remedy}")
     if len(found) > 1:
+        told = "is missing, and there are" if given is None else f"is {label_of(given)}, which fits"
         raise InputError(
-            f"Setting 'sweep.baseline': {label_of(given)} fits {len(found)} arms. Name one in "
-            f"full, such as '{found[0]}'."
+            f"Setting '{key}' {told} {len(found)} {noun}s. Name one in full, such as '{found[0]}'."
         )
     return found[0]
 

@@ -6,9 +6,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from paddock.config.sweeps import SweepOfRuns
 from paddock.errors import InputError
 from paddock.planning import explaining
 from paddock.planning.adopting import adopt_earlier_results, require_adopted
+from paddock.planning.claims import register_tests
 from paddock.planning.placing import Target, place
 from paddock.planning.rates import MeasuredRates
 from paddock.runtime import slurm
@@ -215,6 +217,11 @@ class Preparer:
             build = replace(target.build, snapshot=snapshot)
             self.targets[build.name] = replace(target, build=build)
             note_as_latest(build)
+            if isinstance(planned := target.plan.settings, SweepOfRuns):
+                register_tests(build.folder, planned, self._has_ended)
+
+    def _has_ended(self, name: str) -> bool:
+        return all(self.is_settled(step.folder) for step in self.targets[name].steps)
 
     def _warn_of_earlier_site(self, step: Step) -> None:
         if step.slurm and Step.load(step.folder).site != step.site:

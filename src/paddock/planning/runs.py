@@ -19,6 +19,7 @@ from paddock.config.sweeps import (
 )
 from paddock.errors import InputError, blaming, suggestion
 from paddock.planning.arms import arm_and_task, baseline_among, task_keys
+from paddock.planning.claims import require_testable
 from paddock.planning.learners import compose_for_learner, without_others_settings
 from paddock.planning.search import FinishedSteps, Search
 from paddock.store.builds import LINKS
@@ -94,7 +95,7 @@ class SweepPlanner:
         tasks = task_keys(sweep, self._study, [each.settings for each in members.values()])
         arms = dict.fromkeys(arm_and_task(run, sweep, tasks)[0] for run in runs)
         baseline_among(list(arms), sweep.baseline)
-        return SweepOfRuns(
+        planned = SweepOfRuns(
             study=SWEEP,
             site=first.site,
             sweep=sweep,
@@ -102,6 +103,8 @@ class SweepPlanner:
             runs=tuple(runs),
             task_keys=tasks,
         )
+        require_testable(planned, self._study.score_by(sweep.metric).metric)
+        return planned
 
     def _learners_searched(self) -> list[Run]:
         space = self._sweep.search.space if self._sweep.search else {}
@@ -130,6 +133,8 @@ def _require_metrics(sweep: SweepSettings, study: Study) -> None:
     if not (sweep.metric or study.score):
         raise InputError("Setting 'sweep.metric' is missing. Name one of the runs' metrics.")
     named = {each.name: "sweep.metrics" for each in sweep.metrics or ()}
+    for name, claim in sweep.claims.items():
+        named |= {e.metric: f"sweep.claims.{name}" for e in claim.quantities if e.metric}
     for name, key in (named | {sweep.metric: "sweep.metric"} if sweep.metric else named).items():
         if study.metrics:
             study.metrics.require(key, name)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from paddock.errors import PaddockError, explain
 from paddock.planning.preparing import Preparer
+from paddock.report.claims_table import CLAIMS
 from paddock.report.members import Member
 from paddock.report.sections import Section, section_of
 from paddock.report.tables import as_text
@@ -74,7 +75,8 @@ def _summary(section: Section) -> str:
     member, shown = section.member, section.presentation
     state = "is done" if section.is_done else "is not done. Repeat the command to try again"
     paragraphs = [f"{member.name} {state}.\n{_wrapped(shown.headline)}"]
-    paragraphs += [as_text(table) for table in shown.tables if len(table.rows) <= _MOST_ROWS]
+    tables = (e for e in shown.tables if len(e.rows) <= _MOST_ROWS or e.name == CLAIMS)
+    paragraphs += map(as_text, tables)
     if section.parts:
         told = (_wrapped(f"{p.member.name}: {p.presentation.headline}") for p in section.parts)
         paragraphs.append("\n".join(told))

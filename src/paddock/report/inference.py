@@ -72,6 +72,11 @@ def holm(p_values: Sequence[float | None]) -> list[float | None]:
     return corrected
 
 
+def for_json(value: float | None) -> float | None:
+    """Without the last digits, which are rounding errors. JSON has no infinite number."""
+    return float(f"{value:.12g}") if value is not None and math.isfinite(value) else None
+
+
 def _rank_test(scores: Scores, others: Scores) -> float:
     """For equal or infinite scores, which have no variance. Three seeds can show nothing."""
     from scipy import stats

@@ -73,5 +73,8 @@ def _publish_alone(build: Build) -> None:
     elif build.settings["study"] == SWEEP:
         _add_comparison(member)
     write_json(member.folder / "metrics.json", metrics)
-    files += ["metrics.json", *write_page(section_of(member))]
+    if findings := (section := section_of(member)).findings:
+        write_json(member.folder / "claims.json", [each.plain() for each in findings])
+        files.append("claims.json")
+    files += ["metrics.json", *write_page(section)]
     write_manifest_and_done(member.folder, member.manifest)

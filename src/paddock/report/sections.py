@@ -1,10 +1,13 @@
 """What is to be shown of any target: a study's experiment, a sweep or a suite."""
 
 import shlex
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from paddock.config.suites import SUITE
 from paddock.config.sweeps import SWEEP
+from paddock.report.claims import Finding, findings_of
+from paddock.report.claims_table import claims_table, count_verdicts
 from paddock.report.members import Member
 from paddock.report.search import SearchResult
 from paddock.report.studies import STUDIES
@@ -23,6 +26,8 @@ class Section:
     presentation: Presentation
     parts: list["Section"]
     """Of a suite, one for each of its experiments."""
+    findings: Sequence[Finding] = ()
+    """On the claims of a sweep, or of a suite's sweeps."""
 
     @property
     def is_done(self) -> bool:
@@ -49,22 +54,37 @@ def section_of(member: Member) -> Section:
     settings = member.settings
     if settings["study"] == SUITE:
         parts = list(map(section_of, member.members()))
-        return Section(member, f"The {settings[SUITE]} suite", _overview(parts), parts)
-    is_sweep = settings["study"] == SWEEP
-    study = find_study(settings["of_study" if is_sweep else "study"], STUDIES)
-    if not member.manifest:
-        presentation = Presentation(member.cause())
+        suite = Section(member, f"The {settings[SUITE]} suite", _overview(parts), parts)
+        return _with_claims(suite, [each for part in parts for each in part.findings])
+    if settings["study"] == SWEEP:
+        return _of_sweep(member)
+    study = find_study(settings["study"], STUDIES)
+    shown = study.present(member.results) if member.manifest else Presentation(member.cause())
+    return Section(member, study.title, shown, [])
+
+
+def _of_sweep(member: Member) -> Section:
+    comparison = Comparison(member) if member.manifest else None
+    is_search = member.settings[SWEEP].get("search")
+    if not comparison:
+        shown = Presentation(member.cause())
+    elif is_search:
+        shown = SearchResult(member.name, comparison).present()
     else:
-        presentation = _of_sweep(member) if is_sweep else study.present(member.results)
-    kind = ", searched" if is_sweep and settings["sweep"].get("search") else ", swept" * is_sweep
-    return Section(member, study.title + kind, presentation, [])
+        shown = present_sweep(comparison)
+    study = find_study(member.settings["of_study"], STUDIES)
+    section = Section(member, f"{study.title}, {'searched' if is_search else 'swept'}", shown, [])
+    return _with_claims(section, findings_of(member, comparison))
 
 
-def _of_sweep(member: Member) -> Presentation:
-    comparison = Comparison(member)
-    if comparison.sweep.search:
-        return SearchResult(member.name, comparison).present()
-    return present_sweep(comparison)
+def _with_claims(section: Section, findings: Sequence[Finding]) -> Section:
+    """They come first."""
+    if not findings:
+        return section
+    shown = section.presentation
+    headline = f"{count_verdicts(findings)} {shown.headline}"
+    shown = replace(shown, headline=headline, tables=[claims_table(findings), *shown.tables])
+    return replace(section, presentation=shown, findings=findings)
 
 
 def _overview(parts: list[Section]) -> Presentation:

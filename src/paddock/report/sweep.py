@@ -7,7 +7,7 @@ from paddock.config.sweeps import SEPARATOR, SweepOfRuns, SweepSettings
 from paddock.config.sweeps import Run as PlannedRun
 from paddock.errors import InputError, suggestion
 from paddock.planning.arms import Arm, Task, arm_and_task, baseline_among
-from paddock.report.inference import Difference, difference, holm, with_interval
+from paddock.report.inference import Difference, difference, for_json, holm, with_interval
 from paddock.report.members import Member
 from paddock.report.studies import STUDIES
 from paddock.studies.presentation import Interval, Presentation
@@ -164,7 +164,7 @@ class Comparison:
         return ", ".join([*([labels.get(name, name)] if name else []), *parts])
 
     def numbers(self) -> dict[str, float]:
-        """For `metrics.json`. What is infinite is left out, as JSON has no such number."""
+        """For `metrics.json`. What is infinite is left out."""
         found: dict[str, float | None] = {}
         for place, group in self.groups.items():
             for metric in self.metrics:
@@ -174,9 +174,7 @@ class Comparison:
                 ends = "difference", "difference_low", "difference_high", "p", "improvement"
                 keys = (f"{group.prefix}{self.score.name}_{end}" for end in ends)
                 found |= dict(zip(keys, (*change.interval, *change[1:]), strict=True))
-        finite = {
-            k: float(f"{e:.12g}") for k, e in found.items() if e is not None and math.isfinite(e)
-        }
+        finite = {key: e for key, each in found.items() if (e := for_json(each)) is not None}
         counts = {"runs_failed": self.failed, "runs_unfinished": self.unfinished}
         return finite | {"runs": len(self.runs), **counts}
 

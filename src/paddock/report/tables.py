@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 import math
 import re
 import textwrap
@@ -31,7 +32,7 @@ _LATEX = {
 }
 # Characters in a row that fit on a page, in each size of type.
 _SIZES = {60: "", 78: r"\small", 92: r"\scriptsize"}
-_TERMINAL_WIDTH = 100
+_TERMINAL_WIDTH, _NARROWEST_PROSE = 100, 20
 
 
 def shown(cell: Cell, form: str) -> str:
@@ -52,18 +53,40 @@ def shown_rows(table: Table) -> list[list[str]]:
     return [list(map(shown, row, table.columns.values())) for row in table.rows]
 
 
-def _header_lines(table: Table, width: int) -> list[list[str]]:
+def _lines_of_cells(table: Table, width: int) -> list[list[list[str]]]:
+    """By row and column. Columns of prose are wrapped, if the table would otherwise be too wide."""
+    rows = shown_rows(table)
+    widths = _widths(rows) if rows else []
+    forms = table.columns.values()
+    prose = [e for e, form in zip(widths, forms, strict=False) if e > _NARROWEST_PROSE and not form]
+    room = width - 2 * len(widths) - (sum(widths) - sum(prose))
+    most = width if sum(prose) <= room else max(room // max(len(prose), 1), _NARROWEST_PROSE)
+    return [
+        [[cell] if form else _wrapped(cell, most) for cell, form in zip(row, forms, strict=True)]
+        for row in rows
+    ]
+
+
+def _wrapped(text: str, width: int) -> list[str]:
+    if len(text) <= width:
+        return [text]
+    return textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
+
+
+def _side_by_side(cells: list[list[str]]) -> list[list[str]]:
+    return list(map(list, itertools.zip_longest(*cells, fillvalue="")))
+
+
+def _header_lines(table: Table, lines: list[list[str]], width: int) -> list[list[str]]:
     """Titles are wrapped to their columns' width, if the table would otherwise be too wide."""
-    columns = list(zip(table.columns, *shown_rows(table), strict=True))
+    columns = list(zip(table.columns, *lines, strict=True))
     if sum(max(map(len, each)) + 2 for each in columns) <= width:
         return [list(table.columns)]
     titles = [
         textwrap.wrap(title, max([6, *map(len, cells)]), break_long_words=False)
         for title, *cells in columns
     ]
-    height = max(map(len, titles))
-    padded = ([""] * (height - len(each)) + each for each in titles)
-    return list(map(list, zip(*padded, strict=True)))
+    return _side_by_side([each[::-1] for each in titles])[::-1]
 
 
 def _widths(rows: list[list[str]]) -> list[int]:
@@ -71,7 +94,8 @@ def _widths(rows: list[list[str]]) -> list[int]:
 
 
 def as_text(table: Table) -> str:
-    rows = [*_header_lines(table, _TERMINAL_WIDTH), *shown_rows(table)]
+    rows = [e for cells in _lines_of_cells(table, _TERMINAL_WIDTH) for e in _side_by_side(cells)]
+    rows = [*_header_lines(table, rows, _TERMINAL_WIDTH), *rows]
     widths = _widths(rows)
     aligners = [str.rjust if form else str.ljust for form in table.columns.values()]
     lines = (
@@ -112,14 +136,16 @@ def as_latex(table: Table, owner: str) -> str:
 
     def line(cells: list[str], row: int = -1) -> str:
         texts = (
-            rf"\textbf{{\boldmath {each}}}" if (row, at) in table.bold else each
+            rf"\textbf{{\boldmath {each}}}" if each and (row, at) in table.bold else each
             for at, each in enumerate(map(_escaped, cells))
         )
         return "    " + " & ".join(texts) + r" \\"
 
     label = re.sub(r"[^\w.-]+", "-", f"{owner}-{table.name}", flags=re.ASCII)
-    header = _header_lines(table, min(_SIZES))
-    width = sum(each + 2 for each in _widths([*header, *shown_rows(table)]))
+    cells = _lines_of_cells(table, max(_SIZES))
+    body = [(row, each) for row, own in enumerate(cells) for each in _side_by_side(own)]
+    header = _header_lines(table, lines := [each for _, each in body], min(_SIZES))
+    width = sum(each + 2 for each in _widths([*header, *lines]))
     size = next((size for most, size in _SIZES.items() if width <= most), r"\tiny")
     alignment = "".join("r" if form else "l" for form in table.columns.values())
     return "\n".join(
@@ -134,7 +160,7 @@ def as_latex(table: Table, owner: str) -> str:
             r"    \toprule",
             *map(line, header),
             r"    \midrule",
-            *(line(cells, row) for row, cells in enumerate(shown_rows(table))),
+            *(line(each, row) for row, each in body),
             r"    \bottomrule",
             r"  \end{tabular}",
             "\\end{table}\n",

@@ -35,7 +35,7 @@ def withdraw(build: Build) -> None:
     folder, manifest = build.folder, last_manifest(build.folder)
     if manifest and not (folder / MANIFEST_COPY).exists():
         copy_file(folder / MANIFEST_FILE, folder / MANIFEST_COPY)
-    for name in ("done", "metrics.json", "index.html"):
+    for name in ("done", "metrics.json", "claims.json", "index.html"):
         (folder / name).unlink(missing_ok=True)
     build.error_file.unlink(missing_ok=True)
 

@@ -9,7 +9,7 @@ from paddock.studies.presentation import (
     Table,
     films_and_curves,
 )
-from paddock.studies.study import Score, Study
+from paddock.studies.study import Metrics, Score, Study
 
 _SOURCE = "Veer and Majumdar 2020", "https://github.com/irom-lab/PAC-Vision-Planning"
 # The bound, the test cost, and the size of the matrix. The quadrotor's are of the published one.
@@ -91,5 +91,9 @@ STUDY = Study(
     present,
     curve=("iteration", "cost"),
     player="paddock.studies.pac_bayes.player:play",
+    metrics=Metrics(
+        lower_is_better=[*_BOUNDS, *_COSTS, "bound", "rollouts_failed", "test_rollouts_failed"],
+        others=["kl", "delta", "environments", "policies", "test_environments"],
+    ),
     test_keys=("robot", "test"),
 )
