@@ -85,7 +85,11 @@ def plan_as_snakemake_would(words, imported):
     config = dict(each.split("=", 1) for each in given.config or [])
     _, name, file = Path(next(iter(given.targets), "results/paper/done")).parts
     # Those suites are planned by their own tests, and an imported experiment by its importer's.
-    is_shipped_suite = name == "paper" and config.get("suite", "laptop") in ("laptop", "paper")
+    is_shipped_suite = name == "paper" and config.get("suite", "laptop") in (
+        "laptop",
+        "claims",
+        "paper",
+    )
     choices = choices_from(config)
     if not (is_shipped_suite or name in imported):
         plan = plan_target(name, choices, STUDIES)

@@ -1,4 +1,4 @@
-"""docs/tutorials.md, as it is written, under real Snakemake."""
+"""docs/tutorials.md and docs/paper.md, as they are written, under real Snakemake."""
 
 import pytest
 from helpers import (
@@ -8,6 +8,7 @@ from helpers import (
     make_repository,
     paddock,
     read,
+    require_latex_to_compile,
     run,
     snakemake_command,
     write_files_of,
@@ -62,3 +63,19 @@ def test_the_environment_with_sac_and_its_rebuild(repository):
     assert metrics["test_return"] > metrics["random_return"] / 2
     assert not events(repository / "results/Puck", "restarted")
     assert "is verified" in paddock("verify", "Puck", folder=repository).stdout
+
+
+@pytest.mark.soak
+def test_from_an_idea_to_a_papers_table(tmp_path, monkeypatch):
+    lab = tmp_path / "my-lab"
+    assert paddock("init", lab, "--study", "gymnasium").returncode == 0
+    write_files_of("paper.md", lab)
+    assert paddock("debug", "Clipped", folder=lab).returncode == 0
+    for name in ("Clipped", "Tuning", "Comparison"):
+        build(lab, name)
+    claims = read(lab / "results/Comparison/claims.json")
+    assert [(each["seeds"], each["post_hoc"]) for each in claims] == [(5, False)] * 2
+    assert claims[0]["low"] < claims[0]["ours"] < claims[0]["high"]
+    assert paddock("bundle", "Comparison", folder=lab).returncode == 0
+    monkeypatch.chdir(lab)
+    require_latex_to_compile(sorted(lab.glob("results/Comparison/tables/*.tex")))

@@ -5,7 +5,7 @@ defaults:
   - _self_
 
 sweep:
-  seeds: [11, 12, 13, 14, 15]
+  seeds: [11, 12, 13, 14, 15, 16]
   arms:
     GRU: {}
     MLP: {policy.recurrent: false}

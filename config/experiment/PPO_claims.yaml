@@ -28,6 +28,6 @@ sweep:
     CaRL 256: {}
     CaRL 1024: {algo.rollout_steps: 128}
     CaRL longer: {algo.total_samples: 9_000_000, algo.rollout_steps: 128, pool.envs: 128, pool.chunk_size: 128}
-  differs: The embedded simulator, a vector observation, and 0.3 million samples in place of 10.
+  differs: The embedded simulator, a vector observation, 0.3 million samples in place of 10, and 4 times the learning rate.
   claims:
     more_samples: {differs: "The longer runs' minibatch is 4,096 in place of 16,384."}

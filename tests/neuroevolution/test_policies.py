@@ -131,8 +131,8 @@ def test_a_team_shares_weights_but_not_memories():
     ("env", "message"),
     [
         ({"id": "CartPole-v1", "hide": [4]}, "places are 0 to 3"),
-        ({"id": "CartPole-v1", "hide": "speed"}, "give `velocities` or places"),
-        ({"id": "Hopper-v5", "hide": "velocities"}, "List their places in env.hide"),
+        ({"id": "CartPole-v1", "hide": "speed"}, "give `velocities` or indices"),
+        ({"id": "Hopper-v5", "hide": "velocities"}, "List their indices in env.hide"),
         ({"id": "mpe2.simple_spread_v4:env"}, "Name its parallel_env"),
         ({"id": "mpe2.simple_speaker_listener_v4:parallel_env"}, "cannot share weights"),
     ],

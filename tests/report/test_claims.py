@@ -6,7 +6,15 @@ import re
 from pathlib import Path
 
 import pytest
-from helpers import build_suite, edit, make_repository, metrics_of, read, require_latex_to_compile
+from helpers import (
+    build_suite,
+    edit,
+    make_repository,
+    metrics_of,
+    placed,
+    read,
+    require_latex_to_compile,
+)
 from invented_runs import finish, of_test, write_experiment
 from scipy import stats
 
@@ -14,9 +22,13 @@ from paddock.config.compose import compose
 from paddock.config.suites import read_suite
 from paddock.config.sweeps import read_sweep
 from paddock.errors import InputError
+from paddock.planning.claims import register_tests
+from paddock.planning.placing import place
 from paddock.planning.targets import Choices, plan_experiment, plan_target
 from paddock.report.studies import STUDIES
 from paddock.report.tables import as_text
+from paddock.store.publishing import withdraw
+from paddock.store.revisions import Revisions
 
 SCORES = {10: [100.0, 104, 111, 90, 95, 99], 30: [130.0, 131, 138, 120, 125, 129]}
 SWEEP = """
@@ -141,8 +153,8 @@ def test_the_table_holds_users_text_as_text():
     write_claims("arm: Ours, above: 0", "above: 0, not_run: Too dear., differs: Very.")
     edit(Path("config/experiment/Paper.yaml"), "Number 0", f"'{text}'")
     table = finish("Paper", by_epochs).presentation.tables[0]
-    assert max(map(len, as_text(table).splitlines())) < 110
-    assert table.rows[1][2:] == ["Not run. Too dear.", None, "above 0", "undecided", "A toy. Very."]
+    assert max(map(len, as_text(table).splitlines())) < 120
+    assert table.rows[1][1:] == ["Not run. Too dear.", None, "above 0", "undecided", "A toy. Very."]
     assert "&lt;b&gt;50%" in Path("results/Paper/index.html").read_text()
     with Path("results/Paper/tables/claims.csv").open() as file:
         row = next(csv.DictReader(file))
@@ -174,9 +186,58 @@ def test_a_bad_claim_is_refused_before_any_run(claim, told):
         plan_experiment("Paper", "", STUDIES)
 
 
-def test_a_metric_that_no_run_has_is_named_after_the_runs():
-    with pytest.raises(InputError, match=r"no run has a finite 'test_success'.* runs are kept"):
-        decided("arm: Ours, metric: test_success, above: 0")
+def test_a_metric_that_no_run_has_leaves_the_other_claims_decided():
+    lacking, sound = decided("arm: Ours, metric: test_returns_2, above: 0", "arm: Ours, above: 0")
+    assert (lacking["verdict"], sound["verdict"]) == ("undecided", "reproduced")
+    assert "no finite 'test_returns_2'. Did you mean 'test_return'" in lacking["note"]
+
+
+def test_no_run_is_trimmed_and_a_narrow_interval_keeps_its_digits():
+    returns = {10: [500, 500, 500, 499, 9], 30: [475.04, 475.05, 475.06, 475.05, 475.05]}
+
+    def invent(step, settings):
+        found = of_test(step, [returns[settings.algo.epochs][settings.seed]])
+        return found if step.kind == "evaluate" else {}
+
+    claims = (f"arm: {arm}, above: 475" for arm in ("Plain", "Ours"))
+    one_fails, narrow = decided(*claims, invent=invent, seeds=range(5))
+    assert (one_fails["ours"], one_fails["verdict"]) == (401.6, "undecided")
+    assert narrow["verdict"] == "reproduced"
+    assert "475.050 (475.041 to 475.059)" in Path("results/Paper/index.html").read_text()
+
+
+def test_a_test_is_post_hoc_if_its_models_are_already_trained():
+    def is_post_hoc(overrides):
+        plan = plan_experiment("Paper", overrides, STUDIES)
+        target = place("Paper", plan, overrides, Revisions())
+        register_tests(target, lambda folder: (folder / "result.json").exists())
+        return finish("Paper", by_epochs, overrides).findings[0].is_post_hoc
+
+    write_claims("arm: Ours, minus: {arm: Plain}, above: 0", seeds=[0, 1])
+    assert not is_post_hoc("") and not is_post_hoc("sweep.claims.c0.claim=Reworded")
+    assert is_post_hoc("evaluation.episodes=99") and is_post_hoc("sweep.seeds=[0,1,2]")
+    assert not is_post_hoc("sweep.seeds=[3,4]")
+    edit(
+        Path("config/experiment/Paper.yaml"),
+        "{}, Ours: {algo.epochs: 30}",
+        "{algo.epochs: 30}, Ours: {}",
+    )
+    assert is_post_hoc("")
+
+
+def test_a_baseline_that_the_runs_share_makes_no_test_post_hoc():
+    plan = plan_experiment("PPO_claims", "sweep.seeds=[0]", STUDIES)
+    target = place("PPO_claims", plan, "", Revisions())
+    register_tests(target, lambda folder: folder.name.startswith("baselines-"))
+    assert list(read(target.build.folder / "steps/tests.json")["came_first"].values()) == [True] * 3
+
+
+def test_old_tables_go_as_soon_as_a_command_starts_on_other_settings():
+    decided("arm: Ours, above: 0", seeds=[0])
+    write_claims("arm: Ours, above: 1000", seeds=[0])
+    withdraw(placed("Paper").build)
+    patterns = "tables/*", "*.pdf", "claims.json"
+    assert not [path for each in patterns for path in Path("results/Paper").glob(each)]
 
 
 def claims_in(suite):

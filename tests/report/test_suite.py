@@ -136,7 +136,6 @@ def repository(tmp_path, monkeypatch):
 
 def test_only_a_long_suite_is_forecast_and_only_what_is_left_of_it(smoke, repository, monkeypatch):
     laptop = forecast("paper", plan_target("paper", Choices(), STUDIES), cores=2)
-    # docs/report.md has its measured cost, of under three core-hours.
     assert 1 < float(re.search(r"roughly ([\d.]+) core-hours", laptop)[1]) < 5
     assert "EVO_000" in laptop and "2 cores" in laptop
 

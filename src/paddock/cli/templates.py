@@ -33,7 +33,7 @@ TEMPLATES = {
         ("ES_*", "NEAT_*"),
         ("strategy",),
         ("learning", "neuroevolution"),
-        _claims("neuroevolution", "lander"),
+        (*_claims("neuroevolution", "lander"), "config/suite/claims_smoke.yaml"),
     ),
     "pac_bayes": Template(
         ("PAC_*",), (), ("pac_bayes",), _claims("quadrotor", "minitaur", "biped")

@@ -2,12 +2,21 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import (
+    Field,
+    FiniteFloat,
+    TypeAdapter,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from paddock.config.validation import Settings, require_no_switch_as_number
 
 MOST_CLAIMS = 200
 Sentences = Annotated[str, Field(min_length=1, max_length=1000)]
+Figures = FiniteFloat | tuple[FiniteFloat, FiniteFloat] | None
+_PUBLISHED: TypeAdapter[Figures] = TypeAdapter(Figures)
 
 
 class Quantity(Settings):
@@ -23,7 +32,7 @@ class Quantity(Settings):
 
 class Claim(Quantity):
     claim: Sentences
-    published: float | tuple[float, float] | None = None
+    published: Figures = None
     """The paper's figure, or the two of a difference. It is shown, and decides nothing."""
     minus: Quantity | None = None
     """What is subtracted. In the keys that it leaves out, it is like the claim."""
@@ -39,11 +48,10 @@ class Claim(Quantity):
     def _is_one_or_two_numbers(cls, given: Any) -> Any:
         """Pydantic would give an error for each member of the union."""
         require_no_switch_as_number(float, given)
-        is_pair = isinstance(given, list | tuple) and len(given) == 2
-        numbers = given if is_pair else [given or 0]
-        if not all(isinstance(each, int | float) for each in numbers):
-            raise ValueError(f"give a number, or two as in [62, 45], and not {given!r}.")
-        return given
+        try:
+            return _PUBLISHED.validate_python(given)
+        except ValidationError:
+            raise ValueError(f"give a number, or two as in [62, 45], and not {given!r}.") from None
 
     @model_validator(mode="after")
     def _has_a_test(self) -> Self:

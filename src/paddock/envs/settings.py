@@ -68,7 +68,7 @@ class EnvSettings(Settings):
         try:
             return validate(value)
         except ValueError:
-            raise ValueError(f"give `velocities` or places such as [1, 3], not {value}.") from None
+            raise ValueError(f"give `velocities` or indices such as [1, 3], not {value}.") from None
 
     @property
     def hidden(self) -> tuple[int, ...]:
@@ -83,7 +83,7 @@ class EnvSettings(Settings):
         if self.hide == "velocities" and self._family not in VELOCITIES:
             raise ValueError(
                 f"paddock knows the velocities of {', '.join(VELOCITIES)}, but not of {self.id}. "
-                "List their places in env.hide, or hide none with env.hide=[]."
+                "List their indices in env.hide, or hide none with env.hide=[]."
             )
         return self
 

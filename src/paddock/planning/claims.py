@@ -1,6 +1,6 @@
 """Find the runs that a claim is about, and record whether its test came before them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,7 +9,10 @@ from paddock.config.sweeps import SweepOfRuns
 from paddock.errors import InputError
 from paddock.files import hash_json, read_versioned, write_versioned
 from paddock.planning.arms import Arm, arm_and_task, find_arm
-from paddock.store.builds import LINKS
+from paddock.planning.placing import Target
+from paddock.store.builds import LINKS, Build
+from paddock.store.sources import step_with_model
+from paddock.store.steps import key_name
 
 _REGISTER, _REGISTER_FORMAT = Path(LINKS, "tests.json"), 1
 
@@ -53,31 +56,41 @@ def require_testable(planned: SweepOfRuns, score: str) -> None:
             )
 
 
-def register_tests(folder: Path, planned: SweepOfRuns, has_ended: Callable[[str], bool]) -> None:
+def register_tests(sweep: Target, is_finished: Callable[[Path], bool]) -> None:
     """A test is judged only once, when a command first meets it."""
-    register, samples = _read_register(folder), samples_of(planned)
-    for name, test in _tests(planned).items():
-        runs = (run for each in samples[name] for run in each.runs)
-        register.setdefault(test, not any(map(has_ended, runs)))
+    if not isinstance(planned := sweep.plan.settings, SweepOfRuns):
+        return
+
+    def may_be_known(run: Target) -> bool:
+        """A trained model's score is no secret, even if it is now to be tested in another way."""
+        model = step_with_model(run.plan)
+        return all(is_finished(step.folder) for step in ([model] if model else run.plan.own))
+
+    known = {run.build.name for run in sweep.members if may_be_known(run)}
+    folder, samples = sweep.build.folder, samples_of(planned)
+    register = _read_register(folder)
+    for name, test in _tests(planned, [run.build for run in sweep.members]).items():
+        register.setdefault(test, not any(known.intersection(e.runs) for e in samples[name]))
     if register != _read_register(folder):
         write_versioned(folder / _REGISTER, _REGISTER_FORMAT, {"came_first": register})
 
 
-def fixed_before_runs(folder: Path, planned: SweepOfRuns) -> set[str]:
-    """The claims whose tests were written before any of their runs had ended."""
-    register = _read_register(folder)
-    return {name for name, test in _tests(planned).items() if register.get(test)}
+def fixed_before_runs(sweep: Build, planned: SweepOfRuns) -> set[str]:
+    """The claims whose tests were written before any of their runs had finished training."""
+    register = _read_register(sweep.folder)
+    tests = _tests(planned, sweep.member_builds())
+    return {name for name, test in tests.items() if register.get(test)}
 
 
-def _tests(planned: SweepOfRuns) -> dict[str, str]:
-    """A hash of all that decides each verdict. Adding seeds makes it another test."""
-    claims = planned.sweep.claims
-    return {
-        name: hash_json(
-            [[(sorted(e.runs), e.metric) for e in samples], claims[name].above, claims[name].below]
-        )
-        for name, samples in samples_of(planned).items()
-    }
+def _tests(planned: SweepOfRuns, runs: Sequence[Build]) -> dict[str, str]:
+    """A hash of all that decides each verdict. The keys of its published steps stand for a run."""
+    keys = {run.name: sorted(map(key_name, set(run.own) - set(run.intermediate))) for run in runs}
+    tests = {}
+    for name, samples in samples_of(planned).items():
+        claim = planned.sweep.claims[name]
+        numbers = [(sorted(keys[run] for run in each.runs), each.metric) for each in samples]
+        tests[name] = hash_json([numbers, claim.above, claim.below])
+    return tests
 
 
 def _read_register(folder: Path) -> dict[str, bool]:

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from paddock.config.sweeps import SweepOfRuns
 from paddock.errors import InputError
 from paddock.planning import explaining
 from paddock.planning.adopting import adopt_earlier_results, require_adopted
@@ -51,13 +50,13 @@ class Preparer:
     def __post_init__(self) -> None:
         self._is_settled: dict[Path, bool] = {}
         self._is_current: dict[tuple[str, str], bool] = {}
-        self._claimed: set[str] = set()
+        self._locked: set[str] = set()
         self._rates = MeasuredRates()
 
     def prepare(self, name: str, plan: Plan, *, published_first: bool = False) -> Target:
         if self.writes:
             adopt_earlier_results()
-            self._claim(name, plan)
+            self._lock(name, plan)
         else:
             require_adopted()
         # The lock keeps `paddock clean` and other commands from the folders being chosen.
@@ -128,13 +127,13 @@ class Preparer:
         for step in sorted(steps, key=lambda each: not each.has_job):
             settle(step.folder)
 
-    def _claim(self, name: str, plan: Plan) -> None:
+    def _lock(self, name: str, plan: Plan) -> None:
         for each, its in [(name, plan), *_all_members(plan)]:
-            if each not in self._claimed:
-                self._claimed.add(each)
-                self._claim_alone(each, its)
+            if each not in self._locked:
+                self._locked.add(each)
+                self._lock_alone(each, its)
 
-    def _claim_alone(self, name: str, plan: Plan) -> None:
+    def _lock_alone(self, name: str, plan: Plan) -> None:
         link_elsewhere(folder := RESULTS / name, plan.settings.site, "results_folder")
         for home in {step.folder.parent for step in plan.shared}:
             if home.name in HOMES and home != STORE:
@@ -217,11 +216,7 @@ class Preparer:
             build = replace(target.build, snapshot=snapshot)
             self.targets[build.name] = replace(target, build=build)
             note_as_latest(build)
-            if isinstance(planned := target.plan.settings, SweepOfRuns):
-                register_tests(build.folder, planned, self._has_ended)
-
-    def _has_ended(self, name: str) -> bool:
-        return all(self.is_settled(step.folder) for step in self.targets[name].steps)
+            register_tests(target, self.is_settled)
 
     def _warn_of_earlier_site(self, step: Step) -> None:
         if step.slurm and Step.load(step.folder).site != step.site:

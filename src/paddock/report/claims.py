@@ -1,16 +1,15 @@
 """Decide a sweep's claims. One holds or fails only if its whole 95% interval says so."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from statistics import fmean
 from typing import Any, Literal, NamedTuple
-
-import numpy as np
 
 from paddock.config.claims import Claim
 from paddock.config.sweeps import SweepOfRuns
-from paddock.errors import InputError, suggestion
+from paddock.errors import suggestion
 from paddock.planning.claims import Sample, fixed_before_runs, samples_of
-from paddock.report.inference import difference, for_json, interquartile_mean, with_interval
+from paddock.report.inference import difference, for_json, with_interval
 from paddock.report.members import Member
 from paddock.report.sweep import Comparison
 from paddock.studies.presentation import Interval
@@ -56,7 +55,7 @@ class Finding(NamedTuple):
             "claim": claim.claim,
             "published": for_json(pair[0] - pair[1]) if pair else claim.published,
             **{"ours": value, "low": low, "high": high, "seeds": seeds, "verdict": self.verdict},
-            **{"above": claim.above, "below": claim.below, "differs": self.differs},
+            **{"above": claim.above, "below": claim.below, "differs": self.differs or None},
             **{"published_parts": list(pair), "our_parts": list(map(for_json, parts))},
             **{"note": lack, "post_hoc": self.is_post_hoc},
             **{"experiment": self.experiment, "name": self.name},
@@ -66,7 +65,7 @@ class Finding(NamedTuple):
 def findings_of(member: Member, comparison: Comparison | None) -> list[Finding]:
     """Without a `comparison`, the sweep has published nothing. Its claims are still listed."""
     planned = SweepOfRuns.parse(member.settings)
-    samples, in_time = samples_of(planned), fixed_before_runs(member.folder, planned)
+    samples, in_time = samples_of(planned), fixed_before_runs(member.build, planned)
     found = []
     for name, claim in planned.sweep.claims.items():
         if claim.not_run:
@@ -74,43 +73,43 @@ def findings_of(member: Member, comparison: Comparison | None) -> list[Finding]:
         elif not comparison:
             evidence = Evidence(lack="Its sweep is not done.")
         else:
-            evidence = _evidence(name, samples[name], comparison)
+            evidence = _evidence(samples[name], comparison)
         differs = " ".join(filter(None, [planned.sweep.differs, claim.differs]))
         is_post_hoc = bool(evidence.ours) and name not in in_time
         found.append(Finding(member.name, name, claim, differs, evidence, is_post_hoc))
     return found
 
 
-def _evidence(name: str, samples: Sequence[Sample], comparison: Comparison) -> Evidence:
-    """A run without its number is never left out, as the rest would be those that went well."""
+def _evidence(samples: Sequence[Sample], comparison: Comparison) -> Evidence:
+    """From plain means. An interquartile mean would drop the very run that refutes a claim."""
     seeds, scores = len(samples[0].runs), []
     for runs, named in samples:
         metric, members = named or comparison.score.name, [comparison.members[e] for e in runs]
-        _require_metric(name, metric, comparison.members)
-        if lacking := sum(metric not in each.metrics for each in members):
-            lack = f"{lacking} of {seeds} runs failed, have not ended or have no {metric}."
+        if lack := _why_incomplete(members, metric):
             return Evidence(seeds=seeds, lack=lack)
         scores.append([each.metrics[metric] for each in members])
 
+    parts = list(map(fmean, scores)) if len(scores) > 1 else []
+    if parts and samples[0].runs == samples[1].runs:  # Two numbers of one run are not independent.
+        scores = [[first - second for first, second in zip(*scores, strict=True)]]
     if len(scores) == 1:
-        ours = with_interval(scores[0])
-    elif samples[0].runs == samples[1].runs:  # Two numbers of one run are not independent.
-        ours = with_interval(np.subtract(scores[0], scores[1]).tolist())
+        ours = with_interval(scores[0], trims=False)
     else:
-        ours = difference(*scores).interval
-    parts = list(map(interquartile_mean, scores)) if len(scores) > 1 else []
+        ours = difference(scores[0], scores[1], trims=False).interval
     if math.isfinite(ours.low):
         return Evidence(ours, parts, seeds)
-    if seeds >= _SEEDS_TO_TRUST_EQUAL_SCORES and not np.ptp(scores, axis=1).any():
+    if seeds >= _SEEDS_TO_TRUST_EQUAL_SCORES:
         return Evidence(Interval(*[ours.value] * 3), parts, seeds)
-    lack = "One seed gives no interval." if seeds == 1 else "Equal scores give no interval."
-    return Evidence(ours, parts, seeds, lack)
+    equal = f"Equal scores need {_SEEDS_TO_TRUST_EQUAL_SCORES} seeds."
+    return Evidence(ours, parts, seeds, equal if seeds > 1 else "One seed gives no interval.")
 
 
-def _require_metric(name: str, metric: str, runs: Mapping[str, Member]) -> None:
-    known = {key for each in runs.values() for key in each.metrics}
-    if metric not in known and all(each.manifest for each in runs.values()):
-        raise InputError(
-            f"Setting 'sweep.claims.{name}': no run has a finite '{metric}'. "
-            f"{suggestion(metric, sorted(known))} The runs are kept."
-        )
+def _why_incomplete(runs: Sequence[Member], metric: str) -> str | None:
+    if failed := sum(bool(each.failure()) for each in runs if not each.manifest):
+        return f"{failed} of {len(runs)} runs failed."
+    if not all(each.manifest for each in runs):
+        return "Its runs are not done."
+    if not (lacking := sum(metric not in each.metrics for each in runs)):
+        return None
+    told = f"{lacking} of {len(runs)} runs have no finite '{metric}'."
+    return f"{told} {suggestion(metric, runs[0].metrics)}" if lacking == len(runs) else told

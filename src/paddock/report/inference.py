@@ -42,16 +42,18 @@ def interquartile_mean(scores: Scores) -> float:
     return _estimate(scores).value
 
 
-def with_interval(scores: Scores) -> Interval:
-    """The IQM with its 95% interval, whose ends are infinite if none can be given."""
-    return _interval(*_estimate(scores))
+def with_interval(scores: Scores, *, trims: bool = True) -> Interval:
+    """The IQM, or else the mean, with its 95% interval. Its ends are infinite if there is none."""
+    return _interval(*_estimate(scores, trims))
 
 
-def difference(scores: Scores, others: Scores, *, lower_is_better: bool = False) -> Difference:
-    """The IQM of `scores` minus that of `others`, by Welch's form of the test."""
+def difference(
+    scores: Scores, others: Scores, *, lower_is_better: bool = False, trims: bool = True
+) -> Difference:
+    """The IQM, or else the mean, of `scores` minus that of `others`, by Welch's test."""
     from scipy.special import stdtr  # It is slow to load, and most commands compare nothing.
 
-    ours, theirs = _estimate(scores), _estimate(others)
+    ours, theirs = _estimate(scores, trims), _estimate(others, trims)
     value, variance = ours.value - theirs.value, ours.variance + theirs.variance
     wins = np.greater.outer(scores, others).mean() + np.equal.outer(scores, others).mean() / 2
     improvement = float(1 - wins if lower_is_better else wins)
@@ -85,11 +87,13 @@ def _rank_test(scores: Scores, others: Scores) -> float:
     return float(stats.mannwhitneyu(scores, others, method=method).pvalue)
 
 
-def _estimate(scores: Scores) -> _Estimate:
-    ranked, trimmed = np.sort(scores), len(scores) // 4
+def _estimate(scores: Scores, trims: bool = True) -> _Estimate:
+    ranked, trimmed = np.sort(scores), len(scores) // 4 if trims else 0
     kept = ranked[trimmed : len(ranked) - trimmed]
     variance, freedom = math.nan, len(kept) - 1
-    if len(ranked) == 4:  # Two kept runs would make the interval wider than that of three.
+    if (
+        trimmed and len(ranked) == 4
+    ):  # Two kept runs would make the interval wider than that of three.
         is_finite, freedom = np.isfinite(ranked).all(), 3
         variance = (
             _OF_A_MEDIAN_OF_FOUR * float((ranked - kept[0]).var(ddof=1)) if is_finite else variance

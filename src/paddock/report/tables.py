@@ -32,7 +32,9 @@ _LATEX = {
 }
 # Characters in a row that fit on a page, in each size of type.
 _SIZES = {60: "", 78: r"\small", 92: r"\scriptsize"}
-_TERMINAL_WIDTH, _NARROWEST_PROSE = 100, 20
+_TERMINAL_WIDTH = 100
+# Columns of prose are wrapped to no fewer characters than these.
+_NARROWEST_IN_TEXT, _NARROWEST_IN_LATEX = 22, 15
 
 
 def shown(cell: Cell, form: str) -> str:
@@ -53,14 +55,14 @@ def shown_rows(table: Table) -> list[list[str]]:
     return [list(map(shown, row, table.columns.values())) for row in table.rows]
 
 
-def _lines_of_cells(table: Table, width: int) -> list[list[list[str]]]:
+def _lines_of_cells(table: Table, width: int, narrowest: int) -> list[list[list[str]]]:
     """By row and column. Columns of prose are wrapped, if the table would otherwise be too wide."""
     rows = shown_rows(table)
     widths = _widths(rows) if rows else []
     forms = table.columns.values()
-    prose = [e for e, form in zip(widths, forms, strict=False) if e > _NARROWEST_PROSE and not form]
+    prose = [e for e, form in zip(widths, forms, strict=False) if e > narrowest and not form]
     room = width - 2 * len(widths) - (sum(widths) - sum(prose))
-    most = width if sum(prose) <= room else max(room // max(len(prose), 1), _NARROWEST_PROSE)
+    most = width if sum(prose) <= room else max(room // max(len(prose), 1), narrowest)
     return [
         [[cell] if form else _wrapped(cell, most) for cell, form in zip(row, forms, strict=True)]
         for row in rows
@@ -94,7 +96,8 @@ def _widths(rows: list[list[str]]) -> list[int]:
 
 
 def as_text(table: Table) -> str:
-    rows = [e for cells in _lines_of_cells(table, _TERMINAL_WIDTH) for e in _side_by_side(cells)]
+    cells = _lines_of_cells(table, _TERMINAL_WIDTH, _NARROWEST_IN_TEXT)
+    rows = [line for row in cells for line in _side_by_side(row)]
     rows = [*_header_lines(table, rows, _TERMINAL_WIDTH), *rows]
     widths = _widths(rows)
     aligners = [str.rjust if form else str.ljust for form in table.columns.values()]
@@ -142,7 +145,7 @@ def as_latex(table: Table, owner: str) -> str:
         return "    " + " & ".join(texts) + r" \\"
 
     label = re.sub(r"[^\w.-]+", "-", f"{owner}-{table.name}", flags=re.ASCII)
-    cells = _lines_of_cells(table, max(_SIZES))
+    cells = _lines_of_cells(table, max(_SIZES), _NARROWEST_IN_LATEX)
     body = [(row, each) for row, own in enumerate(cells) for each in _side_by_side(own)]
     header = _header_lines(table, lines := [each for _, each in body], min(_SIZES))
     width = sum(each + 2 for each in _widths([*header, *lines]))

@@ -1,6 +1,7 @@
 """Publish an experiment's current results in `results/NAME/`, with a record of their origin."""
 
 import filecmp
+import re
 from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
@@ -35,7 +36,11 @@ def withdraw(build: Build) -> None:
     folder, manifest = build.folder, last_manifest(build.folder)
     if manifest and not (folder / MANIFEST_COPY).exists():
         copy_file(folder / MANIFEST_FILE, folder / MANIFEST_COPY)
-    for name in ("done", "metrics.json", "claims.json", "index.html"):
+    files = manifest["files"] if manifest else []
+    for_a_paper = [
+        name for name in files if re.fullmatch(r"(tables|figures)/[^/]+|[^/]+\.pdf", name)
+    ]
+    for name in ("done", "metrics.json", "claims.json", "index.html", *for_a_paper):
         (folder / name).unlink(missing_ok=True)
     build.error_file.unlink(missing_ok=True)
 

@@ -104,7 +104,7 @@ def worst_episodes(results: Results) -> Table:
     worst = sorted(episodes_of(results), key=lambda each: each["return"])[:WORST_SHOWN]
     return Table(
         "worst_episodes",
-        f"The worst episodes. To film one: paddock play {results.folder.name} --episode N",
+        f"The worst episodes. For a video: paddock play {results.folder.name} --episode N",
         {"Episode": "d", "Return": ",.5g", "Length": ",.0f"},
         [[each["index"], each["return"], each["length"]] for each in worst],
     )

@@ -316,7 +316,7 @@ class Workflow:
         if unknown := sorted(kind for kind in kinds if not self.snakemake.has_rule(kind)):
             raise InputError(
                 f"No rule makes its steps {', '.join(unknown)}. Include the study's rule file in "
-                "the Snakefile."
+                "the Snakefile. `paddock init NEW_FOLDER` writes those of all built-in studies."
             )
         for path in {path for step in _steps_behind(plan) for path in step.inputs}:
             if not (path.exists() or self.snakemake.has_rule_for(path)):

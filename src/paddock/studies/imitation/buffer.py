@@ -43,7 +43,7 @@ def make_room(buffer: np.ndarray, count: int, rng: np.random.Generator) -> np.nd
 
 
 def update_buffer(step: Step) -> Result:
-    """DA-RB adds critical frames and keeps the size. The other methods add frames by chance."""
+    """DA-RB adds critical frames and keeps the size. The other methods add frames at random."""
     settings, labels = step.settings, Samples(step.after["samples"][0]).labels
     rng, critical = stream(settings["seed"], "buffer", settings["round"]), settings.get("critical")
     if len(labels) < settings["frames"]:

@@ -128,7 +128,7 @@ def _worst_drives(results: Results, name: str, records: Records) -> list[Table]:
         for at, each in sorted(failed, key=lambda pair: pair[1]["passed_m"])[:WORST_SHOWN]
     ]
     caption = (
-        f"The drives in which {NAMES[name]} failed soonest. To film one: paddock play "
+        f"The drives in which {NAMES[name]} failed soonest. For a video: paddock play "
         f"{results.folder.name} --route N"
     )
     columns = {"Route": "d", "Town": "", "Traffic": "", "Outcome": "", "Metres driven": ",d"}
