@@ -4,6 +4,7 @@ defaults:
   - _self_
 
 methods: [darb]
+ensembles: []
 site: {collectors: 1}
 collection: {episodes: 3}
 dataset:

@@ -5,8 +5,8 @@ defaults:
   - _self_
 
 # Each seed has environments of its own.
-certificate: {first_seed: "${seed}0000"}
-test: {first_seed: "${seed}5000"}
+certificate: {first_seed: "1${seed}0000"}
+test: {first_seed: "1${seed}5000"}
 untrained_environments: 0
 
 sweep:

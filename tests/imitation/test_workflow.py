@@ -34,7 +34,6 @@ from paddock.planning.cleaning import superseded_steps
 from paddock.planning.targets import plan_experiment
 from paddock.report.studies import STUDIES
 from paddock.runtime.claims import Claims
-from paddock.store.steps import Step
 from paddock.studies.imitation.dataset import Dataset
 
 COLLECT, DARB = "COLLECT_smoke", "DARB_smoke"
@@ -142,12 +141,7 @@ def test_a_round_is_a_target_and_the_last_gives_the_table(smoke, tmp_path):
     assert (last["frames"], last["frames_added"]) == (50, 10) and last["frames_driven"] > 10
     records, metrics = read(results / "records.json")["drivers"], read(results / "metrics.json")
     rows = list(csv.DictReader((results / "tables/success_rates.csv").read_text().splitlines()))
-    assert [row["Driver"] for row in rows] == [
-        "DA-RB",
-        "DA-RB, ensemble",
-        "Expert",
-        "Blind follower",
-    ]
+    assert [row["Driver"] for row in rows] == ["DA-RB", "Expert", "Blind follower"]
     for row, drives in zip(rows, records.values(), strict=True):
         for condition, title in (("training", "Training"), ("new_town", "New town")):
             successes = sum(
@@ -158,17 +152,19 @@ def test_a_round_is_a_target_and_the_last_gives_the_table(smoke, tmp_path):
     assert metrics["darb_frames"] == int(rows[0]["Frames used"]) == 60
     assert metrics["expert_success_rate"] == 100
     assert metrics["darb_round_1_success_rate"] == metrics["darb_success_rate"]
-    [ensemble] = Step.load(next(results.glob("steps/compare-*")).resolve()).earlier("ensembles")
-    assert [each.label for each in ensemble.earlier("policy")] == [
-        "noise, round 0",
-        "darb, round 1",
-    ]
-    assert records["darb_ensemble"] == read(ensemble.folder / "records.json")["episodes"]
     [driven] = results.glob("data/dagger-*")
     frame = next(iter(Dataset(driven))).measurements(1)
     assert frame["steer_noise"] == frame["steer_policy"] != frame["steer"]
     filmed = "{outcome} after {passed_m} m".format(**records["darb"][2])
     assert filmed in paddock("play", DARB, "--route", 2, "--seconds", 2, folder=repository).stdout
+
+    jobs = jobs_in_plan(told := build(repository, DARB, "ensembles=[darb]"))
+    assert jobs == {"nocrash": 1, "compare": 1, "publish": 1} and "DA-RB, ensemble" in told
+    [suite] = (e for e in steps_of(DARB, "ensembles=[darb]", "nocrash") if "ensemble" in e.label)
+    assert len(set(suite.after["policy"])) == 2
+    drives = read(results / "records.json")["drivers"]["darb_ensemble"]
+    assert drives == read(repository / suite.folder / "records.json")["episodes"]
+    assert "darb_ensemble_success_rate" in read(results / "metrics.json")
     assert Image.open(results / "films/policy_route2.gif").n_frames > 1
     assert "Nothing is superseded" in paddock("clean", folder=repository).stdout
 
@@ -223,9 +219,10 @@ def test_the_site_names_no_step_but_the_collectors_and_methods_share_what_they_c
     assert len(steps_of("DARB_000", kind="imitate")) == 2 + 5 * 2
     # DAgger and DA-RB first drive the same policy.
     assert len(steps_of("DARB_000", kind="inventory")) == 2 + 4 + 5
-    # The last round's five policies are also driven on the routes that choose the best.
+    # The last round's five policies are also driven on the routes that choose the best, and
+    # DA-RB's ensemble is scored.
     of_last_round = sorted(each.split("-")[0] for each in names("") - names("rounds.count=3"))
-    assert of_last_round == ["compare", *["nocrash"] * 5]
+    assert of_last_round == ["compare", *["nocrash"] * 6]
     ranges = [
         each.settings["episodes"] for each in steps_of(COLLECT, "site.collectors=4", "collect")
     ]

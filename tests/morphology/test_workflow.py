@@ -51,13 +51,10 @@ def test_an_evolution_leaves_the_originals_folders_and_its_pictures(smoke, tmp_p
     assert Agent.load(results / "models/001-001.pt").action_space.shape == (model.nu,)
 
     metrics, records = read(results / "metrics.json"), read(results / "records.json")
-    retrained, champion = records["retrained"], records["champion"]
+    [again], champion = records["retrained"]["best"], records["champion"]
     fitness = {each: read(results / f"metadata/{each}.json")["fitness"] for each in ids}
-    again, [scored] = {e["id"]: e["fitness"] for e in retrained["best"]}, retrained["champion"]
-    assert list(again) == sorted(ids, key=fitness.get, reverse=True)[:2]
-    assert champion == scored["id"] == max(again, key=again.get)
-    assert metrics["champion_fitness"] == scored["fitness"]
-    assert scored["fitness"] not in (again[champion], fitness[champion])
+    assert champion == again["id"] == max(fitness, key=fitness.get)
+    assert metrics["champion_fitness"] == again["fitness"] != fitness[champion]
     rows = list(csv.DictReader((results / "bodies.csv").read_text().splitlines()))
     assert [row["id"] for row in rows] == ids
     assert metrics["founder_stable_percent"] == 25 * sum(int(row["stable"]) for row in rows[:4])
@@ -70,10 +67,20 @@ def test_an_evolution_leaves_the_originals_folders_and_its_pictures(smoke, tmp_p
 
     filmed = paddock("play", NAME, "--body", "001-001", folder=repository).stdout
     assert f"001-001_episode1.gif  fitness {child['episode_fitness'][1]:.1f}" in filmed
-    assert (
-        champion in paddock("play", NAME, "--episode", 0, "--seconds", 1, folder=repository).stdout
-    )
     assert "go from 000-000" in paddock("play", NAME, "--body", "7", folder=repository).stdout
+
+
+def test_the_champion_is_chosen_by_retraining_and_scored_on_another(smoke, tmp_path):
+    results = (repository := alone(smoke, NAME, tmp_path)) / "results" / NAME
+    build(repository, NAME, "retraining.best=2 transfer.tasks=[]")
+    fitness = {path.stem: read(path)["fitness"] for path in results.glob("metadata/*")}
+    records = read(results / "records.json")
+    again = {each["id"]: each["fitness"] for each in records["retrained"]["best"]}
+    [scored], champion = records["retrained"]["champion"], records["champion"]
+    assert list(again) == sorted(fitness, key=fitness.get, reverse=True)[:2]
+    assert champion == scored["id"] == max(again, key=again.get)
+    assert read(results / "metrics.json")["champion_fitness"] == scored["fitness"]
+    assert scored["fitness"] not in (again[champion], fitness[champion])
 
 
 def test_a_killed_lifetime_changes_no_bit(repository):

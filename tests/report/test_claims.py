@@ -254,11 +254,12 @@ def test_the_paper_suite_has_the_same_claims_and_runs_them_all():
 
 
 def test_the_claims_name_metrics_that_their_studies_write(smoke):
-    """The smoke suite has one method of imitation, one round and another test task."""
+    """The smoke suite has one method of imitation, one round, no ensemble and another task."""
     plan_target("paper", Choices(suite="claims"), STUDIES)
     written = {key.partition("/")[2] for key in metrics_of(smoke[0], "paper")}
     named = {each.metric for claim in claims_in("claims") for each in claim.quantities} - {None}
-    for old, new in {"dagger": "darb", "round_3": "round_1", "patrol": "escape"}.items():
+    instead = {"dagger": "darb", "round_3": "round_1", "_ensemble": "", "patrol": "escape"}
+    for old, new in instead.items():
         named = {each.replace(old, new) for each in named}
     assert len(named) > 10 and named <= written
 

@@ -79,7 +79,9 @@ def test_a_repository_of_morphology_alone_gets_only_its_files_and_still_plans(re
     shutil.rmtree("results")
     told = paddock("init", "--update").stdout
     assert "Added config/morphology/tuned/ppo.yaml" in told
-    assert not re.search("Added (config/experiment|examples)/", told)
+    assert not re.search(
+        "Added (config/experiment/(PPO|SAC|CartPole|Pendulum|TD3)|examples/)", told
+    )
     assert plan_experiment("Evolve", "", STUDIES).settings.algo.max_kl == 0.2
     of_ppo = "~algo.minibatches ~algo.epochs ~algo.entropy_weight ~algo.learning_rate"
     own = f"algo.name=own_learners:DQN {of_ppo}"

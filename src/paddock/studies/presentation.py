@@ -126,6 +126,6 @@ def ancestry(metrics: Mapping[str, Any]) -> str:
 
 def films_and_curves(results: Results) -> dict[str, str]:
     return {
-        "More films": f"paddock play {results.folder.name}",
+        "More videos": f"paddock play {results.folder.name}",
         "All curves": f"tensorboard --logdir {results.folder}",
     }

@@ -102,7 +102,7 @@ class Collector:
 
     def _noise(self, rng: np.random.Generator) -> Noise:
         if self._mode == "dart" and self._policy:
-            return gaussian_noise(self._policy.policies[0].error_covariance, rng)
+            return gaussian_noise(self._policy.error_covariance, rng)
         return triangular_noise(self._dataset, rng)
 
     def _record(

@@ -66,6 +66,10 @@ class Ensemble(NamedTuple):
 
     policies: list[Policy]
 
+    @property
+    def error_covariance(self) -> np.ndarray:
+        return self.policies[-1].error_covariance
+
     def act(self, seen: Mapping[int, Observation], batch_size: int) -> dict[int, Control]:
         outputs = np.mean([each.outputs(seen, batch_size) for each in self.policies], axis=0)
         return {row: _control(*outputs[row].tolist()) for row in seen}

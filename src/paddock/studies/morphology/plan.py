@@ -57,8 +57,10 @@ def plan(steps_folder: Path, composed: dict[str, Any]) -> Plan:
         "last generation": retrained("last generation", births[-1], retraining.bodies, [1]),
         "best": retrained("best", candidates, count, odd),
     }
-    best = ranking(ranking=[candidates], retrained=after["best"])
-    after["champion"] = retrained("champion", best, 1, even)
+    best = candidates
+    if count > 1:  # The retrainings of a sole candidate choose nothing, so they can score it.
+        best = ranking(ranking=[candidates], retrained=after["best"])
+        after["champion"] = retrained("champion", best, 1, even)
     after["transfer"] = [
         step
         for task in dict.fromkeys(transfer.tasks)

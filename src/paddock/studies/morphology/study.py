@@ -55,7 +55,7 @@ def present(results: Results) -> Presentation:
         },
         _published(results),
         Failures(int(metrics["bodies_failed"]), int(metrics["bodies"]), "bodies"),
-        {"Film any body": f"paddock play {results.folder.name} --body ID"},
+        {"A video of any body": f"paddock play {results.folder.name} --body ID"},
     )
 
 

@@ -53,7 +53,10 @@ _FILM_S = 10.0
 def survey(step: Step) -> Result:
     generations = [read_generation(each) for each in step.earlier("generations")]
     bodies = {each["id"]: each for generation in generations for each in generation}
-    retrained = {group: outcomes_in(step.earlier(group)) for group in _RETRAINED}
+    retrained = {
+        group: outcomes_in(step.earlier(group if group in step.after else "best"))
+        for group in _RETRAINED
+    }
     transfer: dict[str, list[Outcome]] = {}
     for each in outcomes_in(step.earlier("transfer")):
         transfer.setdefault(each["world"], []).append(each)
