@@ -29,12 +29,14 @@ from helpers import (
 from PIL import Image
 from small_datasets import contents, write_original
 
+from paddock.driving.cameras.settings import CameraSettings
 from paddock.errors import InputError
 from paddock.planning.cleaning import superseded_steps
 from paddock.planning.targets import plan_experiment
 from paddock.report.studies import STUDIES
 from paddock.runtime.claims import Claims
 from paddock.studies.imitation.dataset import Dataset
+from paddock.studies.imitation.policy import policy_of
 
 COLLECT, DARB = "COLLECT_smoke", "DARB_smoke"
 soak = pytest.mark.soak
@@ -130,7 +132,7 @@ def test_one_digest_and_a_rerun_fills_only_the_gaps(repository):
     assert paddock("verify", COLLECT, folder=repository).returncode == 0
 
 
-def test_a_round_is_a_target_and_the_last_gives_the_table(smoke, tmp_path):
+def test_a_round_is_a_target_and_the_last_gives_the_table(smoke, tmp_path, monkeypatch):
     target = [BIN / "snakemake", "--cores", "2", f"results/{DARB}/round_0.json"]
     from_nothing = jobs_in_plan(run([*target, "-n"], make_repository(tmp_path / "empty")).stdout)
     assert from_nothing["imitate"] == 1 and "compare" not in from_nothing
@@ -161,7 +163,10 @@ def test_a_round_is_a_target_and_the_last_gives_the_table(smoke, tmp_path):
     jobs = jobs_in_plan(told := build(repository, DARB, "ensembles=[darb]"))
     assert jobs == {"nocrash": 1, "compare": 1, "publish": 1} and "DA-RB, ensemble" in told
     [suite] = (e for e in steps_of(DARB, "ensembles=[darb]", "nocrash") if "ensemble" in e.label)
-    assert len(set(suite.after["policy"])) == 2
+    monkeypatch.chdir(repository)
+    monkeypatch.setattr("torch.set_flush_denormal", lambda _: None)  # It would outlast the test.
+    first, last = policy_of(suite, CameraSettings.parse(suite.settings["cameras"])).policies
+    assert (first.error_covariance != last.error_covariance).any()
     drives = read(results / "records.json")["drivers"]["darb_ensemble"]
     assert drives == read(repository / suite.folder / "records.json")["episodes"]
     assert "darb_ensemble_success_rate" in read(results / "metrics.json")

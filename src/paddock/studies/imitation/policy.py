@@ -82,9 +82,8 @@ def _control(steer: float, throttle: float, brake: float) -> Control:
 
 def policy_of(step: Step, cameras: CameraSettings) -> Ensemble:
     """On the GPU that the step's process was given, if there is one."""
-    given = given_checkpoint(step, "policy")
-    paths = [given] if given else [folder / MODEL_FILE for folder in step.after["policy"]]
-    policies = list(map(Policy.load, paths))
+    further = (folder / MODEL_FILE for folder in step.after["policy"][1:])
+    policies = [Policy.load(path) for path in (given_checkpoint(step, "policy"), *further) if path]
     if (optics := policies[0].optics) != cameras.optics:
         warning = f"The policy learnt from a camera with {optics}, not {cameras.optics}."
         heartbeat.announce("other_camera", warning=f"{warning} Give it its own dataset.cameras.")
