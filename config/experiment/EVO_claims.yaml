@@ -22,6 +22,6 @@ sweep:
   # The worlds' own fitness cannot be compared, so the arms are ranked on the test task.
   tasks: []
   metric: transfer_patrol_fitness
-  differs: 100 bodies in place of 4,000, with lifetimes of 36,000 samples in place of 5 million.
+  differs: 100 bodies in place of 4,000. Lifetimes of 36,000 samples in place of 5 million, too short to learn to walk.
   claims:
     harder_worlds: {differs: The harder world is a slope of 10 degrees.}
