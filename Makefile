@@ -27,9 +27,10 @@ setup: .venv/installed
 	touch $@
 
 TESTED := $(addprefix .venv/with-,box2d carla mpich pygame teams wandb)
+TWO_AT_A_TIME := --numprocesses 2 --dist loadgroup
 
 test: $(TESTED)
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+	$(BIN)/pytest $(TWO_AT_A_TIME)
 
 # A private SLURM and Podman, which need root. .ci/run lists Debian's packages.
 test-cluster: .venv/with-carla .venv/with-mpich
@@ -39,7 +40,7 @@ test-gpu: .venv/with-box2d .venv/with-mpich
 	$(BIN)/pytest -m gpu
 
 soak: $(TESTED) .venv/with-mujoco
-	$(BIN)/pytest -m soak
+	$(BIN)/pytest $(TWO_AT_A_TIME) -m soak
 
 lint: setup
 	$(BIN)/ruff check .

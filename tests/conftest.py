@@ -17,6 +17,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if not item.get_closest_marker("xdist_group"):
             group = "smoke" if "smoke" in item.fixturenames else item.nodeid.partition("::")[0]
+            if item.get_closest_marker("cluster"):
+                group = "cluster"
             item.add_marker(pytest.mark.xdist_group(group))
 
 
@@ -29,7 +31,8 @@ def pytest_pyfunc_call(pyfuncitem):
     if trial.returncode:
         pytest.skip(f"There can be no private network here: {trial.stdout}")
     again = ["env", "PADDOCK_OWN_NETWORK=1", sys.executable, "-m", "pytest", "-m", ""]
-    result = run([*_ISOLATED, *again, pyfuncitem.nodeid], ROOT)
+    test = pyfuncitem.nodeid.partition("@")[0]  # xdist appends the group's name.
+    result = run([*_ISOLATED, *again, test], ROOT)
     assert result.returncode == 0 and "1 passed" in result.stdout, result.stdout
     return True
 
