@@ -8,6 +8,8 @@ import pytest
 from helpers import ROOT, build, digest_in, make_repository, run
 from private_cluster import import_image, output_of, require
 
+from paddock.store.provenance import instruction_set_variables
+
 pytestmark = [pytest.mark.cluster, pytest.mark.soak]
 
 
@@ -37,6 +39,7 @@ def test_the_dockerfile_runs_an_experiment_for_any_user(
 ):
     tmp_path.chmod(0o777)
     inside = [*podman_service[1], "run", "--rm", "--network=none", "--user=1234:1234"]
+    inside += [f"--env={name}" for name in instruction_set_variables()]
     inside += [f"--volume={tmp_path}:/work", image]
     output_of(*inside, "paddock", "init", ".")
     output_of(*inside, "snakemake", "--cores", "2", "results/PPO_smoke/done")

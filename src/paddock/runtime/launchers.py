@@ -19,6 +19,7 @@ from paddock.config.settings import ContainerSettings
 from paddock.errors import InputError
 from paddock.runtime.spec import ProcessSpec
 from paddock.store import recorder
+from paddock.store.provenance import instruction_set_variables
 from paddock.store.recording import STARTUP
 
 # The image gives the dependencies, and this machine paddock itself. So both ends of every socket
@@ -72,6 +73,7 @@ def command_for(
         elsewhere = [] if spec.folder in (None, Path()) else ["env", f"--chdir={spec.folder}"]
         return Command([*elsewhere, *spec.argv], variables | _visible_gpus(spec))
     inherited = {key: value for key, value in os.environ.items() if key.startswith(_INHERITED)}
+    inherited |= instruction_set_variables()
     variables = {**inherited, "PYTHONPATH": f"{_STARTUP_INSIDE}:{_SOURCE_INSIDE}", **variables}
     argv = [container.python if word == sys.executable else word for word in spec.argv]
     mounts = _mounts(container, [*folders, *spec.needs_paths])

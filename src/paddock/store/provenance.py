@@ -14,6 +14,12 @@ import psutil
 import paddock
 
 _PACKAGE = Path(paddock.__file__).parent
+# With these a maths library rounds as it would on another kind of CPU.
+_INSTRUCTION_SET_VARIABLES = (
+    *("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "MKL_CBWR", "MKL_ENABLE_INSTRUCTIONS"),
+    *("ATEN_CPU_CAPABILITY", "ONEDNN_MAX_CPU_ISA", "NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES"),
+    *("NPY_DISABLE_CPU_FEATURES", "NPY_ENABLE_CPU_FEATURES"),
+)
 
 
 def hash_sources(folder: Path) -> str:
@@ -48,6 +54,10 @@ def packages() -> dict[str, str]:
     return {"python": platform.python_version(), **dict(sorted(installed.items()))}
 
 
+def instruction_set_variables() -> dict[str, str]:
+    return {name: os.environ[name] for name in _INSTRUCTION_SET_VARIABLES if name in os.environ}
+
+
 def hardware() -> dict[str, Any]:
     cpu_lines = Path("/proc/cpuinfo").read_text().splitlines()
     models = (line.partition(":")[2].strip() for line in cpu_lines if line.startswith("model name"))
@@ -56,4 +66,5 @@ def hardware() -> dict[str, Any]:
         "cpu": next(models, platform.machine()),
         "cores": len(os.sched_getaffinity(0)),
         "memory_gib": round(psutil.virtual_memory().total / 2**30, 1),
+        **instruction_set_variables(),
     }
