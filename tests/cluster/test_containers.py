@@ -110,7 +110,7 @@ def test_ports_are_published_on_loopback_only(engine, tmp_path):
             return False
 
     with supervisor_in(tmp_path, restarts=0) as supervisor:
-        [port] = supervisor.claims.ports(1)
+        [port] = supervisor.reservations.ports(1)
         serve = python(
             f"import socket\nserver = socket.create_server(('', {port}))\n"
             "while True: server.accept()[0].sendall(b'hi')"

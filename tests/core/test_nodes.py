@@ -12,8 +12,8 @@ from helpers import events, processes_in, wait_until
 
 from paddock.config.settings import SiteSettings
 from paddock.errors import PaddockError
-from paddock.runtime.claims import Claims
 from paddock.runtime.hub import work_across_nodes
+from paddock.runtime.reservations import Reservations
 from paddock.runtime.wire import Line, Order, Report, parse_address, read_secret
 from paddock.store.steps import Step
 
@@ -23,7 +23,7 @@ IDLE = "signal.pause()"
 @pytest.fixture
 def plan(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    [port] = (claims := Claims()).ports(1)
+    [port] = (reservations := Reservations()).ports(1)
 
     def step_of(first, second, **site):
         site = {"nodes": 2, "rendezvous": f"127.0.0.1:{port}", "stop_timeout_s": 0.5, **site}
@@ -39,7 +39,7 @@ def plan(tmp_path, monkeypatch):
         return step
 
     yield step_of
-    claims.release()
+    reservations.release()
 
 
 @contextlib.contextmanager

@@ -12,7 +12,7 @@ from two_ranks import updates
 from paddock.algos.job import under_torchrun
 from paddock.config.settings import SiteSettings
 from paddock.errors import InputError
-from paddock.runtime.claims import Claims
+from paddock.runtime.reservations import Reservations
 from paddock.runtime.spec import ProcessSpec
 from paddock.training.placement import choose_backend, choose_gpu
 from paddock.training.ranks import Ranks
@@ -59,15 +59,15 @@ def test_ranks_use_only_loopback(found):
 
 
 @pytest.fixture
-def claims():
-    yield (claims := Claims())
-    claims.release()
+def reservations():
+    yield (reservations := Reservations())
+    reservations.release()
 
 
-def test_ranks_take_a_gpu_each_and_share_only_when_they_must(claims):
-    a, b, c = (f"GPU-{uuid.uuid4()}" for _ in range(3))  # No real job has a claim on these.
+def test_ranks_take_a_gpu_each_and_share_only_when_they_must(reservations):
+    a, b, c = (f"GPU-{uuid.uuid4()}" for _ in range(3))  # No real job reserves these.
     site = SiteSettings(gpus=[c, "hidden", a])
-    chosen = [choose_gpu(site, f"{a}, {b},{c}", 3, claims) for _ in range(3)]
+    chosen = [choose_gpu(site, f"{a}, {b},{c}", 3, reservations) for _ in range(3)]
     assert chosen == [2, 0, 2]
     assert (choose_backend(chosen[:2], 2), choose_backend(chosen, 3)) == ("nccl", "gloo")
     assert choose_backend([0, 1, 0, 1], ranks_per_node=2) == "nccl"
@@ -86,10 +86,12 @@ def test_ranks_take_a_gpu_each_and_share_only_when_they_must(claims):
         ({"gpus": [0]}, "2,3", 2, "site.gpus is 0, but the GPUs under .* are 2, 3"),
     ],
 )
-def test_placement_respects_the_site_and_what_it_inherits(claims, site, inherited, count, expected):
+def test_placement_respects_the_site_and_what_it_inherits(
+    reservations, site, inherited, count, expected
+):
     if isinstance(expected, str):
         with pytest.raises(InputError, match=expected):
-            choose_gpu(SiteSettings.parse(site), inherited, count, claims)
+            choose_gpu(SiteSettings.parse(site), inherited, count, reservations)
     else:
-        assert choose_gpu(SiteSettings.parse(site), inherited, count, claims) == expected
+        assert choose_gpu(SiteSettings.parse(site), inherited, count, reservations) == expected
         assert choose_backend([expected], 1) == ("gloo" if expected is None else "nccl")

@@ -20,8 +20,8 @@ from helpers import (
 )
 
 from paddock.runtime import logs
-from paddock.runtime.claims import Claims
 from paddock.runtime.process import ProcessFailed
+from paddock.runtime.reservations import Reservations
 from paddock.runtime.spec import ProcessSpec
 
 # Behind a wrapper that forwards no signal, it leaves its session, listens, and ignores SIGTERM.
@@ -39,7 +39,7 @@ from pathlib import Path
 from helpers import supervisor_in
 from paddock.runtime.spec import ProcessSpec
 with supervisor_in(Path(), stop_timeout_s=0.2) as supervisor:
-    print(supervisor.private_folder, supervisor.claims.ports(3).start, flush=True)
+    print(supervisor.private_folder, supervisor.reservations.ports(3).start, flush=True)
     supervisor.add(ProcessSpec("simulator", sys.argv[1:]))
     supervisor.wait_until(lambda: False)
 """
@@ -139,25 +139,25 @@ def test_a_flood_of_output_neither_blocks_nor_fills_the_disk(tmp_path):
 
 def test_jobs_get_disjoint_ports_which_a_death_frees(tmp_path, owner):
     pid_and_port(tmp_path / "sign")
-    claims, theirs = Claims(), range(owner.first_port, owner.first_port + 3)
-    # With its inode, since any job on this machine may be the next to claim the port.
+    reservations, theirs = Reservations(), range(owner.first_port, owner.first_port + 3)
+    # With its inode, since any job on this machine may be the next to reserve the port.
     sockets = Path("/proc/net/unix")
-    [claim] = re.findall(rf" \d+ @paddock port {theirs[0]}\n", sockets.read_text())
-    ours = claims.ports(3)
+    [reservation] = re.findall(rf" \d+ @paddock port {theirs[0]}\n", sockets.read_text())
+    ours = reservations.ports(3)
     assert len({*ours, *theirs}) == 6
-    claims.release()
+    reservations.release()
     with socket.create_server(("127.0.0.1", ours[1])):
-        assert ours[1] not in claims.ports(3)
+        assert ours[1] not in reservations.ports(3)
     family = family_of(owner.pid)
     owner.kill()
     wait_until_gone(family)
-    wait_until(lambda: claim not in sockets.read_text())
-    claims.release()
+    wait_until(lambda: reservation not in sockets.read_text())
+    reservations.release()
 
 
 def test_jobs_get_disjoint_gpu_slots():
     ids = [f"test-{os.getpid()}-{index}" for index in range(2)]
-    jobs = [Claims() for _ in range(5)]
+    jobs = [Reservations() for _ in range(5)]
     assert [job.gpu(ids, slots_per_gpu=2) for job in jobs] == [*ids, *ids, None]
     jobs[1].release()
     assert jobs[4].gpu(ids, slots_per_gpu=2) == ids[1]
@@ -171,7 +171,7 @@ from helpers import supervisor_in
 from paddock.runtime.spec import ProcessSpec
 resource.setrlimit(resource.RLIMIT_NOFILE, (1024, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
 with supervisor_in(Path({str(tmp_path)!r}), restarts=0) as supervisor:
-    ports = [supervisor.claims.ports(3) for _ in range(256)]
+    ports = [supervisor.reservations.ports(3) for _ in range(256)]
     of_the_others = [socket.socket() for _ in range(255 * 6)]
     for name in ("server", "client"):
         supervisor.add(ProcessSpec(name, ["sleep", "0.2"]))

@@ -34,7 +34,7 @@ from paddock.errors import InputError
 from paddock.planning.cleaning import superseded_steps
 from paddock.planning.targets import plan_experiment
 from paddock.report.studies import STUDIES
-from paddock.runtime.claims import Claims
+from paddock.runtime.reservations import Reservations
 from paddock.studies.imitation.dataset import Dataset
 from paddock.studies.imitation.policy import policy_of
 
@@ -75,13 +75,13 @@ def kill_mid_episode(snakemake, results, data):
     snakemake.until(lambda: killed or catch() or killed)
 
 
-@pytest.mark.xdist_group("gpu 0")  # Claims on it are machine-wide.
+@pytest.mark.xdist_group("gpu 0")  # Reservations on it are machine-wide.
 def test_collectors_share_gpus_and_are_killed_without_changing_a_byte(repository):
     results, data = repository / "results" / COLLECT, repository / "my data"
     build(repository, COLLECT, "site.collectors=1 collection.episodes=4 site.data_path=calm")
 
     # Another run has a slot on each GPU, so two of these six have to wait.
-    other_run = Claims()
+    other_run = Reservations()
     assert [other_run.gpu(["0", "11"], 3) for _ in range(2)] == ["0", "11"]
     site = "site.collectors=6 site.gpus=[0,11] site.simulators_per_gpu=3 site.data_path='my data'"
     with started(repository, COLLECT, site, cores=6) as snakemake:

@@ -17,7 +17,7 @@ from paddock.driving.carla.server import SERVE, require_carla, server_spec
 from paddock.envs.launch import add_workers
 from paddock.envs.settings import ChunkSpec
 from paddock.errors import InputError, PaddockError
-from paddock.runtime.claims import Claims
+from paddock.runtime.reservations import Reservations
 from paddock.runtime.spec import is_listening
 
 soak = pytest.mark.soak
@@ -159,7 +159,7 @@ def users_server(port, log_file):
 @soak
 def test_the_users_server_may_thaw_or_be_restarted_and_is_left_running(tmp_path, stage_of):
     stage, log = stage_of("Hazel", count=2, length_m=100), tmp_path / "server.log"
-    port = (claims := Claims()).ports(2)[0]
+    port = (reservations := Reservations()).ports(2)[0]
     carla = {"addresses": [f"127.0.0.1:{port}"]}
     with pytest.raises(InputError, match="no server listens"), fleet(tmp_path, stage, carla, 1):
         pass
@@ -178,7 +178,7 @@ def test_the_users_server_may_thaw_or_be_restarted_and_is_left_running(tmp_path,
             assert drive(supervisor, pool) == [[False], [True]]
         assert server.poll() is None and log.read_text().endswith("synchronous False\n")
     assert [each["process"] for each in events(tmp_path, "restarted")] == ["simulator-0"]
-    claims.release()
+    reservations.release()
 
 
 @pytest.mark.parametrize(

@@ -16,12 +16,12 @@ from helpers import ROOT, events, paddock, processes_in, read, started, wait_unt
 from paddock.errors import InputError
 from paddock.importers.train_parallel import translate
 from paddock.importers.writing import write_experiment
-from paddock.runtime.claims import Claims
+from paddock.runtime.reservations import Reservations
 from paddock.studies.programs.job import changing_placeholders
 from paddock.studies.programs.layout import Layout
 from paddock.studies.programs.settings import ProgramsSettings
 
-pytestmark = pytest.mark.xdist_group("gpu 0")  # Claims on it are machine-wide.
+pytestmark = pytest.mark.xdist_group("gpu 0")  # Reservations on it are machine-wide.
 # They must arrive as they are: no shell, YAML, Hydra or placeholder may touch them.
 FURTHER = ["--lr", "1e-5", "--note", "a b; {rank} \\${HOME} ${x", "--use_x", "true", "--id=007"]
 SERVER_FLAGS = (
@@ -72,7 +72,7 @@ def save(folder, name, whole=True):
 def test_the_scripts_get_train_parallels_arguments(
     repository, checkout, step_of, job_for, algo, nodes
 ):
-    [port] = (claims := Claims()).ports(1)
+    [port] = (reservations := Reservations()).ports(1)
     more = ["--gpu_ids", *["0"] * (1 if algo == "cpp" else nodes), "--num_nodes", str(nodes)]
     more += ["--rdzv_addr", "127.0.0.1", "--rdzv_port", str(port), *FURTHER]
     more += ["--train_cpp", *sum(CPP.items(), ())] if algo == "cpp" else ["--algo", algo]
@@ -82,7 +82,7 @@ def test_the_scripts_get_train_parallels_arguments(
     wait_until(lambda: len(calls(repository)) == 5 * nodes)
     (repository / "finish").touch()
     assert job.wait(30) == 0
-    claims.release()
+    reservations.release()
 
     output = str(step.folder.absolute() / "output")
     servers = [re.fullmatch(SERVER_FLAGS, " ".join(c["words"])) for c in calls(repository, "Carla")]
@@ -187,7 +187,7 @@ def test_after_a_crash_all_resume_and_only_its_client_skips(repository, checkout
 
 
 def test_a_crash_on_one_node_restarts_both(repository, checkout, step_of, job_for):
-    [port] = (claims := Claims()).ports(1)
+    [port] = (reservations := Reservations()).ports(1)
     places = f"paths.checkout='{checkout}' site.carla.folder='{repository}/my carla'"
     job = job_for(
         step_of(
@@ -207,7 +207,7 @@ def test_a_crash_on_one_node_restarts_both(repository, checkout, step_of, job_fo
     assert "--gpu_ids 0 0 --ports" in " ".join(calls(repository, "learner")[-1]["words"])
     (repository / "finish").touch()
     assert job.wait(30) == 0
-    claims.release()
+    reservations.release()
 
 
 def laid_out(step):

@@ -14,9 +14,9 @@ from hypothesis import strategies as st
 from paddock.config.compose import to_yaml
 from paddock.config.settings import SiteSettings
 from paddock.errors import InputError, PaddockError
-from paddock.runtime.claims import Claims
-from paddock.runtime.gpus import claim_gpus
+from paddock.runtime.gpus import reserve_gpus
 from paddock.runtime.progress import ProgressMeter
+from paddock.runtime.reservations import Reservations
 from paddock.studies.programs.checkpoints import NUMBER, Checkpoints
 from paddock.studies.programs.job import collect, run_programs
 from paddock.studies.programs.placeholders import Placeholders, Template, escape
@@ -194,11 +194,15 @@ def test_only_what_the_programs_are_told_names_the_step(experiment):
 
 def test_gpus_are_spread(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "a,b,c")
-    site, claims = SiteSettings(), Claims()
-    assert [claim_gpus(site, claims, count) for count in (2, 1, 3)] == [["a", "b"], ["c"], [*"abc"]]
+    site, reservations = SiteSettings(), Reservations()
+    assert [reserve_gpus(site, reservations, count) for count in (2, 1, 3)] == [
+        ["a", "b"],
+        ["c"],
+        [*"abc"],
+    ]
     with pytest.raises(InputError, match="asks for 4 GPUs"):
-        claim_gpus(site, claims, 4)
-    claims.release()
+        reserve_gpus(site, reservations, 4)
+    reservations.release()
 
 
 @pytest.mark.parametrize(

@@ -94,7 +94,7 @@ def _add_simulators(step: Step, supervisor: Supervisor, node: int) -> ProcessSpe
 def placed_as_learner(learner: ProcessSpec, site: SiteSettings) -> ProcessSpec:
     """In the site's container for learners, if it has one, and with sight of the GPUs."""
     has_gpus = site.device == "cuda" or (site.device == "auto" and _NVIDIA_DRIVER.exists())
-    # Other jobs' claims on GPUs show only in the host's network.
+    # Other jobs' reservations on GPUs show only in the host's network.
     needs_host = has_gpus or site.nodes > 1 or site.wandb.project
     if (container := site.containers.learner) and needs_host and not container.network:
         container = container.model_copy(update={"network": "host"})

@@ -147,7 +147,7 @@ def _fleet(result: Translation, flags: argparse.Namespace) -> None:
         told += f", which {envs} simulators take in turn"
     result.honour("--train_towns", {"routes.towns": towns}, told)
 
-    # The learner sees only the GPUs that paddock claims for it, numbered from zero.
+    # The learner sees only the GPUs that paddock reserves for it, numbered from zero.
     wanted = len(flags.gpu_ids) if flags.train_cpp else ranks * flags.num_nodes
     ids = list(itertools.islice(itertools.cycle(flags.gpu_ids), max(wanted, len(flags.gpu_ids))))
     distinct = sorted(set(ids))
@@ -205,7 +205,7 @@ def _why_not_needed(flag: str, flags: argparse.Namespace) -> str:
             else "SLURM's allocation gives the address. Without SLURM, set site.rendezvous"
         )
     return {
-        "start_port": "paddock claims free ports, and names each run's sockets apart",
+        "start_port": "paddock reserves free ports, and names each run's sockets apart",
         "node_id": "One file serves all nodes. Without SLURM, start the others with `paddock join`",
         "algo": "--train_cpp overrides it",
         "num_envs_per_gpu": "--use_traj_sync_ppo gives each simulator its own rank",

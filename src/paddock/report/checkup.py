@@ -22,9 +22,9 @@ from paddock.planning.targets import Choices, plan_target
 from paddock.report.findings import Finding, Verdict
 from paddock.report.studies import STUDIES
 from paddock.runtime import slurm
-from paddock.runtime.claims import Claims
 from paddock.runtime.launchers import require_container
 from paddock.runtime.parallel.plan import find_mpiexec
+from paddock.runtime.reservations import Reservations
 from paddock.runtime.resources import fit_to_partition
 from paddock.runtime.site import variables_with_modules
 from paddock.store.steps import RESULTS, Step
@@ -101,7 +101,7 @@ def _gpus(patient: Patient) -> Iterator[Finding]:
     if not names and shutil.which("nvidia-smi"):
         remedy = f"To use NVIDIA's, install a build of torch {torch.__version__} for its driver."
     try:
-        choose_gpu(patient.site, os.getenv("CUDA_VISIBLE_DEVICES"), len(names), Claims())
+        choose_gpu(patient.site, os.getenv("CUDA_VISIBLE_DEVICES"), len(names), Reservations())
     except PaddockError as error:
         yield Finding("GPUs", Verdict.LACKING, found, f"{error} {remedy}".strip())
     else:

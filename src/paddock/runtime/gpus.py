@@ -8,7 +8,7 @@ from pathlib import Path
 
 from paddock.config.settings import SiteSettings
 from paddock.errors import InputError
-from paddock.runtime.claims import Claims
+from paddock.runtime.reservations import Reservations
 from paddock.runtime.supervisor import Supervisor
 
 log = logging.getLogger(__name__)
@@ -16,8 +16,8 @@ log = logging.getLogger(__name__)
 _SLOTS_PER_GPU = 1024
 
 
-def claim_gpus(site: SiteSettings, claims: Claims, count: int) -> list[str]:
-    """The machine's ids of the least claimed ones, for a program that paddock only starts."""
+def reserve_gpus(site: SiteSettings, reservations: Reservations, count: int) -> list[str]:
+    """The machine's ids of the least reserved ones, for a program that paddock only starts."""
     usable = _usable_here(site)
     if 0 < len(usable) < count:
         raise InputError(
@@ -26,7 +26,7 @@ def claim_gpus(site: SiteSettings, claims: Claims, count: int) -> list[str]:
         )
     taken: list[str] = []
     while usable and len(taken) < count:
-        taken.append(least_claimed([each for each in usable if each not in taken], claims))
+        taken.append(least_reserved([each for each in usable if each not in taken], reservations))
     return sorted(taken, key=usable.index)
 
 
@@ -38,11 +38,11 @@ def wait_for_gpu_slot(supervisor: Supervisor, name: str) -> list[str]:
     site = supervisor.site
     if not (ids := _usable_here(site) or (site.gpus if site.device != "cpu" else None)):
         return []
-    claim = functools.partial(supervisor.claims.gpu, ids, site.simulators_per_gpu)
-    if not (gpu := claim()):
+    reserve = functools.partial(supervisor.reservations.gpu, ids, site.simulators_per_gpu)
+    if not (gpu := reserve()):
         log.info("%s waits for a GPU with room (site.simulators_per_gpu).", name)
         supervisor.announce("waiting", name)
-        gpu = supervisor.wait_until(claim)
+        gpu = supervisor.wait_until(reserve)
     supervisor.announce("placed", name, gpu=gpu)
     return [gpu]
 
@@ -55,8 +55,8 @@ def _usable_here(site: SiteSettings) -> list[str]:
     return usable_gpus(site, inherited, found)
 
 
-def least_claimed(gpus: Sequence[str], claims: Claims) -> str:
-    return claims.gpu(gpus, _SLOTS_PER_GPU) or gpus[0]
+def least_reserved(gpus: Sequence[str], reservations: Reservations) -> str:
+    return reservations.gpu(gpus, _SLOTS_PER_GPU) or gpus[0]
 
 
 def visible_gpus(inherited: str | None, found: int) -> list[str]:

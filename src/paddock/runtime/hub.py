@@ -38,7 +38,7 @@ def work_across_nodes(step: Step) -> None:
     site, cores, name = step.site, step.cores, step.experiment_folder.name
     # Not `supervisor_for`: modules and the scratch folder are for each node to find.
     with Supervisor(step.folder, step.events_file, site) as supervisor:
-        own_port, rendezvous_port, *_ = supervisor.claims.ports(1 + RENDEZVOUS_PORTS)
+        own_port, rendezvous_port, *_ = supervisor.reservations.ports(1 + RENDEZVOUS_PORTS)
         starters: Sequence[Sequence[str]] = [[]]
         if step.is_submitted:
             nodes = slurm.allocated_nodes()

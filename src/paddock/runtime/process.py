@@ -107,17 +107,17 @@ class Process:
         log_file: Path,
         private_folder: Path,
         grace_s: float,
-        claims: Sequence[socket.socket],
+        reservations: Sequence[socket.socket],
         fork_server: ForkServer | None = None,
     ) -> None:
-        """The reaper holds `claims` too, so that they last until the process is really gone."""
+        """The reaper holds `reservations` too, so that they last until the process is gone."""
         self._log_file = log_file.resolve()
         self._status: int | None = None
         self._lifeline, theirs = socket.socketpair()
         arguments = [*map(str, (private_folder, log_file, grace_s, *argv))]
         variables, forked = variables_for(environment, log_file), None
         with theirs, log_file.open("ab") as log:
-            if fork_server and fork_server.is_ready() and not claims:
+            if fork_server and fork_server.is_ready() and not reservations:
                 forked = fork_server.fork_reaper(theirs.fileno(), arguments, variables)
             self._reaper = (
                 _ForkedReaper(forked)
@@ -134,7 +134,7 @@ class Process:
                     stdin=subprocess.DEVNULL,
                     stdout=log,
                     stderr=log,
-                    pass_fds=[each.fileno() for each in (theirs, *claims)],
+                    pass_fds=[each.fileno() for each in (theirs, *reservations)],
                     start_new_session=True,
                 )
             )

@@ -16,12 +16,12 @@ from typing import Any, NoReturn, Self, TypeVar
 
 from paddock.config.settings import SiteSettings
 from paddock.runtime.budget import RestartBudget
-from paddock.runtime.claims import Claims
 from paddock.runtime.fork_server import ForkServer
 from paddock.runtime.heartbeat import BRIEFING_VARIABLE, Briefing, Fault, Heartbeat
 from paddock.runtime.launchers import command_for
 from paddock.runtime.logs import tail
 from paddock.runtime.process import Process, ProcessFailed, end_strays, variables_for
+from paddock.runtime.reservations import Reservations
 from paddock.runtime.spec import ProcessSpec
 from paddock.runtime.watch import Watch
 from paddock.store.events import EventReader, append_event
@@ -76,7 +76,7 @@ class Supervisor:
         self._gauged_s = -math.inf
         self.gauged = -1
         """The highest `progress` of any process that keeps no heartbeat."""
-        self.claims = Claims()
+        self.reservations = Reservations()
         self.fork_server: ForkServer | None = None
         self.culprits: set[str] = set()
         """Those whose own failure led to the latest restart of their team."""
@@ -105,7 +105,7 @@ class Supervisor:
         if self.fork_server:
             self.fork_server.close()
         shutil.rmtree(self.private_folder, ignore_errors=True)
-        self.claims.release()
+        self.reservations.release()
         with contextlib.suppress(OSError):  # A full disk must not hide why we are leaving.
             for name, process in running.items():
                 self._record("stopped", name, process.pid)
@@ -241,7 +241,7 @@ class Supervisor:
             log_file,
             self.private_folder,
             self.site.stop_timeout_s,
-            self.claims.held,
+            self.reservations.held,
             self.fork_server if spec.preload else None,
         )
         post.watch = Watch(spec, process, heartbeat, budget.patience)

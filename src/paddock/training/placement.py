@@ -9,22 +9,28 @@ import torch
 
 from paddock.config.settings import SiteSettings
 from paddock.runtime import heartbeat
-from paddock.runtime.claims import Claims
-from paddock.runtime.gpus import least_claimed, usable_gpus, visible_gpus
+from paddock.runtime.gpus import least_reserved, usable_gpus, visible_gpus
+from paddock.runtime.reservations import Reservations
 
 WORTH_A_GPU = 4e7
 """Multiplications in a minibatch's forward pass. With their backward pass, that is 4 ms on a core.
 Below it, launching a GPU's hundreds of kernels may cost more than it saves."""
 
 
-def choose_gpu(site: SiteSettings, inherited: str | None, found: int, claims: Claims) -> int | None:
+def choose_gpu(
+    site: SiteSettings, inherited: str | None, found: int, reservations: Reservations
+) -> int | None:
     """torch's index of a GPU, or None for the CPU.
 
     `inherited` is `CUDA_VISIBLE_DEVICES`, under which torch has `found` GPUs. It numbers them from
-    zero, while the site's ids and the claims are the machine's own.
+    zero, while the site's ids and the reservations are the machine's own.
     """
     usable = usable_gpus(site, inherited, found)
-    return visible_gpus(inherited, found).index(least_claimed(usable, claims)) if usable else None
+    return (
+        visible_gpus(inherited, found).index(least_reserved(usable, reservations))
+        if usable
+        else None
+    )
 
 
 def choose_backend(gpus: Sequence[int | None], ranks_per_node: int) -> str:

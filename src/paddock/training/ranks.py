@@ -13,8 +13,8 @@ from torch import Tensor
 
 from paddock.config.settings import SiteSettings
 from paddock.runtime import heartbeat
-from paddock.runtime.claims import Claims
 from paddock.runtime.messages import decode, encode
+from paddock.runtime.reservations import Reservations
 from paddock.training.placement import WORTH_A_GPU, choose_backend, choose_gpu, repeatable_gpu
 
 # The ranks share their heartbeats. If one freezes, the others soon wait for it in silence, and the
@@ -30,7 +30,7 @@ class Ranks:
         self.count_here = 1
         """The ranks on this node. Every node has the same number, with consecutive indices."""
         self.count_on_device = 1
-        self._site, self._claims = SiteSettings(device="cpu"), Claims()
+        self._site, self._reservations = SiteSettings(device="cpu"), Reservations()
         self._store: Any = None
         self._for_tensors: dist.ProcessGroup | None = None
 
@@ -52,7 +52,7 @@ class Ranks:
         yield ranks
         if ranks.count > 1:
             dist.destroy_process_group()
-        ranks._claims.release()
+        ranks._reservations.release()
 
     def take_device(self, multiplications: float = math.inf) -> torch.device:
         """For a network with so many `multiplications` in the forward pass of a minibatch."""
@@ -61,7 +61,7 @@ class Ranks:
             reason = "The network is so small that it stays on the CPU. site.device=cuda moves it."
             heartbeat.announce("small_network", warning=reason)
             found = 0
-        gpu = choose_gpu(site, os.getenv("CUDA_VISIBLE_DEVICES"), found, self._claims)
+        gpu = choose_gpu(site, os.getenv("CUDA_VISIBLE_DEVICES"), found, self._reservations)
         backend = choose_backend(self.gather(gpu), self.count_here)
         if gpu is not None:
             self.device = repeatable_gpu(gpu)

@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 
 from paddock.config.settings import SiteSettings
 from paddock.errors import InputError
-from paddock.runtime.gpus import claim_gpus
+from paddock.runtime.gpus import reserve_gpus
 from paddock.runtime.spec import ProcessSpec, is_listening
 from paddock.runtime.supervisor import Supervisor
 from paddock.runtime.wire import parse_address
@@ -99,14 +99,14 @@ def require_servers(site: SiteSettings, servers: int) -> None:
 def serve(supervisor: Supervisor, client: ProcessSpec, index: int) -> ProcessSpec:
     """For `runtime.supervised.add_server`. A server renders on its client's GPU, if it has one."""
     site = supervisor.site
-    *ports, traffic_manager_port = supervisor.claims.ports(4)
+    *ports, traffic_manager_port = supervisor.reservations.ports(4)
     if site.carla.addresses:
         host, port = _attach(supervisor, site.carla.addresses[index])
     else:
         host, port = "127.0.0.1", ports[0]
         gpus = list(client.gpus) if site.carla.render else []
         if site.carla.render and not gpus:
-            gpus = claim_gpus(site, supervisor.claims, 1)
+            gpus = reserve_gpus(site, supervisor.reservations, 1)
         server = server_spec(site, f"carla-{index}", ports, gpus)
         supervisor.add(server)
         client = dataclasses.replace(client, after=[server.name], together=server.together)
@@ -131,7 +131,9 @@ def serve_in_turn(supervisor: Supervisor, client: ProcessSpec, index: int) -> Pr
         order = [(index + turn) % len(addresses) for turn in range(len(addresses))]
 
         def take_one() -> list[int]:
-            free = (each for each in order if supervisor.claims.take(f"turn {addresses[each]}"))
+            free = (
+                each for each in order if supervisor.reservations.take(f"turn {addresses[each]}")
+            )
             return list(itertools.islice(free, 1))
 
         [index] = supervisor.wait_until(take_one)
@@ -144,7 +146,7 @@ def _attach(supervisor: Supervisor, address: str) -> tuple[str, int]:
         host = socket.gethostbyname(host)
     except OSError as error:
         raise InputError(f"Setting 'site.carla.addresses': cannot find {host}: {error}") from None
-    if not supervisor.claims.take(f"carla {host}:{port}"):
+    if not supervisor.reservations.take(f"carla {host}:{port}"):
         raise InputError(
             f"Setting 'site.carla.addresses': {address} is in use, and only one client may tick a "
             "server. Wait for the other run, or name another server."

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from paddock.errors import InputError
-from paddock.runtime.gpus import claim_gpus
+from paddock.runtime.gpus import reserve_gpus
 from paddock.runtime.hub import RENDEZVOUS_PORTS, work_across_nodes
 from paddock.runtime.member import WorkerSpecs
 from paddock.runtime.progress import ProgressDisplay
@@ -95,7 +95,9 @@ def collect(step: Step) -> Result:
 
 def _work_alone(step: Step, supervisor: Supervisor) -> None:
     node, display = _Node(step, supervisor, 0), ProgressDisplay(step)
-    specs = node.specs(node.copies, ("localhost", supervisor.claims.ports(RENDEZVOUS_PORTS)[0]))
+    specs = node.specs(
+        node.copies, ("localhost", supervisor.reservations.ports(RENDEZVOUS_PORTS)[0])
+    )
     for spec in specs:
         supervisor.add(spec)
     supervisor.wait_for(
@@ -150,13 +152,13 @@ def _layout_of(step: Step, node: int) -> tuple[ProgramsSettings, Layout]:
 class _Node:
     def __init__(self, step: Step, supervisor: Supervisor, index: int) -> None:
         self.settings, self._layout = settings, layout = _layout_of(step, index)
-        self._supervisor, self._index, claims = supervisor, index, supervisor.claims
+        self._supervisor, self._index, reservations = supervisor, index, supervisor.reservations
         made = {folder.with_name(key_name(folder)): folder for folder in step.after["routes"]}
         planned = step.details_as(Programs).route_files
         routes = [(made.get(each.parent, each.parent) / each.name).absolute() for each in planned]
         self.copies = layout.fill(
-            functools.partial(claims.ports, node=index, nodes=step.site.nodes),
-            functools.partial(claim_gpus, step.site, claims),
+            functools.partial(reservations.ports, node=index, nodes=step.site.nodes),
+            functools.partial(reserve_gpus, step.site, reservations),
             lambda rank: str(routes[rank]),
         )
         self._checkpoints = Checkpoints(

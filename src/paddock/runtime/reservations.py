@@ -1,7 +1,7 @@
 """Ports and GPU slots that no other job on this machine will take.
 
-A claim is a socket bound to a name in Linux's abstract namespace, and never listened on. Unlike a
-lock file it is seen by every user, and it leaves nothing behind when its holders die.
+A reservation is a socket bound to a name in Linux's abstract namespace, and never listened on.
+Unlike a lock file it is seen by every user, and it leaves nothing behind when its holders die.
 """
 
 import contextlib
@@ -15,20 +15,20 @@ from paddock.errors import PaddockError
 _PORTS = range(20_000, 32_768)
 
 
-class Claims:
+class Reservations:
     def __init__(self) -> None:
         self.held: list[socket.socket] = []
 
     def ports(self, count: int, node: int = 0, nodes: int = 1) -> range:
-        """A block of neighbouring ports that are unclaimed and unused.
+        """A block of neighbouring ports that are unreserved and unused.
 
         Of several `nodes`, each has its own numbers: programs name files on shared disks by them.
         """
         share = _PORTS[len(_PORTS) * node // nodes : len(_PORTS) * (node + 1) // nodes]
         block: list[socket.socket] = []
         for port in share:
-            if _is_unused(port) and (claim := _claim(f"port {port}")):
-                block.append(claim)
+            if _is_unused(port) and (reservation := _reserve(f"port {port}")):
+                block.append(reservation)
             else:
                 _release(block)
             if len(block) == count:
@@ -51,27 +51,27 @@ class Claims:
 
     def take(self, name: str) -> bool:
         """Anything else that has a name. Returns whether it was free."""
-        if claim := _claim(name):
-            self.held.append(claim)
-        return claim is not None
+        if reservation := _reserve(name):
+            self.held.append(reservation)
+        return reservation is not None
 
     def release(self) -> None:
         _release(self.held)
 
 
-def _claim(name: str) -> socket.socket | None:
-    claim = socket.socket(socket.AF_UNIX)
+def _reserve(name: str) -> socket.socket | None:
+    reservation = socket.socket(socket.AF_UNIX)
     try:
-        claim.bind(f"\0paddock {name}")
+        reservation.bind(f"\0paddock {name}")
     except OSError:
-        claim.close()
+        reservation.close()
         return None
-    return claim
+    return reservation
 
 
-def _release(claims: list[socket.socket]) -> None:
-    while claims:
-        claims.pop().close()
+def _release(reservations: list[socket.socket]) -> None:
+    while reservations:
+        reservations.pop().close()
 
 
 def _is_unused(port: int) -> bool:
