@@ -1,10 +1,12 @@
 """What jobs ask for, and where a site puts things. tests/cluster/ has the real SLURM."""
 
+import contextlib
 import math
 import os
 import subprocess
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 from helpers import ROOT, python, run
@@ -148,6 +150,30 @@ def test_where_flock_holds_within_a_node_a_lease_keeps_the_others_out(tmp_path, 
         with lock(tmp_path, patience_s=0):
             assert holder(tmp_path).host == "n2"
     assert not holder(tmp_path)
+
+
+@pytest.mark.parametrize("moment", ["lstat", "symlink_to", "unlink"])
+def test_only_one_of_two_nodes_takes_over_a_dead_nodes_lease(tmp_path, monkeypatch, moment):
+    """The whole of n2's attempt falls just before one of n1's calls to the file system."""
+    monkeypatch.setattr(leases, "has_local_locks", lambda folder: True)
+    (lease := tmp_path / ".lease").symlink_to("dead")
+    os.utime(lease, (0, 0), follow_symlinks=False)
+    winners, plain = [], getattr(Path, moment)
+
+    def attempt(name):
+        with mock.patch("socket.gethostname", return_value=name):
+            if held.enter_context(leases.leased(tmp_path, patience_s=0)):
+                winners.append(name)
+
+    def interrupted(*arguments, **keywords):
+        monkeypatch.setattr(Path, moment, plain)
+        attempt("n2")
+        return plain(*arguments, **keywords)
+
+    with contextlib.ExitStack() as held:
+        monkeypatch.setattr(Path, moment, interrupted)
+        attempt("n1")
+        assert getattr(Path, moment) is plain and winners == [lease.readlink().name]
 
 
 def test_a_full_disk_is_named_also_when_numpy_meets_it(tmp_path):

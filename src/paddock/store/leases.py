@@ -33,11 +33,7 @@ def has_local_locks(folder: Path) -> bool:
 
 def is_held_elsewhere(folder: Path) -> bool:
     lease = folder / LEASE_FILE
-    try:
-        is_fresh = time.time() - lease.lstat().st_mtime < _LASTS_S
-        return is_fresh and lease.readlink().name != socket.gethostname()
-    except FileNotFoundError:
-        return False
+    return not _is_abandoned(lease) and lease.is_symlink()
 
 
 @contextlib.contextmanager
@@ -72,9 +68,28 @@ def leased(folder: Path, patience_s: float) -> Iterator[bool]:
 
 
 def _take(lease: Path) -> bool:
-    if lease.is_symlink() and not is_held_elsewhere(lease.parent):
-        lease.unlink(missing_ok=True)
+    # Machines take turns to remove a dead one's lease. Otherwise the slower of two would remove
+    # the lease that the faster has just taken.
+    if _is_abandoned(turn := lease.with_suffix(".takeover")):
+        turn.unlink(missing_ok=True)
+    if _is_abandoned(lease) and _create(turn):
+        if _is_abandoned(lease):
+            lease.unlink(missing_ok=True)
+        turn.unlink(missing_ok=True)
+    return _create(lease)
+
+
+def _is_abandoned(link: Path) -> bool:
+    """One in this machine's name is too, since `flock` tells whether its holder lives."""
+    try:
+        has_run_out = time.time() - link.lstat().st_mtime >= _LASTS_S
+        return has_run_out or link.readlink().name == socket.gethostname()
+    except FileNotFoundError:
+        return False
+
+
+def _create(link: Path) -> bool:
     with contextlib.suppress(FileExistsError):
-        lease.symlink_to(socket.gethostname())
+        link.symlink_to(socket.gethostname())
         return True
     return False
