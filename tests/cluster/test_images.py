@@ -46,8 +46,9 @@ def test_the_dockerfile_runs_an_experiment_for_any_user(
     assert digest_in(tmp_path) == local_digest()
 
 
-def test_simulators_run_in_that_image(image, engine, local_digest, tmp_path):
-    build(make_repository(tmp_path), overrides=f"site.containers.simulators.image={image}")
+def test_simulators_and_the_learner_run_in_that_image(image, engine, local_digest, tmp_path):
+    site = (f"site.containers.{role}.image={image}" for role in ("simulators", "learner"))
+    build(make_repository(tmp_path), overrides=" ".join(site))
     assert digest_in(tmp_path) == local_digest()
 
 

@@ -57,6 +57,7 @@ def test_docker_gets_the_gpus_and_no_secret_in_a_command_line(
     tmp_path, monkeypatch, gpus, count, ids
 ):
     monkeypatch.setenv("WANDB_API_KEY", "hush")
+    monkeypatch.setenv("MKL_CBWR", "AVX2")  # Without it, the container would round differently.
     argv, variables = command_in(ContainerSettings(image="x"), tmp_path, gpus=gpus)
     assert "hush" not in " ".join(argv)
     for name, value in variables.items():
@@ -64,7 +65,7 @@ def test_docker_gets_the_gpus_and_no_secret_in_a_command_line(
     options = options_for(Recipe(*json.loads(argv[-1])), is_rootless=True)
     [request] = options["device_requests"]
     assert (request.count, request.device_ids, request.capabilities) == (count, ids, [["gpu"]])
-    assert options["environment"]["WANDB_API_KEY"] == "hush"
+    assert options["environment"].items() >= {("WANDB_API_KEY", "hush"), ("MKL_CBWR", "AVX2")}
     assert (options["user"], options["network_mode"]) == ("0:0", "none")
 
 

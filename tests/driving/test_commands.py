@@ -113,18 +113,22 @@ def test_init_from_trains_on_from_another_run(built, tmp_path):
 
 
 @pytest.mark.soak
-def test_verify_rebuilds_from_the_manifest_and_finds_the_step_that_differs(built, tmp_path):
+def test_verify_rebuilds_from_the_manifest_and_finds_the_step_that_differs(
+    built, tmp_path, monkeypatch
+):
     """The manifest claims another seed, which must give another digest."""
     repository = copy_of(built, tmp_path)
     shutil.rmtree(repository / "config")
     manifest = read(path := repository / "results/PPO_smoke/manifest.json")
     manifest["settings"]["seed"] = 1
     path.write_text(json.dumps(manifest))
+    monkeypatch.setenv("MKL_CBWR", "COMPATIBLE")
     result = paddock("verify", "PPO_smoke", "--scratch", tmp_path / "scratch", folder=repository)
     rebuilt = read(tmp_path / "scratch/results/PPO_smoke/manifest.json")
     assert result.returncode == 1 and rebuilt["digest"] != manifest["digest"]
     verdict = result.stdout.partition("PPO_smoke differs")[2]
     assert "train-" in verdict and "baselines-" not in verdict
+    assert "hardware.MKL_CBWR None -> COMPATIBLE" in verdict
 
 
 @pytest.mark.soak
