@@ -14,6 +14,7 @@ from helpers import (
     digest_in,
     edit,
     events,
+    is_running,
     make_lab,
     make_repository,
     metrics_of,
@@ -149,6 +150,21 @@ def test_stop_cancels_the_jobs_which_save_first(tmp_path):
     wait_until(lambda: not processes_in(tmp_path), timeout_s=5)
     [checkpoint] = results.glob("steps/train-*/model_latest_*.pth")
     assert load_checkpoint(checkpoint)["samples"] >= samples_done(results)
+
+
+def test_a_deadlocked_snakemake_ends_with_its_batch_script(tmp_path):
+    results = make_repository(tmp_path) / "results/CartPole"
+    with started(tmp_path, "CartPole", "algo.total_samples=100000000", **SLURM) as snakemake:
+        snakemake.until(lambda: events(results, "started"))
+        [waiting] = [e for e in processes_in(tmp_path) if "slurm-jobstep" in e.info["cmdline"]]
+        script, slurmstepd, *_ = waiting.parents()
+        waiting.suspend()
+        slurmstepd.suspend()  # As if it had lost sight of the job's processes.
+        try:
+            script.terminate()
+            wait_until(lambda: not is_running(waiting.pid), timeout_s=5)
+        finally:
+            slurmstepd.resume()
 
 
 def test_a_job_that_fails_is_not_retried_and_its_cause_is_shown(tmp_path):

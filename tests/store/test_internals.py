@@ -69,6 +69,13 @@ def test_the_snakemake_inside_a_job_is_not_the_main_one(probe):
     assert probe("S.is_main", "--mode=subprocess")[0] is False
 
 
+@pytest.mark.parametrize("executor", ["slurm", "slurm-jobstep"])
+def test_the_snakemake_in_a_batch_script(probe, executor):
+    expression = "print('PROBE', S.is_in_batch_script) or sys.exit(1)"
+    found, _ = probe(expression, f"--executor={executor}", "--jobs=1", succeeds=False)
+    assert found is (executor == "slurm-jobstep")
+
+
 def test_options(probe):
     expression = "S.cores, list(S.typed_config), S.uses_conda, S.hide_config_from_jobs()"
     expression += ", list(S.typed_config)"

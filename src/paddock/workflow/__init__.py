@@ -42,7 +42,7 @@ from paddock.report.closing import (
 )
 from paddock.report.studies import STUDIES
 from paddock.runtime import slurm
-from paddock.runtime.endings import end_children_once, note_requests_to_stop
+from paddock.runtime.endings import die_with, end_children_once, note_requests_to_stop
 from paddock.runtime.job import PARENT_VARIABLE
 from paddock.runtime.resources import RESOURCES, request_of
 from paddock.store.builds import Build
@@ -352,14 +352,20 @@ class Workflow:
 
     def _step(self, name: str) -> Step:
         """From the plan, or else from the store, as inside a SLURM job."""
-        if not (self._steps or self.snakemake.is_main):  # Or it would redo an upstream step.
-            self.snakemake.leave_to_the_store(self._is_paddocks)
+        if not (self._steps or self.snakemake.is_main):
+            self._set_up_in_job()
         if name not in self._steps:
             found = [RESULTS / home / name for home in HOMES if (RESULTS / home / name).exists()]
             if not found:
                 sys.exit(f"There is no step {name}. Ask for an experiment: results/NAME/done")
             self._steps[name] = Step.load(found[0])
         return self._steps[name]
+
+    def _set_up_in_job(self) -> None:
+        self.snakemake.leave_to_the_store(self._is_paddocks)  # Or it would redo an upstream step.
+        if self.snakemake.is_in_batch_script:
+            # SIGTERM can deadlock it, and without cgroups SLURM loses sight of an orphan.
+            die_with(os.getppid())
 
     def _is_settled(self, folder: Path) -> bool:
         if self._asked_for and folder in self._preparer.steps:

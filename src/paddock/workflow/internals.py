@@ -38,6 +38,12 @@ class Snakemake:
         return plugin is not None and plugin.name == "slurm"
 
     @property
+    def is_in_batch_script(self) -> bool:
+        """A SLURM job has one there, which only waits for the one that runs the rule."""
+        plugin = self._workflow.executor_plugin
+        return plugin is not None and plugin.name == "slurm-jobstep"
+
+    @property
     def uses_conda(self) -> bool:
         return DeploymentMethod.CONDA in self._workflow.deployment_settings.deployment_method
 
