@@ -11,9 +11,12 @@ class SteppedPool(Pool):
         self.share(self._layout, self._layout.pack(observations))
         return observations, infos
 
-    def step(self, actions):
+    def send(self, actions):
         self._slot = 1 - self._slot
         self.begin_step(self.whole, actions, self._slot)
+
+    def step(self, actions):
+        self.send(actions)
         outcome = self.finish_step(self.whole)
         return self._layout.unpack(self.rows[self._slot].copy()), *outcome
 

@@ -169,9 +169,9 @@ def test_the_users_server_may_thaw_or_be_restarted_and_is_left_running(tmp_path,
             with pytest.raises(InputError, match="is in use"):
                 call_with_carla(SiteSettings(carla=carla), "builtins:print")
             os.killpg(server.pid, signal.SIGSTOP)
-            pool.begin_step(pool.whole, np.zeros((1, 2)))
+            pool.send(np.zeros((1, 2)))
             os.killpg(server.pid, signal.SIGCONT)
-            assert not watched(supervisor, lambda: pool.finish_step(pool.whole))[3].any()
+            assert not watched(supervisor, lambda: pool.finish_step(pool.whole)).truncated.any()
 
             servers.close()
             server = servers.enter_context(users_server(port, log))
