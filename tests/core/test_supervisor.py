@@ -85,6 +85,16 @@ def test_ready_means_that_the_probe_got_its_answer(tmp_path):
     assert [each["event"] for each in events(tmp_path)] == ["started", "ready", "stopped"]
 
 
+def test_an_orphan_that_ends_leaves_no_zombie_while_the_process_runs(tmp_path):
+    script = '(true & echo $! 0 > "$0"); exec tail -f /dev/null'
+    with supervisor_in(tmp_path) as supervisor:
+        supervisor.add(ProcessSpec("wrapper", ["sh", "-c", script, str(sign := tmp_path / "sign")]))
+        supervisor.wait_until_ready()
+        orphan, _ = pid_and_port(sign)
+        wait_until(lambda: not psutil.pid_exists(orphan), timeout_s=10)
+        assert is_running(events(tmp_path, "started")[0]["pid"])
+
+
 def test_a_missing_program_is_named(tmp_path):
     told = r"(?s)could not be started.*no-such-program"
     with pytest.raises(ProcessFailed, match=told), supervisor_in(tmp_path) as supervisor:

@@ -44,6 +44,14 @@ def _kill_descendants() -> None:
         os.wait()
 
 
+def _reap_orphans(child_pid: int) -> None:
+    """Each that has ended holds a process id until then. The child's status is left to be read."""
+    peek = os.WEXITED | os.WNOHANG | os.WNOWAIT
+    with contextlib.suppress(ChildProcessError):
+        while (ended := os.waitid(os.P_ALL, 0, peek)) and ended.si_pid != child_pid:
+            os.waitpid(ended.si_pid, 0)
+
+
 class Child(Protocol):
     pid: int
 
@@ -91,7 +99,7 @@ def watch(
         # Unlike select, poll takes a descriptor above 1,023, as the last of many worlds gets.
         (poller := select.poll()).register(lifeline, select.POLLIN)
         while child.poll() is None and not poller.poll(1000 * _POLL_S):
-            pass
+            _reap_orphans(child.pid)
         supervisor_lives = True
         if child.poll() is None:
             request = b""
