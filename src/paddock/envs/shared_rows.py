@@ -4,6 +4,7 @@ It is an anonymous file, whose descriptor goes to each worker over its socket. S
 in /dev/shm, reaches into containers, and is freed with its last process, even after `kill -9`.
 """
 
+import ctypes
 import math
 import mmap
 import os
@@ -11,12 +12,22 @@ import weakref
 
 import numpy as np
 
+_MFD_CLOEXEC = 1
+
+
+def _anonymous_file() -> int:
+    """conda's Python is built for an old C library, and so has no `os.memfd_create`."""
+    descriptor: int = ctypes.CDLL(None, use_errno=True).memfd_create(b"observations", _MFD_CLOEXEC)
+    if descriptor < 0:
+        raise OSError(number := ctypes.get_errno(), os.strerror(number))
+    return descriptor
+
 
 class SharedRows:
     def __init__(self, shape: tuple[int, ...], descriptor: int | None = None) -> None:
         """New memory, or that behind a `descriptor`, which this object then owns."""
         if descriptor is None:
-            os.ftruncate(descriptor := os.memfd_create("observations"), math.prod(shape))
+            os.ftruncate(descriptor := _anonymous_file(), math.prod(shape))
         weakref.finalize(self, os.close, descriptor)
         self.descriptor = descriptor
         memory = mmap.mmap(descriptor, math.prod(shape))
