@@ -88,7 +88,8 @@ def test_neat_on_ranks_of_which_one_is_killed_is_neat_in_this_process(tmp_path):
         ("NEAT_smoke", ""),
         (
             "ES_smoke",
-            "strategy=cma_es env.id=BipedalWalker-v3 env.hide=[] env.max_episode_steps=30",
+            "strategy=cma_es env.id=BipedalWalker-v3 env.hide=[] env.max_episode_steps=30 "
+            "evolution.generations=10",
         ),
     ],
 )
