@@ -63,7 +63,7 @@ def _mirror_repository(scratch: Path, rebuilt: Collection[str]) -> None:
     shutil.copytree("workflow", scratch / "workflow", ignore=shutil.ignore_patterns("__pycache__"))
     left_out = {Path(".snakemake"), *(RESULTS / each for each in (*HOMES, *rebuilt))}
     for folder in (Path(), EXPERIMENTS.parent, RESULTS):
-        for path in set(folder.glob("*")) - left_out:
+        for path in set(folder.glob("*")) - left_out:  # There may be no config/.
             if not (scratch / path).exists() and path.resolve() != scratch.resolve():
                 (scratch / path).symlink_to(path.absolute())
 

@@ -33,15 +33,18 @@ class Snakemake:
         return bool(self._workflow.touch)
 
     @property
-    def submits_to_slurm(self) -> bool:
+    def _executor(self) -> str | None:
         plugin = self._workflow.executor_plugin
-        return plugin is not None and plugin.name == "slurm"
+        return plugin.name if plugin else None
+
+    @property
+    def submits_to_slurm(self) -> bool:
+        return self._executor == "slurm"
 
     @property
     def is_in_batch_script(self) -> bool:
         """A SLURM job has one there, which only waits for the one that runs the rule."""
-        plugin = self._workflow.executor_plugin
-        return plugin is not None and plugin.name == "slurm-jobstep"
+        return self._executor == "slurm-jobstep"
 
     @property
     def uses_conda(self) -> bool:
